@@ -1,0 +1,47 @@
+"""The stopwatch that times bots-env and its peers alike."""
+
+import itertools
+import json
+import time
+from collections.abc import Callable
+
+Figures = dict[str, float]
+
+WARM_UP, SECONDS = 0.3, 2.0
+
+
+def timed(call: Callable[[], object]) -> float:
+    """Calls a second, after a first call that may compile and a short warm-up."""
+    call()
+    _rate(call, WARM_UP)
+    return _rate(call, SECONDS)
+
+
+def _rate(call: Callable[[], object], seconds: float) -> float:
+    calls, start = 0, time.perf_counter()
+    while (elapsed := time.perf_counter() - start) < seconds:
+        call()
+        calls += 1
+    return calls / elapsed
+
+
+def time_parallel_api(env) -> Figures:
+    """Agent-steps a second, with resets. Random actions are drawn beforehand."""
+    env.reset(seed=0)
+    everyone = env.possible_agents
+    for k, agent in enumerate(everyone):
+        env.action_space(agent).seed(k)
+    drawn = [{agent: env.action_space(agent).sample() for agent in everyone} for _ in range(997)]
+    actions = itertools.cycle(drawn)
+
+    def step():
+        if len(env.agents) < len(everyone):
+            env.reset()
+        env.step(next(actions))
+
+    return {"rate": timed(step) * len(everyone)}
+
+
+def report(figures: Figures) -> None:
+    """The last line of output, which run.py reads."""
+    print(json.dumps(figures))

@@ -1,0 +1,47 @@
+"""The entries of a game's versioned module, such as `gatherers_v0`."""
+
+from typing import Any
+
+import pettingzoo
+
+from bots_env.adapters.aec import AECEnv
+from bots_env.adapters.parallel import ParallelEnv
+from bots_env.batch.env import BatchEnv
+from bots_env.batch.seats import Bots
+from bots_env.scenarios.scenario import Scenario
+
+
+class Entries:
+    """Makes each kind of environment for one game. Further keyword arguments are its settings."""
+
+    def __init__(self, game: type[Scenario[Any]]) -> None:
+        self.game = game
+
+    def parallel_env(
+        self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
+    ) -> ParallelEnv:
+        """A PettingZoo parallel environment."""
+        return ParallelEnv(self.game(**settings), render_mode, bots)
+
+    def env(
+        self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
+    ) -> AECEnv:
+        """A PettingZoo AEC environment."""
+        return AECEnv(self.parallel_env(render_mode=render_mode, bots=bots, **settings))
+
+    def batch_env(
+        self,
+        num_worlds: int,
+        threads: int | None = None,
+        copy: bool = True,
+        *,
+        bots: Bots | None = None,
+        **settings: Any,
+    ) -> BatchEnv:
+        """Many worlds as arrays. `threads=None` uses as many as pay."""
+        return BatchEnv(self.game(**settings), num_worlds, threads, copy, bots)
+
+    def register(self, namespace: str) -> None:
+        """Make `pettingzoo.make("parallel", "<namespace>/<name>")` work, and "aec"."""
+        pettingzoo.register("parallel", f"{namespace}/{self.game.name}", self.parallel_env)
+        pettingzoo.register("aec", f"{namespace}/{self.game.name}", self.env)

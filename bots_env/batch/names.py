@@ -1,0 +1,55 @@
+"""Finding a policy by its name: an entry point, or `module:attribute`."""
+
+import functools
+import pkgutil
+from importlib import metadata
+from typing import Any, cast
+
+from bots_env.batch.policy import Policy
+from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
+from bots_env.scenarios.settings import Settings
+
+ENTRY_POINTS = "bots_env.policies"
+
+
+@functools.cache
+def _registered() -> dict[str, metadata.EntryPoint]:
+    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINTS)}
+
+
+def policy_names() -> list[str]:
+    """The names that installed packages have registered."""
+    return sorted(_registered())
+
+
+def make_policy(choice: Any, settings: Settings) -> Policy:
+    """The policy that `choice` stands for. An entry point or a class is called with `settings`."""
+    found, is_factory = choice, False
+    if isinstance(choice, str) and ":" in choice:
+        found = _attempt(choice, pkgutil.resolve_name, choice)
+    elif isinstance(choice, str):
+        if choice not in _registered():
+            raise UsageError(f"{unknown('policy', choice, policy_names())} Or module:attribute.")
+        found, is_factory = _registered()[choice].load(), True
+    if is_factory or isinstance(found, type):
+        found = _attempt(choice, found, settings)
+    if not callable(found):
+        raise UsageTypeError(f"A policy must be a name or a callable, but {choice!r:.80} is not.")
+    return cast(Policy, found)
+
+
+def label_of(choice: Any) -> str:
+    """What to call a policy in errors and tables."""
+    for name in (choice, getattr(choice, "name", None), getattr(choice, "__name__", None)):
+        if isinstance(name, str):
+            return name
+    return type(choice).__name__
+
+
+def _attempt(choice: Any, function: Any, argument: Any) -> Any:
+    try:
+        return function(argument)
+    except UsageError:
+        raise
+    except Exception as error:  # it is the user's code, and may raise anything
+        raise PolicyError(f"The policy {label_of(choice)!r} could not be loaded", error) from error

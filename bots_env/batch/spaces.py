@@ -1,0 +1,19 @@
+"""The Gymnasium spaces of observations and of the state."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from bots_env.batch import storage
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
+
+
+def make_observation_space(settings: Settings) -> spaces.Box:
+    return spaces.Box(*settings.layout.bounds(), dtype=np.float32)
+
+
+def make_state_space(scenario: Scenario[Any]) -> spaces.Box:
+    blank = scenario.view_type(scenario.settings, *storage.allocate(scenario, 1), 0)
+    return spaces.Box(-1, 1, blank.state().shape, np.float32)

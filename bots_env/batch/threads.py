@@ -1,0 +1,50 @@
+"""Sharing worlds among threads. Kernels release the GIL, so ordinary threads are enough."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from bots_env.errors import whole_number
+from bots_env.physics.worlds import Worlds
+
+MAX_THREADS = 256
+
+_AGENTS_PER_THREAD = 2000  # a thread with fewer takes longer to wake than it saves
+
+
+def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
+    """The number asked for, or with None as many as the cores and the work make worthwhile."""
+    if threads is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        threads = max(min(cores, MAX_THREADS, num_worlds * n_seats // _AGENTS_PER_THREAD), 1)
+    return min(whole_number("threads", threads, 1, MAX_THREADS), num_worlds)
+
+
+class Crew:
+    """Runs one job on each share of the worlds, the first of them in the calling thread."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool: ThreadPoolExecutor | None = None
+        self._pid = 0
+
+    def run(self, job: Callable[[Worlds], None], shares: Sequence[Worlds]) -> None:
+        if len(shares) == 1:
+            job(shares[0])
+            return
+        if self._pool is None or self._pid != os.getpid():  # a fork leaves the threads behind
+            self._pool, self._pid = ThreadPoolExecutor(self.size - 1, "bots-env"), os.getpid()
+        others = [self._pool.submit(job, share) for share in shares[1:]]
+        try:
+            job(shares[0])
+        except BaseException:
+            wait(others)
+            raise
+        for other in others:
+            other.result()
+
+    def close(self) -> None:
+        if self._pool is not None and self._pid == os.getpid():
+            self._pool.shutdown()
+        self._pool = None

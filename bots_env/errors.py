@@ -1,0 +1,56 @@
+"""The errors that a caller's mistake raises, and the checks that several layers share."""
+
+import difflib
+import numbers
+import traceback
+from collections.abc import Iterable
+
+
+class UsageError(ValueError):
+    """Bad input. The message names the cause, and nothing has been changed."""
+
+
+class UsageTypeError(UsageError, TypeError):
+    """Bad input of a kind for which Python itself raises TypeError."""
+
+
+class OrderError(UsageError, RuntimeError):
+    """A call that needs a running episode was made without one."""
+
+
+class PolicyError(UsageError):
+    """A user's policy raised an exception, which is this one's `__cause__`."""
+
+    def __init__(self, what: str, cause: Exception | None = None) -> None:
+        if cause is not None:
+            what += f": {type(cause).__name__}: {cause}"
+            frames = traceback.extract_tb(cause.__traceback__)[1:]  # the first is the catcher's
+            if frames and not isinstance(cause, ImportError | SyntaxError):
+                what += f" ({frames[-1].filename}, line {frames[-1].lineno})"
+        super().__init__(what)
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
+    """Say that `name` is no known `kind`, with the nearest valid name and the list of them."""
+    names = list(valid)
+    listed = names if len(names) <= 40 else [*names[:20], "...", names[-1]]
+    nearest = difflib.get_close_matches(str(name), names[:1000], n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return f"Unknown {kind} {name!r}.{hint} Valid: {', '.join(listed) or 'none'}."
+
+
+def real_number(name: str, value: object, low: float, high: float) -> float:
+    """Return `value` as a float, provided that it is a number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise UsageTypeError(f"{name} must be a number from {low:,} to {high:,}, not {value!r}.")
+    if value < low or not value <= high:  # NaN fails the second test
+        raise UsageError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+    return float(value)
+
+
+def whole_number(name: str, value: object, low: float, high: float) -> int:
+    """Return `value` as an int, provided that it is a whole number from `low` to `high`."""
+    number = real_number(name, value, low, high)
+    if not number.is_integer():
+        raise UsageError(f"{name} must be a whole number from {low:,} to {high:,}, not {value}.")
+    return int(value) if isinstance(value, numbers.Integral) else int(number)

@@ -1,0 +1,9 @@
+"""Friendly, version 0. Its dynamics, observations and rewards never change."""
+
+from bots_env.adapters.entries import Entries
+from bots_env.scenarios.friendly import FriendlyGame
+
+__all__ = ["batch_env", "env", "parallel_env"]
+
+entries = Entries(FriendlyGame)
+parallel_env, env, batch_env = entries.parallel_env, entries.env, entries.batch_env

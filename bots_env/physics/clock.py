@@ -1,0 +1,41 @@
+"""The start of an episode and the turn of a cycle."""
+
+from bots_env.compilation import kernel
+from bots_env.physics.streams import branch, shuffle
+from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+
+
+@kernel
+def begin_episode(worlds: Worlds) -> None:
+    """Zero the clock, bring the discs to rest, and seed the episode's streams.
+
+    The streams follow from the seed and the episode's number alone, so how one episode was
+    played never changes how the next one starts.
+    """
+    for w in worlds.active:
+        clock = worlds.clocks[w]
+        key = branch(clock.seed, clock.episode)
+        clock.episode += 1
+        clock.cycle = 0
+        clock.terminated = clock.truncated = False
+        worlds.streams[w].state = key
+        for i in range(worlds.seat_streams.shape[1]):
+            worlds.seat_streams[w, i].state = branch(key, i)
+            worlds.actions[w, i, AX] = worlds.actions[w, i, AY] = worlds.actions[w, i, INTERACT] = 0
+            worlds.rewards[w, i] = 0
+            for k in range(worlds.measures.shape[2]):
+                worlds.measures[w, i, k] = 0
+        for i in range(worlds.discs.shape[1]):
+            disc = worlds.discs[w, i]
+            disc.vx = disc.vy = 0.0
+            disc.facing, disc.solid, disc.collided = 1.0, True, False
+
+
+@kernel
+def begin_cycle(worlds: Worlds, max_cycles: int) -> None:
+    """Count the cycle and draw its order of turns."""
+    for w in worlds.active:
+        clock = worlds.clocks[w]
+        clock.cycle += 1
+        clock.truncated = clock.cycle >= max_cycles
+        shuffle(worlds.streams[w], worlds.order[w])

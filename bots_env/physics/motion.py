@@ -1,0 +1,107 @@
+"""Accelerating and moving. Discs move one at a time, each as far as its first contact."""
+
+import math
+
+from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.physics.grid import Grid, index, near
+from bots_env.physics.vectors import length, unit
+from bots_env.physics.worlds import AX, AY, Worlds
+
+_JUST_UNDER_ONE = 1 - 2.0**-50  # keeps a limited speed within the limit after rounding
+_NEVER = 2.0  # times are fractions of a cycle
+
+
+@kernel
+def move(worlds: Worlds) -> None:
+    """Accelerate every agent by its action, then move every movable disc in this cycle's order."""
+    arena = worlds.arena[0]
+    for w in worlds.active:
+        discs, order, actions = worlds.discs[w], worlds.order[w], worlds.actions[w]
+        for i in range(len(discs)):
+            discs[i].collided = False
+        for i in range(len(actions)):
+            _accelerate(arena, discs[i], float(actions[i, AX]), float(actions[i, AY]))
+        index(worlds.grid, discs)
+        for i in order:
+            if discs[i].solid:
+                _travel(arena, worlds.grid, discs, i, len(order))
+
+
+@helper
+def _accelerate(arena: Record, disc: Record, ax: float, ay: float) -> None:
+    ax, ay = ax * 1.0, ay * 1.0  # in double precision
+    scale = disc.facing * arena.max_acceleration / max(length(ax, ay), 1.0)
+    _set_velocity(arena, disc, disc.vx + ax * scale, disc.vy + ay * scale)
+
+
+@helper
+def _set_velocity(arena: Record, disc: Record, vx: float, vy: float) -> None:
+    speed = length(vx, vy)
+    scale = arena.max_speed / speed * _JUST_UNDER_ONE if speed > arena.max_speed else 1.0
+    disc.vx, disc.vy = vx * scale, vy * scale
+
+
+@helper
+def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> None:
+    disc, radius = discs[i], arena.radius
+    to_side = _time_to_wall(disc.x, disc.vx, radius, arena.width - radius)
+    to_end = _time_to_wall(disc.y, disc.vy, radius, arena.height - radius)
+    to_disc, other = _first_contact(arena, grid, discs, i)
+    time = min(min(to_side, to_end), min(to_disc, 1.0))
+
+    disc.x = min(max(disc.x + disc.vx * time, radius), arena.width - radius)
+    disc.y = min(max(disc.y + disc.vy * time, radius), arena.height - radius)
+    if to_side == time or to_end == time:
+        disc.vx = -disc.vx if to_side == time else disc.vx
+        disc.vy = -disc.vy if to_end == time else disc.vy
+    elif to_disc == time:
+        _bounce(arena, disc, discs[other], other < n_movable)
+
+
+@helper
+def _time_to_wall(position: float, velocity: float, low: float, high: float) -> float:
+    if position + velocity >= high and velocity > 0:
+        return max((high - position) / velocity, 0.0)
+    if position + velocity <= low and velocity < 0:
+        return max((low - position) / velocity, 0.0)
+    return _NEVER
+
+
+@helper
+def _first_contact(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[float, int]:
+    """When disc `i` would first meet another on its present course, and which."""
+    disc = discs[i]
+    diameter = 2 * arena.radius
+    contact = diameter + arena.skin
+    count = near(grid, discs, disc.x, disc.y, contact + arena.max_speed, arena.max_speed)
+    if count == 1:  # only itself
+        return _NEVER, i
+
+    speed = length(disc.vx, disc.vy)
+    ux, uy = unit(disc.vx, disc.vy)
+    first, first_time, first_across = i, _NEVER, 0.0
+    for k in range(count):
+        j = int(grid.found[k])
+        dx, dy = discs[j].x - disc.x, discs[j].y - disc.y
+        along, across = dx * ux + dy * uy, dy * ux - dx * uy
+        if along > 0 and abs(across) < diameter:
+            time = max(along - math.sqrt(contact * contact - across * across), 0.0) / speed
+            # In a jam a disc already touches several. The most head-on wins, not the lowest index.
+            squarer = abs(across) < abs(first_across) or across == abs(first_across)
+            if time < first_time or (time == first_time and squarer):
+                first, first_time, first_across = j, time, across
+    return first_time, first
+
+
+@helper
+def _bounce(arena: Record, disc: Record, other: Record, other_is_movable: bool) -> None:
+    disc.collided = other.collided = True
+    nx, ny = unit(other.x - disc.x, other.y - disc.y)
+    closing = (disc.vx - other.vx) * nx + (disc.vy - other.vy) * ny
+    if closing <= 0:  # the other is already leaving faster, and has yet to take its turn
+        return
+    if other_is_movable:
+        _set_velocity(arena, other, other.vx + closing * nx, other.vy + closing * ny)
+    else:
+        closing *= 2
+    _set_velocity(arena, disc, disc.vx - closing * nx, disc.vy - closing * ny)

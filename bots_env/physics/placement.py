@@ -1,0 +1,137 @@
+"""Finding free places: for all discs at the start, and for one disc beside another."""
+
+import math
+
+from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.physics.grid import Grid, clear, index, insert, near
+from bots_env.physics.streams import shuffle, uniform
+from bots_env.physics.vectors import length, turned, unit
+from bots_env.physics.worlds import Worlds
+
+MAX_COVER = 0.5
+"""The share of the floor that discs may cover. Random placement jams at about 0.547."""
+
+_TRIES = 100_000  # for one disc; then the world is taken to be jammed, and is placed afresh
+_CLEARANCE = 0.01  # in radii: the gap left beside a disc that is set down
+_WALLS = 4
+
+
+@kernel
+def scatter(worlds: Worlds, keep_clear: Array) -> None:
+    """Place all discs uniformly without overlap.
+
+    Only agents may start in the `keep_clear` boxes, which are rows of (x0, y0, x1, y1).
+    """
+    n_agents = worlds.actions.shape[1]
+    for w in worlds.active:
+        discs, stream, order = worlds.discs[w], worlds.streams[w], worlds.order[w][:n_agents]
+        placed = 0
+        while placed < len(discs):
+            if placed == 0:
+                clear(worlds.grid)
+                shuffle(stream, order)
+                for i in range(len(discs)):
+                    discs[i].solid = False
+            # The other discs have less room, so they go first.
+            turn = len(discs) - 1 - placed
+            i = int(order[turn]) if turn < n_agents else turn
+            boxes = keep_clear[: 0 if turn < n_agents else len(keep_clear)]
+            fits = _place(worlds.arena[0], worlds.grid, discs, i, stream, boxes)
+            placed = placed + 1 if fits else 0
+
+
+@helper
+def _place(arena: Record, grid: Grid, discs: Array, i: int, stream: Record, boxes: Array) -> bool:
+    diameter = 2 * arena.radius
+    for _ in range(_TRIES):
+        x = arena.radius + uniform(stream) * (arena.width - diameter)
+        y = arena.radius + uniform(stream) * (arena.height - diameter)
+        if not _in_any(boxes, x, y) and near(grid, discs, x, y, diameter + arena.skin, 0.0) == 0:
+            discs[i].x, discs[i].y, discs[i].solid = x, y, True
+            insert(grid, discs, i)
+            return True
+    return False
+
+
+@helper
+def _in_any(boxes: Array, x: float, y: float) -> bool:
+    inside = False
+    for k in range(len(boxes)):
+        x0, y0, x1, y1 = boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
+        inside |= x0 <= x <= x1 and y0 <= y <= y1
+    return inside
+
+
+@kernel
+def find_overlap(arenas: Array, grid: Grid, discs: Array) -> tuple[int, int]:
+    """Two discs of one world that overlap by more than rounding, or (-1, -1)."""
+    arena = arenas[0]
+    index(grid, discs)
+    for i in range(len(discs)):
+        for k in range(near(grid, discs, discs[i].x, discs[i].y, 2 * arena.radius - arena.skin, 0.0)):
+            if grid.found[k] != i:
+                return i, int(grid.found[k])
+    return -1, -1
+
+
+@helper
+def spot_beside(
+    arena: Record, grid: Grid, discs: Array, i: int, wanted_x: float, wanted_y: float
+) -> tuple[bool, float, float]:
+    """Whether there is a free spot all but touching disc `i`, and the one nearest a direction.
+
+    Each wall and neighbour blocks an arc of directions, so the answer is the wanted direction
+    itself or the end of an arc. Other discs may have been set down like this since `index`.
+    """
+    disc = discs[i]
+    reach = (2 + _CLEARANCE) * arena.radius
+    n_arcs = _WALLS + near(grid, discs, disc.x, disc.y, 2 * reach, reach)
+    best_x, best_y, best = 0.0, 0.0, -math.inf
+    for candidate in range(-1, 2 * n_arcs):
+        ux, uy = wanted_x, wanted_y
+        if candidate >= 0:
+            nx, ny, cos = _blocked_arc(arena, grid, discs, i, candidate // 2, reach)
+            if cos >= 1:
+                continue
+            sin = math.sqrt(1 - cos * cos)
+            ux, uy = turned(nx, ny, cos, sin if candidate % 2 else -sin)
+        # Of two spots that are equally near, the one at the positive angle wins.
+        nearness = ux * wanted_x + uy * wanted_y + 1e-12 * (wanted_x * uy - wanted_y * ux)
+        if nearness > best and _is_free(arena, grid, discs, i, n_arcs, reach, ux, uy):
+            best_x, best_y, best = ux, uy, nearness
+            if candidate < 0:
+                break
+    x = min(max(disc.x + reach * best_x, arena.radius), arena.width - arena.radius)
+    y = min(max(disc.y + reach * best_y, arena.radius), arena.height - arena.radius)
+    return best > -math.inf, x, y
+
+
+@helper
+def _is_free(
+    arena: Record, grid: Grid, discs: Array, i: int, n_arcs: int, reach: float, ux: float, uy: float
+) -> bool:
+    for arc in range(n_arcs):
+        nx, ny, cos = _blocked_arc(arena, grid, discs, i, arc, reach)
+        if ux * nx + uy * ny > cos + 1e-9:
+            return False
+    return True
+
+
+@helper
+def _blocked_arc(
+    arena: Record, grid: Grid, discs: Array, i: int, arc: int, reach: float
+) -> tuple[float, float, float]:
+    """The direction of the middle of an arc, and the cosine of half its angle."""
+    disc = discs[i]
+    if arc == 0:
+        return -1.0, 0.0, (disc.x - arena.radius) / reach
+    if arc == 1:
+        return 1.0, 0.0, (arena.width - arena.radius - disc.x) / reach
+    if arc == 2:
+        return 0.0, -1.0, (disc.y - arena.radius) / reach
+    if arc == 3:
+        return 0.0, 1.0, (arena.height - arena.radius - disc.y) / reach
+    j = grid.found[arc - _WALLS]
+    dx, dy = discs[j].x - disc.x, discs[j].y - disc.y
+    nx, ny = unit(dx, dy)
+    return nx, ny, 1.0 if j == i else length(dx, dy) / (2 * reach)

@@ -1,0 +1,54 @@
+"""Who sees whom, nearest first."""
+
+from bots_env.compilation import Array, Record, helper
+from bots_env.physics.grid import Grid, near
+from bots_env.physics.vectors import squared_distance
+
+
+@helper
+def within(arena: Record, disc: Record, other: Record, gap: float) -> bool:
+    """Whether the edges of two discs are at most `gap` apart, exactly as `look` judges it."""
+    distance = gap + 2 * arena.radius
+    return bool(squared_distance(disc, other) <= distance * distance)
+
+
+@helper
+def look(arena: Record, grid: Grid, discs: Array, i: int, gap: float) -> int:
+    """Put the solid discs within `gap` of disc `i` in `grid.found`, nearest first; count them."""
+    me = discs[i]
+    count = 0
+    for k in range(near(grid, discs, me.x, me.y, gap + 2 * arena.radius, 0.0)):
+        j = grid.found[k]
+        grid.found[count], grid.distances[count] = j, squared_distance(me, discs[j])
+        count += j != i
+    _sort(grid.found, grid.distances, count, discs, me.facing)
+    return count
+
+
+@helper
+def _sort(found: Array, distances: Array, count: int, discs: Array, facing: float) -> None:
+    """Shell sort: an insertion sort for the usual handful, and not quadratic for a crowd."""
+    stride = 1
+    while stride < count // 9:
+        stride = 3 * stride + 1
+    while stride > 0:
+        for k in range(stride, count):
+            j, distance = found[k], distances[k]
+            place = k
+            while place >= stride:
+                ahead = place - stride
+                if distances[ahead] < distance or (
+                    distances[ahead] == distance
+                    and _wins_tie(discs[found[ahead]], discs[j], facing)
+                ):
+                    break
+                found[place], distances[place] = found[ahead], distances[ahead]
+                place = ahead
+            found[place], distances[place] = j, distance
+        stride //= 3
+
+
+@helper
+def _wins_tie(a: Record, b: Record, facing: float) -> bool:
+    """Equal distances go by position in the viewer's frame, so mirrored scenes look alike."""
+    return bool(facing * a.x < facing * b.x or (a.x == b.x and facing * a.y < facing * b.y))

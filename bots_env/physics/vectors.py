@@ -1,0 +1,29 @@
+"""Plane geometry on pairs of floats."""
+
+import math
+
+from bots_env.compilation import Record, helper
+
+
+@helper
+def length(x: float, y: float) -> float:
+    return math.sqrt(x * x + y * y)
+
+
+@helper
+def unit(x: float, y: float) -> tuple[float, float]:
+    """The direction of (x, y), or (0, 0) if it has none."""
+    size = length(x, y)
+    return (x / size, y / size) if size > 0 else (0.0, 0.0)
+
+
+@helper
+def turned(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+    """(x, y) turned by an angle that runs from the x axis towards the y axis."""
+    return x * cos - y * sin, x * sin + y * cos
+
+
+@helper
+def squared_distance(a: Record, b: Record) -> float:
+    dx, dy = b.x - a.x, b.y - a.y
+    return float(dx * dx + dy * dy)

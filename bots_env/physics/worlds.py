@@ -1,0 +1,64 @@
+"""The arrays that hold any number of worlds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bots_env.compilation import Array
+from bots_env.physics.grid import Grid
+
+ARENA = np.dtype(
+    [
+        ("width", np.float64),
+        ("height", np.float64),
+        ("radius", np.float64),
+        ("sight", np.float64),
+        ("max_speed", np.float64),
+        ("max_acceleration", np.float64),
+        ("skin", np.float64),  # discs stop this far apart, so that rounding cannot overlap them
+    ],
+    align=True,
+)
+
+DISC = np.dtype(
+    [
+        ("x", np.float64),
+        ("y", np.float64),
+        ("vx", np.float64),
+        ("vy", np.float64),
+        ("facing", np.float32),  # 1, or -1 for an agent whose frame is turned by 180 degrees
+        ("solid", np.bool_),  # a disc that is not solid is neither moved, hit nor seen
+        ("collided", np.bool_),  # it met another disc in the last cycle
+    ],
+    align=True,
+)
+
+CLOCK = np.dtype(
+    [
+        ("seed", np.uint64),
+        ("episode", np.int64),  # episodes begun since the seed was set
+        ("cycle", np.int64),
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+    ],
+    align=True,
+)
+
+AX, AY, INTERACT = range(3)
+"""The parts of an action."""
+
+
+class Worlds(NamedTuple):
+    """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
+
+    active: Array  # the worlds that a kernel is to work on; each thread has its own
+    grid: Grid  # likewise
+    arena: Array  # (1,) ARENA
+    clocks: Array  # (W,) CLOCK
+    streams: Array  # (W,) STREAM, for the rules
+    seat_streams: Array  # (W, A) STREAM, for whichever bot has the seat
+    discs: Array  # (W, N) DISC
+    order: Array  # (W, movable discs) this cycle's order of turns
+    actions: Array  # (W, A, 3) float32, this cycle's, each in its agent's frame
+    rewards: Array  # (W, A) float32
+    measures: Array  # (W, A, K) float32, whatever else the game reports of each agent

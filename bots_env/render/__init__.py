@@ -1,0 +1,1 @@
+"""From a scene to pixels, windows and files. Only this package imports pygame."""

@@ -1,0 +1,1 @@
+"""The games, and the contract that a game fulfils: see `scenario.Scenario`."""

@@ -1,0 +1,42 @@
+"""What a Friendly agent observes."""
+
+from bots_env.compilation import Array, kernel
+from bots_env.physics.grid import index
+from bots_env.physics.sight import look
+from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.friendly.state import NOBODY, Game, may_befriend
+from bots_env.scenarios.layout import Field, Group, Layout
+from bots_env.scenarios.senses import sense_disc, sense_self
+
+
+def make_layout(slots: int, n_agents: int) -> Layout:
+    most = max(n_agents - 1, 1)
+    return Layout(
+        Field("n_candidates", 1, 0, most, "How many candidates it has, also beyond the slots"),
+        Group("friend", 1, "Its friend"),
+        Group("candidates", slots, "Agents whose friend is not this one, its own friend included"),
+        Group("followers", slots, "Agents whose friend is this one"),
+    )
+
+
+@kernel
+def observe(
+    worlds: Worlds, game: Game, records: Array, offsets: Array, observations: Array
+) -> None:
+    slots, arena, at, grid = records[0].slots, worlds.arena[0], offsets[0], worlds.grid
+    for w in worlds.active:
+        discs, friends = worlds.discs[w], game.friends[w]
+        index(grid, discs)
+        for i in range(len(discs)):
+            seen, me = observations[w, i], discs[i]
+            sense_self(seen, at, arena, me)
+            if friends[i] != NOBODY:
+                sense_disc(seen, at.friend, 1, 0, arena, me, discs[friends[i]])
+            n_candidates = 0
+            for k in range(look(arena, grid, discs, i, arena.sight)):
+                j = grid.found[k]
+                is_candidate = may_befriend(friends, i, j)
+                n_candidates += is_candidate
+                group = at.candidates if is_candidate else at.followers
+                sense_disc(seen, group, slots, 0, arena, me, discs[j])
+            seen[at.n_candidates] = n_candidates

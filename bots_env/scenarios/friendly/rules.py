@@ -1,0 +1,65 @@
+"""The rules of Friendly: making friends, losing them, and the reward for staying close."""
+
+import math
+
+from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.physics.grid import Grid, index
+from bots_env.physics.sight import look, within
+from bots_env.physics.vectors import squared_distance
+from bots_env.physics.worlds import INTERACT, Worlds
+from bots_env.scenarios.friendly.state import NOBODY, Game, may_befriend
+
+MEASURES = ("closeness", "has_friend", "collided")
+_CLOSENESS, _HAS_FRIEND, _COLLIDED = range(len(MEASURES))
+
+
+@kernel
+def begin(worlds: Worlds, game: Game, records: Array) -> None:
+    for w in worlds.active:
+        for i in range(game.friends.shape[1]):
+            game.friends[w, i] = game.wishes[w, i] = NOBODY
+
+
+@kernel
+def interact(worlds: Worlds, game: Game, records: Array) -> None:
+    """Read every wish against what its agent observed; only then grant them, in turn."""
+    arena = worlds.arena[0]
+    for w in worlds.active:
+        discs, friends, wishes = worlds.discs[w], game.friends[w], game.wishes[w]
+        index(worlds.grid, discs)
+        for i in range(len(discs)):
+            u = worlds.actions[w, i, INTERACT]
+            wishes[i] = _candidate(arena, worlds.grid, discs, friends, i, u) if u > 0 else NOBODY
+        for i in worlds.order[w]:
+            if wishes[i] != NOBODY and may_befriend(friends, i, wishes[i]):
+                friends[i] = wishes[i]
+
+
+@helper
+def _candidate(arena: Record, grid: Grid, discs: Array, friends: Array, i: int, u: float) -> int:
+    """Number ceil(u * m) of agent i's m candidates, nearest first."""
+    m = 0
+    for k in range(look(arena, grid, discs, i, arena.sight)):
+        grid.found[m] = grid.found[k]
+        m += may_befriend(friends, i, grid.found[k])
+    # A float32 u may lie a rounding above k / m, as 0.2 does, and still means candidate k.
+    return int(grid.found[math.ceil(u * m * (1 - 2.0**-23)) - 1]) if m > 0 else NOBODY
+
+
+@kernel
+def conclude(worlds: Worlds, game: Game, records: Array) -> None:
+    """End the friendships that are out of sight, and reward the rest."""
+    settings, arena = records[0], worlds.arena[0]
+    for w in worlds.active:
+        discs, friends, measures = worlds.discs[w], game.friends[w], worlds.measures[w]
+        for i in range(len(discs)):
+            me, closeness = discs[i], 0.0
+            if friends[i] != NOBODY and within(arena, me, discs[friends[i]], arena.sight):
+                gap = math.sqrt(squared_distance(me, discs[friends[i]])) - 2 * arena.radius
+                closeness = min(max(1 - gap / arena.sight, 0.0), 1.0)
+            else:
+                friends[i] = NOBODY
+            worlds.rewards[w, i] = closeness - settings.collision_penalty * me.collided
+            measures[i, _CLOSENESS] = closeness
+            measures[i, _HAS_FRIEND] = friends[i] != NOBODY
+            measures[i, _COLLIDED] = me.collided

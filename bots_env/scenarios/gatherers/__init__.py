@@ -1,0 +1,33 @@
+"""Gatherers: two teams carry food to their bases, and steal it from each other's."""
+
+import numpy as np
+
+from bots_env.scenarios.gatherers import drawing, observation, rules
+from bots_env.scenarios.gatherers.settings import GatherersSettings
+from bots_env.scenarios.gatherers.state import AGENT, FOOD, Game, GatherersView
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scene import Scene
+
+__all__ = ["GatherersGame", "GatherersSettings", "GatherersView"]
+
+
+class GatherersGame(Scenario[GatherersSettings]):
+    name = "gatherers_v0"
+    settings_type = GatherersSettings
+    view_type = GatherersView
+    baseline = "gatherer"
+    measures = rules.MEASURES
+    begin = rules.begin
+    interact = rules.interact
+    conclude = rules.conclude
+    observe = observation.observe
+
+    def allocate(self, num_worlds: int) -> Game:
+        return Game(
+            agents=np.zeros((num_worlds, self.settings.n_seats), AGENT),
+            food=np.zeros((num_worlds, self.settings.n_food), FOOD),
+            scores=np.zeros((num_worlds, 2), np.int64),
+        )
+
+    def draw(self, world: GatherersView) -> Scene:
+        return drawing.draw(self.settings, world)

@@ -1,0 +1,73 @@
+"""What a Gatherers agent observes."""
+
+from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.physics.grid import index
+from bots_env.physics.sight import look
+from bots_env.physics.vectors import unit
+from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.gatherers.state import NONE, Game, base_at, team_of, way_home
+from bots_env.scenarios.layout import Field, Group, Layout
+from bots_env.scenarios.senses import NO_SLOT, sense_disc, sense_self
+
+MATE_FLAGS = ("carrying", "resting")
+CARRYING, RESTING = range(len(MATE_FLAGS))
+N_MATE_FLAGS = len(MATE_FLAGS)
+
+
+def make_layout(slots: int) -> Layout:
+    return Layout(
+        Field("home", 2, -1, 1, "Unit direction to its home corner"),
+        Field("at_home", 1, 0, 1, "1 if its centre is in its own base"),
+        Field("carrying", 1, 0, 1, "1 if it holds food"),
+        Field("carry_timer", 1, 0, 1, "Cycles until the drop, over `carry_cycles`"),
+        Field("rest_timer", 1, 0, 1, "Cycles of rest to come, over `rest_cycles`"),
+        Group("food", slots, "Loose food outside its own base"),
+        Group("home_food", slots, "Food in its own base"),
+        Group("carriers", slots, "Opponents who carry"),
+        Group("opponents", slots, "Other opponents"),
+        Group("mates", slots, "Team-mates", MATE_FLAGS),
+    )
+
+
+@kernel
+def observe(
+    worlds: Worlds, game: Game, records: Array, offsets: Array, observations: Array
+) -> None:
+    settings, arena, at, grid = records[0], worlds.arena[0], offsets[0], worlds.grid
+    for w in worlds.active:
+        discs, agents, food = worlds.discs[w], game.agents[w], game.food[w]
+        index(grid, discs)
+        for i in range(len(agents)):
+            seen, me, team = observations[w, i], discs[i], team_of(settings, i)
+            sense_self(seen, at, arena, me)
+            _sense_status(seen, at, settings, me, agents[i], team)
+            for k in range(look(arena, grid, discs, i, arena.sight)):
+                j = int(grid.found[k])
+                group = _group_of(at, settings, agents, food, team, j)
+                n_flags = N_MATE_FLAGS if group == at.mates else 0
+                flags = sense_disc(seen, group, settings.slots, n_flags, arena, me, discs[j])
+                if n_flags > 0 and flags != NO_SLOT:
+                    seen[flags + CARRYING] = agents[j].food != NONE
+                    seen[flags + RESTING] = agents[j].rest_timer > 0
+
+
+@helper
+def _sense_status(
+    seen: Array, at: Record, settings: Record, me: Record, agent: Record, team: int
+) -> None:
+    dx, dy = way_home(settings, team, me)
+    seen[at.home], seen[at.home + 1] = unit(dx * me.facing, dy * me.facing)
+    seen[at.at_home] = base_at(settings, me) == team
+    seen[at.carrying] = agent.food != NONE
+    seen[at.carry_timer] = agent.carry_timer / settings.carry_cycles
+    seen[at.rest_timer] = agent.rest_timer / max(settings.rest_cycles, 1)
+
+
+@helper
+def _group_of(at: Record, settings: Record, agents: Array, food: Array, team: int, j: int) -> int:
+    """Where the group starts in which an agent of `team` sees disc `j`."""
+    if j >= len(agents):
+        return int(at.home_food if food[j - len(agents)].base == team else at.food)
+    if team_of(settings, j) == team:
+        return int(at.mates)
+    return int(at.opponents if agents[j].food == NONE else at.carriers)

@@ -1,0 +1,82 @@
+"""What Gatherers remembers besides the discs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bots_env.compilation import Array, Record, helper
+from bots_env.scenarios.view import WorldView
+
+RED, BLUE = 0, 1
+NONE = -1
+
+AGENT = np.dtype(
+    [
+        ("food", np.int32),  # the piece that it carries, or NONE
+        ("carry_timer", np.int32),  # cycles until it drops that
+        ("rest_timer", np.int32),  # cycles for which its actions will be ignored
+        ("potential", np.float64),  # of the piece, when the agent was last rewarded for it
+    ],
+    align=True,
+)
+
+FOOD = np.dtype([("carrier", np.int32), ("base", np.int32)], align=True)  # each may be NONE
+
+
+class Game(NamedTuple):
+    agents: Array  # (W, A) AGENT
+    food: Array  # (W, n_food) FOOD
+    scores: Array  # (W, 2)
+
+
+@helper
+def team_of(settings: Record, i: int) -> int:
+    return RED if i < settings.n_red else BLUE
+
+
+@helper
+def base_at(settings: Record, disc: Record) -> int:
+    """The team whose base has the disc's centre inside it, or NONE."""
+    side = settings.base_size
+    in_red = (disc.x < side) & (disc.y < side)
+    in_blue = (disc.x > settings.width - side) & (disc.y > settings.height - side)
+    return RED if in_red else BLUE if in_blue else NONE
+
+
+@helper
+def way_home(settings: Record, team: int, disc: Record) -> tuple[float, float]:
+    """The vector from a disc to a team's corner."""
+    return team * settings.width - disc.x, team * settings.height - disc.y
+
+
+class GatherersView(WorldView):
+    @property
+    def carrier(self) -> Any:
+        """(n_food,): the disc that carries each piece, or -1."""
+        return self.read(self._game.food["carrier"])
+
+    @property
+    def scores(self) -> Any:
+        """(2,): the food in red's base and in blue's."""
+        return self.read(self._game.scores)
+
+    @property
+    def carry_timers(self) -> Any:
+        """(agents,): the cycles until each drops its food."""
+        return self.read(self._game.agents["carry_timer"])
+
+    @property
+    def rest_timers(self) -> Any:
+        """(agents,): the cycles for which each will still rest."""
+        return self.read(self._game.agents["rest_timer"])
+
+    def state_parts(self) -> list[Array]:
+        settings = self._settings
+        return [
+            *super().state_parts(),
+            self.read(self._game.agents["food"]) != NONE,
+            self.carry_timers / settings.carry_cycles,
+            self.rest_timers / max(settings.rest_cycles, 1),
+            self.carrier != NONE,
+            self.scores / settings.n_food,
+        ]

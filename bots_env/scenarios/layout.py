@@ -1,0 +1,120 @@
+"""The names of the numbers in an observation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bots_env.compilation import Array
+from bots_env.errors import UsageError, unknown
+
+PRESENT, DX, DY, VX, VY, SLOT_SIZE = range(6)
+"""The parts of a slot. A group's own flags come after them."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """`size` numbers about the agent itself, each from `low` to `high`."""
+
+    name: str
+    size: int
+    low: float
+    high: float
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """The nearest `slots` visible discs of one kind, nearest first. An empty slot is all zeros."""
+
+    name: str
+    slots: int
+    meaning: str
+    flags: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return self.slots * (SLOT_SIZE + len(self.flags))
+
+
+class Unpacked(dict[str, Any]):
+    """Named views of an observation: `seen.food` and `seen["food"]` are the same."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(unknown("field", name, self))
+        return self[name]
+
+
+class Layout:
+    """An observation's fields and groups, in order. Every layout starts with velocity and walls."""
+
+    def __init__(self, *parts: Field | Group) -> None:
+        self.parts = (
+            Field("velocity", 2, -1, 1, "Its own velocity, over `max_speed`"),
+            Field("walls", 4, 0, 1, "Gap to the wall at -x, +x, -y, +y, over `sight`; at most 1"),
+            *parts,
+        )
+        self.slices: dict[str, slice] = {}
+        self.size = 0
+        for part in self.parts:
+            self.slices[part.name] = slice(self.size, self.size + part.size)
+            self.size += part.size
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self.slices == other.slices
+
+    def __repr__(self) -> str:
+        places = (f"{name}={place.start}:{place.stop}" for name, place in self.slices.items())
+        return f"Layout({', '.join(places)})"
+
+    def unpack(self, observations: Any) -> Unpacked:
+        """Split observations of shape (..., size) into named views, without copying.
+
+        A field has shape (...) if it is one number, else (..., n). A group has `present` and its
+        flags, of shape (..., slots), and `position` and `velocity`, of shape (..., slots, 2).
+        Tensors are split as arrays are.
+        """
+        if not hasattr(observations, "shape"):
+            observations = np.asarray(observations)
+        self.check_shape(tuple(observations.shape))
+        seen = Unpacked()
+        for part in self.parts:
+            values = observations[..., self.slices[part.name]]
+            if isinstance(part, Group):
+                seen[part.name] = _unpack_group(part, values)
+            else:
+                seen[part.name] = values[..., 0] if part.size == 1 else values
+        return seen
+
+    def check_shape(self, shape: tuple[int, ...]) -> None:
+        if shape[-1:] != (self.size,):
+            raise UsageError(
+                f"Observations must have shape (..., {self.size}), not {shape}. "
+                "Do they come from another game, or another number of slots?"
+            )
+
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and highest value of each number."""
+        low, high = np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
+        for part, lowest in zip(self.parts, self.unpack(low).values(), strict=True):
+            if isinstance(part, Group):
+                lowest.position[:] = lowest.velocity[:] = -1
+            else:
+                low[self.slices[part.name]], high[self.slices[part.name]] = part.low, part.high
+        return low, high
+
+    def offsets(self) -> Array:
+        """For kernels: one record that holds where each part starts, as in `seen[at.walls]`."""
+        starts = tuple(place.start for place in self.slices.values())
+        return np.array([starts], np.dtype([(name, np.int64) for name in self.slices], align=True))
+
+
+def _unpack_group(group: Group, values: Any) -> Unpacked:
+    slots = values.reshape(*values.shape[:-1], group.slots, group.size // group.slots)
+    return Unpacked(
+        present=slots[..., PRESENT],
+        position=slots[..., DX : DY + 1],
+        velocity=slots[..., VX : VY + 1],
+        **{flag: slots[..., SLOT_SIZE + k] for k, flag in enumerate(group.flags)},
+    )

@@ -1,0 +1,174 @@
+"""Settings, each declared once. Validation, flags, docs and pickling follow from the fields."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bots_env.compilation import Array
+from bots_env.errors import UsageError, UsageTypeError, real_number, unknown, whole_number
+from bots_env.physics.placement import MAX_COVER
+from bots_env.scenarios.layout import Layout
+
+MAX_DISCS = 1_000_000
+MAX_SLOTS = 256
+MAX_CYCLES = 10**15
+MIN_LENGTH, MAX_LENGTH = 0.001, 1_000_000
+
+Box = tuple[float, float, float, float]
+"""(x0, y0, x1, y1)"""
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    low: float = MIN_LENGTH,
+    high: float = MAX_LENGTH,
+    *,
+    choices: tuple[str, ...] = (),
+    optional: bool = False,
+) -> Any:
+    """Declare a setting. Its type is that of `default`; `low` and `high` bound a number."""
+    metadata = {"help": meaning, "range": (low, high), "choices": choices, "optional": optional}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(ABC):
+    """What every game can set. A game's subclass adds its own, and says what follows from them."""
+
+    width: float = setting(300.0, "Width of the arena")
+    height: float = setting(300.0, "Height of the arena")
+    radius: float = setting(5.0, "Radius of every disc")
+    sight: float = setting(60.0, "Widest gap between two edges across which a disc is visible")
+    max_speed: float = setting(4.0, "Speed limit of every disc, per cycle")
+    max_acceleration: float = setting(1.0, "Strongest acceleration, per cycle per cycle", 0)
+    max_cycles: int | None = setting(
+        1000, "Cycles until truncation; None for no limit", 1, MAX_CYCLES, optional=True
+    )
+    continuous_actions: bool = setting(True, "Box actions if true, else Discrete(18)")
+
+    @property
+    @abstractmethod
+    def teams(self) -> dict[str, int]:
+        """The size of each team, in the order of the discs."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout:
+        """The named parts of an observation."""
+
+    @property
+    def n_objects(self) -> int:
+        """How many discs are not agents. They come after the agents."""
+        return 0
+
+    @property
+    def objects_move(self) -> bool:
+        """Whether those discs drift and collide like agents, or stand as obstacles."""
+        return True
+
+    @property
+    def keep_clear(self) -> tuple[Box, ...]:
+        """Boxes, apart from each other, in which only agents may start."""
+        return ()
+
+    @property
+    def n_seats(self) -> int:
+        return sum(self.teams.values())
+
+    @property
+    def n_discs(self) -> int:
+        return self.n_seats + self.n_objects
+
+    @cached_property
+    def seats(self) -> tuple[str, ...]:
+        """The name of every agent, in the order of the discs."""
+        return tuple(f"{team}_{k}" for team, size in self.teams.items() for k in range(size))
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """Like calling the class, but a misspelt name is answered with the nearest valid one."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        for name in values:
+            if name not in names:
+                raise UsageTypeError(unknown("setting", name, names))
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+        self.check()
+
+    def check(self) -> None:
+        """Refuse combinations that cannot be played. An override calls this one too."""
+        if self.n_seats == 0:
+            sizes = " and ".join(f"n_{team}" for team in self.teams)
+            raise UsageError(f"A world needs an agent, but {sizes} are 0.")
+        if self.n_discs > MAX_DISCS:
+            raise UsageError(f"A world holds at most {MAX_DISCS:,} discs, not {self.n_discs:,}.")
+        for name, side in (("width", self.width), ("height", self.height)):
+            if side <= 2 * self.radius:
+                raise UsageError(f"{name} must be over 2 x radius = {2 * self.radius}, not {side}.")
+        self._check_room()
+
+    def _check_room(self) -> None:
+        floor = self._floor_in((0, 0, self.width, self.height))
+        open_floor = floor - sum(map(self._floor_in, self.keep_clear))
+        capacity = 1 + self._fit_on(floor)
+        if self.n_discs > capacity:
+            raise UsageError(
+                f"{self.n_discs:,} discs of radius {self.radius:g} are too many for an arena of "
+                f"{self.width:g} x {self.height:g}: at most {capacity:,} fit, covering "
+                f"{MAX_COVER:.0%} of it. Raise width and height, or lower radius or the numbers."
+            )
+        capacity = 1 + self._fit_on(open_floor) if open_floor >= floor / 10 else 0
+        if self.n_objects > capacity:
+            raise UsageError(
+                f"The bases leave room for {capacity:,} discs that must start outside them, not "
+                f"{self.n_objects:,}. Raise width and height, or make the bases smaller."
+            )
+
+    def _floor_in(self, box: Box) -> float:
+        """The area of a box in which a disc's centre can lie."""
+        x0, y0, x1, y1 = box
+        across = min(x1, self.width - self.radius) - max(x0, self.radius)
+        down = min(y1, self.height - self.radius) - max(y0, self.radius)
+        return max(across, 0) * max(down, 0)
+
+    def _fit_on(self, floor: float) -> int:
+        return int(MAX_COVER * floor / (math.pi * self.radius**2))
+
+    def record(self) -> Array:
+        """For kernels: one record of the settings. A choice becomes a flag, as `reward_dense`."""
+        values: dict[str, Any] = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            for choice in field.metadata["choices"]:
+                values[f"{field.name}_{choice}"] = value == choice
+            if not field.metadata["choices"] and not field.metadata["optional"]:
+                values[field.name] = value
+        dtype = np.dtype([(name, type(value)) for name, value in values.items()], align=True)
+        return np.array([tuple(values.values())], dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_dict, (dataclasses.asdict(self),)
+
+
+def _checked(field: dataclasses.Field[Any], value: object) -> object:
+    name, rules = field.name, field.metadata
+    if value is None and rules["optional"]:
+        return None
+    if rules["choices"]:
+        if not isinstance(value, str) or value not in rules["choices"]:
+            raise UsageError(unknown(name, value, rules["choices"]))
+        return str(value)
+    if isinstance(field.default, bool):
+        if not isinstance(value, bool | np.bool_):
+            raise UsageTypeError(f"{name} must be True or False, not {value!r}.")
+        return bool(value)
+    check = whole_number if isinstance(field.default, int) else real_number
+    return check(name, value, *rules["range"])

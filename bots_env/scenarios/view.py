@@ -1,0 +1,72 @@
+"""The truth about a world, for people and tests to read. Agents never get it."""
+
+from typing import Any
+
+import numpy as np
+
+from bots_env.compilation import Array
+from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.settings import Settings
+
+
+class WorldView:
+    """A live, read-only view: each attribute is a frozen copy of the present state.
+
+    Shapes are given for one world. A batch's view has the worlds as a further, first axis.
+    """
+
+    def __init__(self, settings: Settings, worlds: Worlds, game: Any, which: int | slice) -> None:
+        self._settings: Any = settings
+        self._worlds = worlds
+        self._game = game
+        self._which = which
+
+    def read(self, array: Array) -> Any:
+        """For subclasses: a frozen copy of this view's part of an array over all worlds."""
+        values = np.array(array[self._which])
+        values.flags.writeable = False
+        return values.item() if values.ndim == 0 else values
+
+    def _pairs(self, first: str, second: str) -> Any:
+        discs = self._worlds.discs
+        return self.read(np.stack([discs[first], discs[second]], axis=-1))
+
+    @property
+    def positions(self) -> Any:
+        """(discs, 2): the agents, team by team, then the other discs."""
+        return self._pairs("x", "y")
+
+    @property
+    def velocities(self) -> Any:
+        """(discs, 2)"""
+        return self._pairs("vx", "vy")
+
+    @property
+    def facing(self) -> Any:
+        """(discs,): 1, or -1 for an agent whose frame is turned by 180 degrees."""
+        return self.read(self._worlds.discs["facing"])
+
+    @property
+    def collided(self) -> Any:
+        """(discs,): whether each met another disc in the last cycle."""
+        return self.read(self._worlds.discs["collided"])
+
+    @property
+    def cycle(self) -> Any:
+        """The cycles played in this episode."""
+        return self.read(self._worlds.clocks["cycle"])
+
+    def state_parts(self) -> list[Array]:
+        """The pieces of `state`, all within [-1, 1]. A game's view adds its own."""
+        settings = self._settings
+        return [
+            2 * self.positions / (settings.width, settings.height) - 1,
+            self.velocities / settings.max_speed,
+            np.minimum(self.cycle / (settings.max_cycles or np.inf), 1),
+        ]
+
+    def state(self) -> Array:
+        """The full picture as one float32 vector, for centralised critics."""
+        worlds = np.shape(self.cycle)
+        parts = [np.reshape(part, (*worlds, -1)) for part in self.state_parts()]
+        return np.concatenate(parts, axis=-1, dtype=np.float32)
