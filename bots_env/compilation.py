@@ -16,6 +16,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -28,6 +29,9 @@ R = TypeVar("R")
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parent
 _LAYERS_WITH_KERNELS = ("physics", "scenarios", "batch")
+
+lowest_bit: Callable[[Any], int] = trailing_zeros
+"""In compiled code: the index of an integer's lowest set bit."""
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -89,7 +93,8 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         compiled = None
         if self._files is not None:
             try:
-                compiled = self._files.load_overload(signature, context)
+                # The public method first imports the whole compiler, which doubles a warm start.
+                compiled = self._files._load_overload(signature, context)
             except Exception:  # unpickling a damaged file can raise anything
                 with contextlib.suppress(OSError):
                     self._files.flush()

@@ -45,6 +45,8 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
     for name in ("width", "height", "radius", "sight", "max_speed", "max_acceleration"):
         arena[name] = getattr(settings, name)
     arena["skin"] = 1e-12 * max(settings.width, settings.height)
+    arena["per_speed"], arena["per_sight"] = 1 / settings.max_speed, 1 / settings.sight
+    arena["per_range"] = 1 / (settings.sight + 2 * settings.radius)
     seats = (count, settings.n_seats)
     n_movable = settings.n_discs if settings.objects_move else settings.n_seats
     return Worlds(
@@ -55,7 +57,7 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
         streams=np.zeros(count, STREAM),
         seat_streams=np.zeros(seats, STREAM),
         discs=np.zeros((count, settings.n_discs), DISC),
-        order=np.zeros((count, n_movable), np.int32),
+        order=np.zeros((count, n_movable), np.int64),
         actions=np.zeros((*seats, 3), np.float32),
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),

@@ -20,7 +20,7 @@ def move(worlds: Worlds) -> None:
         for i in range(len(discs)):
             discs[i].collided = False
         for i in range(len(actions)):
-            _accelerate(arena, discs[i], float(actions[i, AX]), float(actions[i, AY]))
+            _accelerate(arena, discs[i], actions[i, AX] * 1.0, actions[i, AY] * 1.0)
         index(worlds.grid, discs)
         for i in order:
             if discs[i].solid:
@@ -29,7 +29,6 @@ def move(worlds: Worlds) -> None:
 
 @helper
 def _accelerate(arena: Record, disc: Record, ax: float, ay: float) -> None:
-    ax, ay = ax * 1.0, ay * 1.0  # in double precision
     scale = disc.facing * arena.max_acceleration / max(length(ax, ay), 1.0)
     _set_velocity(arena, disc, disc.vx + ax * scale, disc.vy + ay * scale)
 
@@ -73,8 +72,8 @@ def _first_contact(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[flo
     disc = discs[i]
     diameter = 2 * arena.radius
     contact = diameter + arena.skin
-    count = near(grid, discs, disc.x, disc.y, contact + arena.max_speed, arena.max_speed)
-    if count == 1:  # only itself
+    count = near(grid, discs, i, contact + arena.max_speed, arena.max_speed)
+    if count == 0:
         return _NEVER, i
 
     speed = length(disc.vx, disc.vy)

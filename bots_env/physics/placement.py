@@ -46,8 +46,9 @@ def _place(arena: Record, grid: Grid, discs: Array, i: int, stream: Record, boxe
     for _ in range(_TRIES):
         x = arena.radius + uniform(stream) * (arena.width - diameter)
         y = arena.radius + uniform(stream) * (arena.height - diameter)
-        if not _in_any(boxes, x, y) and near(grid, discs, x, y, diameter + arena.skin, 0.0) == 0:
-            discs[i].x, discs[i].y, discs[i].solid = x, y, True
+        discs[i].x, discs[i].y = x, y
+        if not _in_any(boxes, x, y) and near(grid, discs, i, diameter + arena.skin, 0.0) == 0:
+            discs[i].solid = True
             insert(grid, discs, i)
             return True
     return False
@@ -68,9 +69,8 @@ def find_overlap(arenas: Array, grid: Grid, discs: Array) -> tuple[int, int]:
     arena = arenas[0]
     index(grid, discs)
     for i in range(len(discs)):
-        for k in range(near(grid, discs, discs[i].x, discs[i].y, 2 * arena.radius - arena.skin, 0.0)):
-            if grid.found[k] != i:
-                return i, int(grid.found[k])
+        if near(grid, discs, i, 2 * arena.radius - arena.skin, 0.0) > 0:
+            return i, int(grid.found[0])
     return -1, -1
 
 
@@ -85,7 +85,7 @@ def spot_beside(
     """
     disc = discs[i]
     reach = (2 + _CLEARANCE) * arena.radius
-    n_arcs = _WALLS + near(grid, discs, disc.x, disc.y, 2 * reach, reach)
+    n_arcs = _WALLS + near(grid, discs, i, 2 * reach, reach)
     best_x, best_y, best = 0.0, 0.0, -math.inf
     for candidate in range(-1, 2 * n_arcs):
         ux, uy = wanted_x, wanted_y
@@ -134,4 +134,4 @@ def _blocked_arc(
     j = grid.found[arc - _WALLS]
     dx, dy = discs[j].x - disc.x, discs[j].y - disc.y
     nx, ny = unit(dx, dy)
-    return nx, ny, 1.0 if j == i else length(dx, dy) / (2 * reach)
+    return nx, ny, length(dx, dy) / (2 * reach)

@@ -15,13 +15,8 @@ def within(arena: Record, disc: Record, other: Record, gap: float) -> bool:
 @helper
 def look(arena: Record, grid: Grid, discs: Array, i: int, gap: float) -> int:
     """Put the solid discs within `gap` of disc `i` in `grid.found`, nearest first; count them."""
-    me = discs[i]
-    count = 0
-    for k in range(near(grid, discs, me.x, me.y, gap + 2 * arena.radius, 0.0)):
-        j = grid.found[k]
-        grid.found[count], grid.distances[count] = j, squared_distance(me, discs[j])
-        count += j != i
-    _sort(grid.found, grid.distances, count, discs, me.facing)
+    count = near(grid, discs, i, gap + 2 * arena.radius, 0.0)
+    _sort(grid.found, grid.distances, count, discs, discs[i].facing)
     return count
 
 

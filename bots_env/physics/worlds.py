@@ -16,6 +16,9 @@ ARENA = np.dtype(
         ("max_speed", np.float64),
         ("max_acceleration", np.float64),
         ("skin", np.float64),  # discs stop this far apart, so that rounding cannot overlap them
+        ("per_speed", np.float64),  # 1 / max_speed, as multiplying is quicker than dividing
+        ("per_sight", np.float64),  # 1 / sight
+        ("per_range", np.float64),  # 1 / (sight + 2 * radius), the furthest a seen centre can be
     ],
     align=True,
 )

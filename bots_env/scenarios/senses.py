@@ -1,5 +1,7 @@
 """Helpers with which a game's kernel writes an observation, and a policy's kernel reads one."""
 
+import numpy as np
+
 from bots_env.compilation import Array, Record, helper
 from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
 
@@ -7,22 +9,21 @@ NO_SLOT = -1
 
 
 @helper
-def sense_self(seen: Array, at: Record, arena: Record, me: Record) -> None:
-    """Empty the observation, then write the agent's velocity and its gaps to the walls."""
-    for k in range(len(seen)):
-        seen[k] = 0
-    per_speed, per_sight = me.facing / arena.max_speed, 1 / arena.sight
-    seen[at.velocity], seen[at.velocity + 1] = me.vx * per_speed, me.vy * per_speed
-    flip = int(me.facing < 0)
-    seen[at.walls + flip] = _share((me.x - arena.radius) * per_sight)
-    seen[at.walls + 1 - flip] = _share((arena.width - arena.radius - me.x) * per_sight)
-    seen[at.walls + 2 + flip] = _share((me.y - arena.radius) * per_sight)
-    seen[at.walls + 3 - flip] = _share((arena.height - arena.radius - me.y) * per_sight)
-
-
-@helper
-def _share(value: float) -> float:
-    return value if value < 1.0 else 1.0
+def sense_selves(observations: Array, at: Record, arena: Record, discs: Array) -> None:
+    """Empty one world's observations, then write each agent's velocity and gaps to the walls."""
+    for i in range(observations.shape[0]):
+        for k in range(observations.shape[1]):
+            observations[i, k] = 0
+    for i in range(len(observations)):
+        seen, me = observations[i], discs[i]
+        per_speed, flip = me.facing * arena.per_speed, int(me.facing < 0)
+        left, right = me.x - arena.radius, arena.width - arena.radius - me.x
+        top, bottom = me.y - arena.radius, arena.height - arena.radius - me.y
+        seen[at.velocity], seen[at.velocity + 1] = me.vx * per_speed, me.vy * per_speed
+        seen[at.walls + flip] = min(left * arena.per_sight, 1.0)
+        seen[at.walls + 1 - flip] = min(right * arena.per_sight, 1.0)
+        seen[at.walls + 2 + flip] = min(top * arena.per_sight, 1.0)
+        seen[at.walls + 3 - flip] = min(bottom * arena.per_sight, 1.0)
 
 
 @helper
@@ -33,18 +34,17 @@ def sense_disc(
 
     Returns where the slot's flags start, or NO_SLOT if the group is full.
     """
-    per_distance = me.facing / (arena.sight + 2 * arena.radius)
-    per_speed = me.facing / arena.max_speed
-    slot = group
+    per_range, per_speed = me.facing * arena.per_range, me.facing * arena.per_speed
+    start = group
     for _ in range(slots):
+        slot = np.uint32(start)  # an unsigned index needs no wrapping
         if seen[slot + PRESENT] == 0:
             seen[slot + PRESENT] = 1
-            seen[slot + DX] = (other.x - me.x) * per_distance
-            seen[slot + DY] = (other.y - me.y) * per_distance
-            seen[slot + VX] = other.vx * per_speed
-            seen[slot + VY] = other.vy * per_speed
-            return slot + SLOT_SIZE
-        slot += SLOT_SIZE + n_flags
+            seen[slot + DX] = (other.x - me.x) * per_range
+            seen[slot + DY] = (other.y - me.y) * per_range
+            seen[slot + VX], seen[slot + VY] = other.vx * per_speed, other.vy * per_speed
+            return start + SLOT_SIZE
+        start += SLOT_SIZE + n_flags
     return NO_SLOT
 
 

@@ -6,7 +6,7 @@ from bots_env.physics.sight import look
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.friendly.state import NOBODY, Game, may_befriend
 from bots_env.scenarios.layout import Field, Group, Layout
-from bots_env.scenarios.senses import sense_disc, sense_self
+from bots_env.scenarios.senses import sense_disc, sense_selves
 
 
 def make_layout(slots: int, n_agents: int) -> Layout:
@@ -26,10 +26,10 @@ def observe(
     slots, arena, at, grid = records[0].slots, worlds.arena[0], offsets[0], worlds.grid
     for w in worlds.active:
         discs, friends = worlds.discs[w], game.friends[w]
+        sense_selves(observations[w], at, arena, discs)
         index(grid, discs)
         for i in range(len(discs)):
             seen, me = observations[w, i], discs[i]
-            sense_self(seen, at, arena, me)
             if friends[i] != NOBODY:
                 sense_disc(seen, at.friend, 1, 0, arena, me, discs[friends[i]])
             n_candidates = 0

@@ -7,7 +7,7 @@ from bots_env.physics.vectors import unit
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.gatherers.state import NONE, Game, base_at, team_of, way_home
 from bots_env.scenarios.layout import Field, Group, Layout
-from bots_env.scenarios.senses import NO_SLOT, sense_disc, sense_self
+from bots_env.scenarios.senses import NO_SLOT, sense_disc, sense_selves
 
 MATE_FLAGS = ("carrying", "resting")
 CARRYING, RESTING = range(len(MATE_FLAGS))
@@ -36,11 +36,12 @@ def observe(
     settings, arena, at, grid = records[0], worlds.arena[0], offsets[0], worlds.grid
     for w in worlds.active:
         discs, agents, food = worlds.discs[w], game.agents[w], game.food[w]
+        sense_selves(observations[w], at, arena, discs)
+        for i in range(len(agents)):
+            _sense_status(observations[w, i], at, settings, discs[i], agents[i], i)
         index(grid, discs)
         for i in range(len(agents)):
             seen, me, team = observations[w, i], discs[i], team_of(settings, i)
-            sense_self(seen, at, arena, me)
-            _sense_status(seen, at, settings, me, agents[i], team)
             for k in range(look(arena, grid, discs, i, arena.sight)):
                 j = int(grid.found[k])
                 group = _group_of(at, settings, agents, food, team, j)
@@ -53,8 +54,9 @@ def observe(
 
 @helper
 def _sense_status(
-    seen: Array, at: Record, settings: Record, me: Record, agent: Record, team: int
+    seen: Array, at: Record, settings: Record, me: Record, agent: Record, i: int
 ) -> None:
+    team = team_of(settings, i)
     dx, dy = way_home(settings, team, me)
     seen[at.home], seen[at.home + 1] = unit(dx * me.facing, dy * me.facing)
     seen[at.at_home] = base_at(settings, me) == team
