@@ -1,0 +1,37 @@
+"""The `bots-env` command. Each command is a module here, with a `main(arguments)`."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from bots_env.errors import UsageError, unknown
+
+COMMANDS = {
+    "watch": "Play a match in a window, or record it",
+    "evaluate": "Score a line-up over many seeded episodes",
+    "tournament": "Play every policy against every other",
+    "behaviours": "Run the experiments that reproduce the original's observations",
+    "train": "Train a policy with PPO and export it",
+}
+
+_MISTAKE, _INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        if command in ("-h", "--help"):
+            print("usage: bots-env COMMAND [friendly|gatherers] [flags]\n")
+            print(*(f"  {name:<12}{meaning}" for name, meaning in COMMANDS.items()), sep="\n")
+            print("\nFor a command's flags: bots-env watch gatherers --help")
+        elif command in COMMANDS:
+            importlib.import_module(f"{__name__}.{command}").main(rest)
+        else:
+            raise UsageError(unknown("command", command, COMMANDS))
+    except (UsageError, OSError) as error:
+        print(f"bots-env: {error}", file=sys.stderr)
+        return _MISTAKE
+    except KeyboardInterrupt:
+        print("\nbots-env: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    return 0

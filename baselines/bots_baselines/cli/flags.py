@@ -1,0 +1,70 @@
+"""Reading `COMMAND GAME [flags]`: the command's options, a line-up, and every setting."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import tyro
+
+from bots_env.errors import UsageError
+from bots_env.games import GAMES, find_game
+from bots_env.scenarios.scenario import Scenario
+
+T = TypeVar("T")
+
+_LINE_UP_HELP = (
+    "Who plays: a policy's name, module:attribute or a policy file; "
+    "or a comma list of those, one a seat, the last filling the rest"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Request(Generic[T]):
+    options: T
+    scenario: Scenario[Any]
+    line_up: dict[str, str]  # each team's flag, as typed
+
+
+def read_flags(
+    command: str,
+    options: type[T],
+    arguments: Sequence[str],
+    *,
+    line_up: bool = True,
+    first_team: str | None = None,
+) -> Request[T]:
+    """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
+    if not arguments or arguments[0].startswith("-"):
+        usage = f"usage: bots-env {command} {'|'.join(GAMES)} [flags]"
+        if {"-h", "--help"} & set(arguments):
+            print(f"{usage}\n\n{options.__doc__}\n\nPut --help after the game to see the flags.")
+            raise SystemExit(0)
+        raise UsageError(f"Name the game first; {usage}")
+    game = find_game(arguments[0])
+    defaults = game().settings
+    teams = list(defaults.teams) if line_up else []
+    line_up_type = dataclasses.make_dataclass(
+        "LineUp",
+        [
+            (_flag(team), str, dataclasses.field(default=who, metadata={"help": _LINE_UP_HELP}))
+            for team in teams
+            for who in [first_team if first_team and team == teams[0] else game.baseline]
+        ],
+    )
+    parts = [("command", options), ("line_up", line_up_type), ("settings", type(defaults))]
+    parsed: Any = tyro.cli(
+        dataclasses.make_dataclass("Flags", parts),
+        args=arguments[1:],
+        prog=f"bots-env {command} {arguments[0]}",
+        description=options.__doc__,
+        config=(tyro.conf.OmitArgPrefixes,),
+    )
+    return Request(
+        parsed.command,
+        game(**dataclasses.asdict(parsed.settings)),
+        {team: getattr(parsed.line_up, _flag(team)) for team in teams},
+    )
+
+
+def _flag(team: str) -> str:
+    return "agents" if team == "agent" else team

@@ -1,0 +1,151 @@
+"""The policy file: an .npz of a JSON header and a network's weights. It holds no pickle."""
+
+import dataclasses
+import io
+import json
+import math
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bots_env.compilation import Array
+from bots_env.errors import UsageError
+from bots_env.files import replacing
+from bots_env.games import GAMES, environment_id
+from bots_env.scenarios.settings import Settings
+
+FORMAT_VERSION = 1
+MAX_BYTES = 64 * 2**20
+MAX_LAYERS = 16
+
+_HEADER_TYPES = {"environment_id": str, "settings": dict, "layout": dict, "layers": int}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class PolicyFile:
+    """A ReLU network from an observation to the mean action, and the spread about that mean."""
+
+    environment_id: str
+    settings: dict[str, Any]  # those that it was trained with
+    layout: dict[str, list[int]]  # each part's start and end
+    weights: list[Array]  # (inputs, outputs) for each layer
+    biases: list[Array]
+    spread: Array  # (3,) standard deviations
+
+    @classmethod
+    def of(
+        cls, settings: Settings, weights: list[Array], biases: list[Array], spread: Array
+    ) -> "PolicyFile":
+        values = dataclasses.asdict(settings)
+        return cls(_id_of(settings), values, _layout_of(settings), weights, biases, spread)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "environment_id": self.environment_id,
+            "settings": self.settings,
+            "layout": self.layout,
+            "layers": len(self.weights),
+        }
+        arrays: dict[str, Any] = {"spread": self.spread}
+        for k, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
+            arrays |= {f"weights_{k}": weights, f"biases_{k}": biases}
+        arrays = {name: np.asarray(array, np.float32) for name, array in arrays.items()}
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], settings: Settings) -> "PolicyFile":
+        """Read a file, provided that it is whole and can play with `settings`."""
+        try:
+            policy = cls._from_arrays(_read_arrays(Path(path).expanduser()))
+            policy._check_fits(settings)
+        except UsageError as error:
+            raise UsageError(f"The policy file {path} {error}.") from None
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            raise UsageError(f"The policy file {path} cannot be read: {error.strerror}.") from error
+        except Exception as error:  # zipfile, zlib, numpy and json each have errors of their own
+            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+            message = f"{path} is damaged, or is not a policy file of bots-env: {reason}."
+            raise UsageError(message) from error
+        return policy
+
+    @classmethod
+    def _from_arrays(cls, arrays: dict[str, Array]) -> "PolicyFile":
+        header = json.loads(arrays["header"].item())
+        if header["format_version"] != FORMAT_VERSION:
+            raise UsageError(
+                f"has format version {header['format_version']!r}, and this bots-env reads "
+                f"{FORMAT_VERSION}: upgrade bots-env"
+            )
+        for key, kind in _HEADER_TYPES.items():
+            if not isinstance(header[key], kind):
+                raise ValueError(f"its header's {key} is not a {kind.__name__}")
+        if not 1 <= header["layers"] <= MAX_LAYERS:
+            raise UsageError(f"has {header['layers']} layers; 1 to {MAX_LAYERS} are allowed")
+
+        def numbers(name: str) -> Array:
+            if arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
+                raise ValueError(f"{name} is not all finite float32")
+            return np.array(arrays[name], order="C")
+
+        layers = range(header["layers"])
+        return cls(
+            header["environment_id"],
+            header["settings"],
+            header["layout"],
+            [numbers(f"weights_{k}") for k in layers],
+            [numbers(f"biases_{k}") for k in layers],
+            numbers("spread"),
+        )
+
+    def _check_fits(self, settings: Settings) -> None:
+        if self.environment_id != _id_of(settings):
+            raise UsageError(f"plays {self.environment_id}, not {_id_of(settings)}")
+        if self.layout != _layout_of(settings):
+            raise UsageError(
+                f"was trained on another observation layout (slots={self.settings.get('slots')}) "
+                f"than this environment's (slots={getattr(settings, 'slots', None)})"
+            )
+        width = settings.layout.size
+        for k, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if biases.ndim != 1 or not len(biases) or weights.shape != (width, len(biases)):
+                raise ValueError(f"layer {k} has shape {weights.shape} but {width} inputs")
+            width = len(biases)
+        if width != 3 or self.spread.shape != (3,):
+            raise ValueError("its network does not end in the 3 numbers of an action")
+
+
+def _read_arrays(path: Path) -> dict[str, Array]:
+    """Sizes are checked first, for `np.load` would allocate whatever a header claims."""
+    too_large = UsageError(f"is larger than the limit of {MAX_BYTES // 2**20} MiB, unpacked")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+        if sum(info.file_size for info in members) > MAX_BYTES:
+            raise too_large
+        for info in members:
+            stream = io.BytesIO(archive.read(info))
+            np.lib.format.read_magic(stream)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            if math.prod(shape) * dtype.itemsize > info.file_size:
+                raise ValueError(f"{info.filename} is cut short")
+            stream.seek(0)
+            arrays[info.filename.removesuffix(".npy")] = np.load(stream, allow_pickle=False)
+    return arrays
+
+
+def _id_of(settings: Settings) -> str:
+    for game in GAMES.values():
+        if game.settings_type is type(settings):
+            return environment_id(game)
+    return type(settings).__name__
+
+
+def _layout_of(settings: Settings) -> dict[str, list[int]]:
+    return {name: [place.start, place.stop] for name, place in settings.layout.slices.items()}

@@ -1,0 +1,30 @@
+"""Writing a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from bots_env.errors import UsageError
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds.
+
+    An unwritable `path` is refused on entry, so open this before the work that fills it.
+    """
+    target = Path(path).expanduser()
+    scratch = target.parent / f".{secrets.token_hex(4)}.partial{target.suffix}"
+    try:
+        if target.is_dir():
+            raise UsageError(f"Cannot write {path}: it is a folder.")
+        scratch.touch(exist_ok=False)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
