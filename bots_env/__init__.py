@@ -2,8 +2,9 @@
 
 from bots_env import friendly_v0, gatherers_v0
 from bots_env.errors import UsageError
+from bots_env.evaluation import evaluate, tournament
 
-__all__ = ["UsageError", "friendly_v0", "gatherers_v0"]
+__all__ = ["UsageError", "evaluate", "friendly_v0", "gatherers_v0", "tournament"]
 
 friendly_v0.entries.register("bots")
 gatherers_v0.entries.register("bots")

@@ -15,6 +15,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     An unwritable `path` is refused on entry, so open this before the work that fills it.
     """
+    scratch = _scratch_beside(path)
+    try:
+        yield scratch
+        scratch.replace(Path(path).expanduser())
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Refuse now a path that `replacing` would refuse later."""
+    _scratch_beside(path).unlink()
+
+
+def _scratch_beside(path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     scratch = target.parent / f".{secrets.token_hex(4)}.partial{target.suffix}"
     try:
@@ -23,8 +37,4 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.touch(exist_ok=False)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
-    try:
-        yield scratch
-        scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
+    return scratch

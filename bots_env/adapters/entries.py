@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import gymnasium
 import pettingzoo
 
 from bots_env.adapters.aec import AECEnv
@@ -42,6 +43,13 @@ class Entries:
         return BatchEnv(self.game(**settings), num_worlds, threads, copy, bots)
 
     def register(self, namespace: str) -> None:
-        """Make `pettingzoo.make("parallel", "<namespace>/<name>")` work, and "aec"."""
+        """Give the game ids: "bots/gatherers_v0" in PettingZoo, "bots/Gatherers-v0" in Gymnasium."""
         pettingzoo.register("parallel", f"{namespace}/{self.game.name}", self.parallel_env)
         pettingzoo.register("aec", f"{namespace}/{self.game.name}", self.env)
+        title, _, version = self.game.name.rpartition("_")
+        gymnasium.register(
+            f"{namespace}/{title.capitalize()}-{version}",
+            entry_point="bots_env.adapters.gym:GymEnv",
+            vector_entry_point="bots_env.adapters.gym:GymVectorEnv",
+            kwargs={"game": f"{self.game.__module__}:{self.game.__qualname__}"},
+        )

@@ -45,7 +45,7 @@ class BatchEnv(Facade):
         """Start every world, world i as `parallel_env` would with `seed + i`."""
         simulation = self._simulation
         simulation.reset(seed, options)
-        return simulation.of_learners(simulation.observations), self._measures()
+        return simulation.of_learners(simulation.observations), simulation.measures()
 
     def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
         """Take (W, A, 3), or (W, A) if discrete; None will do when bots have every seat.
@@ -55,10 +55,9 @@ class BatchEnv(Facade):
         simulation = self._simulation
         simulation.step(actions)
         rewards = simulation.of_learners(simulation.worlds.rewards).copy()
-        terminated = simulation.terminated.copy()
-        truncated = simulation.truncated & ~terminated
+        terminated, truncated = simulation.endings()
         observations = simulation.of_learners(simulation.observations)
-        info = self._measures()
+        info = simulation.measures()
         info["final_obs"] = observations
         finished = terminated | truncated
         if np.count_nonzero(finished):
@@ -67,11 +66,6 @@ class BatchEnv(Facade):
             simulation.restart(finished)
             observations = simulation.of_learners(simulation.observations)
         return observations, rewards, terminated, truncated, info
-
-    def _measures(self) -> dict[str, Array]:
-        simulation = self._simulation
-        measures = simulation.of_learners(simulation.worlds.measures).copy()
-        return {name: measures[..., k] for k, name in enumerate(simulation.scenario.measures)}
 
     def close(self) -> None:
         """End the worker threads. They start again if needed."""

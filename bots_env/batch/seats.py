@@ -11,6 +11,7 @@ from bots_env.batch.names import label_of, make_policy
 from bots_env.batch.policy import CompiledPolicy, Policy
 from bots_env.compilation import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
+from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
 
 Bots: TypeAlias = Mapping[str, str | Policy | type | None]
@@ -53,6 +54,12 @@ class Bot:
                 self.policy.reset(restarted.copy())
             except Exception as error:
                 raise PolicyError(f"The policy {self.label!r} failed to reset", error) from error
+
+
+def among_baselines(scenario: Scenario[Any], bots: Bots | None) -> Bots:
+    """`bots`, with the game's baseline in every seat that it leaves out."""
+    choices_by_seat(scenario.settings, bots)
+    return {**dict.fromkeys(scenario.settings.teams, scenario.baseline), **(bots or {})}
 
 
 def choices_by_seat(settings: Settings, bots: Bots | None) -> list[Any]:

@@ -197,6 +197,15 @@ class Simulation:
         """The learners' part of an array of shape (W, A, ...): itself, if there are no bots."""
         return array.take(self.learners, axis=1) if self.bots else array
 
+    def endings(self) -> tuple[Array, Array]:
+        """Which worlds are terminated, and which truncated. A win on the last cycle is a win."""
+        return self.terminated.copy(), self.truncated & ~self.terminated
+
+    def measures(self) -> dict[str, Array]:
+        """A copy of each of the learners' measures, (W, learners)."""
+        values = self.of_learners(self.worlds.measures).copy()
+        return {name: values[..., k] for k, name in enumerate(self.scenario.measures)}
+
     def close(self) -> None:
         self._crew.close()
 

@@ -26,13 +26,13 @@ def bots_of(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:
             )
         for entry in entries:
             if entry not in found:
-                found[entry] = _policy_of(entry, settings)
+                found[entry] = policy_of(entry, settings)
         bots |= {f"{team}_{k}": found[entry] for k, entry in enumerate(entries[:-1])}
         bots[team] = found[entries[-1]]
     return bots
 
 
-def _policy_of(entry: str, settings: Settings) -> Any:
+def policy_of(entry: str, settings: Settings) -> Any:
     """A file is loaded here. A name or `module:attribute` is left for the environment."""
     if entry in policy_names():
         return entry

@@ -1,0 +1,73 @@
+"""`bots-env tournament`"""
+
+import contextlib
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bots_baselines import plots
+from bots_baselines.cli.flags import read_flags
+from bots_baselines.cli.line_up import policy_of
+from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_env.evaluation import Tournament, tournament
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Play every policy against every other, from the same starts."""
+
+    policies: tuple[str, ...] = ()
+    """Names, module:attribute or files, split by spaces or commas; by default the script, random and idle"""  # noqa: E501
+    episodes: int = 200
+    """Episodes for each ordered pair"""
+    seed: int = 0
+    """Seed of each pair's first episode"""
+    heat_map: Path | None = None
+    """Also draw the table in this .png, .svg or .pdf file"""
+    json: bool = False
+    """Print only JSON, with each episode's result"""
+
+
+def main(arguments: Sequence[str]) -> None:
+    request = read_flags("tournament", Options, arguments, line_up=False)
+    options, scenario = request.options, request.scenario
+    entries = [entry for text in options.policies for entry in text.split(",") if entry]
+    entries = entries or [scenario.baseline, "random", "idle"]
+    if options.heat_map is not None:
+        plots.check_can_plot(options.heat_map)
+    with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
+        result = tournament(
+            type(scenario),
+            [policy_of(entry.strip(), scenario.settings) for entry in entries],
+            episodes=options.episodes,
+            seed=options.seed,
+            progress=progress,
+            **dataclasses.asdict(scenario.settings),
+        )
+
+    two_teams = len(scenario.settings.teams) > 1
+    what, row, column = ("Margin", "red", "blue") if two_teams else ("Reward", "one", "the others")
+    if options.json:
+        print(json.dumps(result.to_dict()))
+    else:
+        print(f"{what} of the row's policy, with 95% intervals, over {options.episodes} episodes")
+        print_table((f"{row} \\ {column}", *result.policies, "mean"), _rows(result))
+    if options.heat_map is not None:
+        names = result.policies
+        means = np.array([[result.score(a, b).mean for b in names] for a in names])
+        with plots.figure(options.heat_map, 2 + 0.8 * len(names), 1 + 0.8 * len(names)) as chart:
+            axes = chart.subplots()
+            plots.heat_map(axes, means, names, "+.2f")
+            axes.set(title=f"{what} of the row's policy", ylabel=row, xlabel=column)
+
+
+def _rows(result: Tournament) -> list[list[str]]:
+    rows = []
+    for row in result.policies:
+        cells = [*(result.score(row, column) for column in result.policies), result.overall(row)]
+        rows.append([row, *(f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells)])
+    return rows

@@ -1,0 +1,62 @@
+"""A stronger Gatherer, with the same eyes and no memory."""
+
+from bots_baselines.scripted.gatherer import within_reach
+from bots_baselines.scripted.moves import COAST, towards
+from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
+from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.physics.streams import random_direction
+from bots_env.physics.vectors import unit
+from bots_env.scenarios.gatherers import GatherersSettings
+from bots_env.scenarios.senses import position, sees, vector
+
+# The weights of a search, beside 1 for keeping its heading.
+_LEAN = 0.25  # away from home, which leads to the enemy's corner
+_JITTER = 0.3  # so that no two sweeps are alike
+
+
+@helper
+def decide(seen: Array, at: Record, settings: Record, stream: Record) -> Action:
+    if seen[at.carrying] > 0:
+        return _steer(seen, at, vector(seen, at.home), 0.0)
+    if seen[at.rest_timer] > 0:
+        return COAST
+    if sees(seen, at.food):
+        if within_reach(seen, at.food, settings):
+            return _steer(seen, at, vector(seen, at.home), 1.0)
+        return _steer(seen, at, position(seen, at.food), 0.0)
+    if sees(seen, at.carriers):
+        return _steer(seen, at, position(seen, at.carriers), 0.0)
+    return _search(seen, at, stream)
+
+
+@helper
+def _steer(seen: Array, at: Record, target: tuple[float, float], interact: float) -> Action:
+    """Accelerate towards a target while cancelling sideways velocity, so as not to orbit it."""
+    ux, uy = unit(target[0], target[1])
+    vx, vy = vector(seen, at.velocity)
+    return towards((1.1 * ux - vx, 1.1 * uy - vy), interact)
+
+
+@helper
+def _search(seen: Array, at: Record, stream: Record) -> Action:
+    vx, vy = vector(seen, at.velocity)
+    home_x, home_y = vector(seen, at.home)
+    rx, ry = random_direction(stream)
+    return towards((vx - _LEAN * home_x + _JITTER * rx, vy - _LEAN * home_y + _JITTER * ry))
+
+
+@kernel
+def _play(turn: Turn, offsets: Array, records: Array) -> None:
+    for w in turn.worlds:
+        for seat in turn.seats:
+            seen, stream = turn.observations[w, seat], turn.streams[w, seat]
+            submit(turn, w, seat, decide(seen, offsets[0], records[0], stream))
+
+
+class Raider(CompiledPolicy):
+    """Steers instead of orbiting, and sweeps towards the enemy's corner instead of dithering."""
+
+    settings_type = GatherersSettings
+
+    def play(self, turn: Turn) -> None:
+        _play(turn, self.offsets, self.record)

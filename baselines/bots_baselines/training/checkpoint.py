@@ -1,0 +1,51 @@
+"""Saving a run so that it can be resumed. A checkpoint holds tensors and plain data only."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from stable_baselines3 import PPO
+
+from bots_env.errors import UsageError
+from bots_env.files import replacing
+
+FORMAT_VERSION = 1
+
+Point = dict[str, float]
+"""One point of the learning curve: `decisions`, `seconds`, and the means of some episodes."""
+
+
+def save(path: Path, run: dict[str, Any], model: PPO, curve: list[Point]) -> None:
+    """`run` is whatever must stay the same for a later command to count as the same run."""
+    contents = {
+        "format_version": FORMAT_VERSION,
+        "run": run,
+        "decisions": model.num_timesteps,
+        "network": model.policy.state_dict(),
+        "optimiser": model.policy.optimizer.state_dict(),
+        "curve": curve,
+    }
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        torch.save(contents, file)
+
+
+def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
+    """Put the saved run into `model`, and return its curve so far."""
+    advice = "Delete it, or choose another --out, to start afresh."
+    try:
+        contents = torch.load(path, weights_only=True)
+        if contents["format_version"] != FORMAT_VERSION:
+            raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
+        for name, value in contents["run"].items():
+            if run.get(name) != value:
+                raise UsageError(
+                    f"{path} belongs to a run with {name}={value}, not {run.get(name)}. {advice}"
+                )
+        model.policy.load_state_dict(contents["network"])
+        model.policy.optimizer.load_state_dict(contents["optimiser"])
+        model.num_timesteps = contents["decisions"]
+        return list(contents["curve"])
+    except UsageError:
+        raise
+    except Exception as error:  # torch reports damage in many ways
+        raise UsageError(f"{path} is damaged ({type(error).__name__}). {advice}") from error

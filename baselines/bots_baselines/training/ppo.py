@@ -1,0 +1,131 @@
+"""One PPO run: shared parameters, a curve, checkpoints and the exported policy."""
+
+import dataclasses
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecMonitor
+
+from bots_baselines import plots
+from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training import checkpoint
+from bots_baselines.training.checkpoint import Point
+from bots_baselines.training.recipe import Recipe
+from bots_env.adapters.sb3 import SB3VecEnv
+from bots_env.batch.env import BatchEnv
+from bots_env.batch.seats import Bots
+from bots_env.batch.storage import MAX_BYTES
+from bots_env.errors import UsageError
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
+
+Report = Callable[[int, list[Point]], None]
+"""Called after each update with the decisions so far, and the curve."""
+
+_FIRST_SEED = 2**31  # training never sees the small seeds that evaluations use
+_CHECKPOINT_SECONDS = 30
+_FREE_TO_CHANGE = ("out", "decisions", "threads")
+
+
+def train(
+    scenario: Scenario[Any], line_ups: Mapping[str, Bots], recipe: Recipe, report: Report
+) -> None:
+    """Train the seats that the line-ups leave to the caller; resume if there is a checkpoint."""
+    torch.set_num_threads(recipe.threads)
+    model = _make_model(scenario, list(line_ups.values()), recipe)
+    run = {name: value for name, value in vars(recipe).items() if name not in _FREE_TO_CHANGE}
+    run = {"game": scenario.name, "line_ups": list(line_ups), **run}
+    run |= dataclasses.asdict(scenario.settings)
+    curve = checkpoint.restore(recipe.checkpoint, run, model) if recipe.checkpoint.exists() else []
+
+    def save() -> None:
+        checkpoint.save(recipe.checkpoint, run, model, curve)
+        export(model, scenario.settings).save(recipe.out)
+
+    if model.num_timesteps < recipe.decisions:
+        # A resumed run draws new episodes and new noise, not those that it began with.
+        seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
+        model.set_random_seed(_FIRST_SEED + seed)
+        recorder = _Recorder(curve, save, report)
+        model.learn(recipe.decisions - model.num_timesteps, recorder, reset_num_timesteps=False)
+    save()
+    report(model.num_timesteps, curve)
+    plots.learning_curve(curve, recipe.curve)
+
+
+def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -> PPO:
+    settings = scenario.settings
+    if not settings.continuous_actions:
+        raise UsageError("Train with continuous actions; the policy can then play either kind.")
+    if 4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size > MAX_BYTES:
+        raise UsageError(f"A rollout would take over {MAX_BYTES // 2**30} GiB; use fewer worlds.")
+    worlds = max(recipe.worlds // len(line_ups), 1)
+    batches = [BatchEnv(scenario, worlds, threads=1, copy=False, bots=bots) for bots in line_ups]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+        return PPO(
+            "MlpPolicy",
+            VecMonitor(SB3VecEnv(*batches, hold=recipe.hold)),
+            learning_rate=lambda remaining: recipe.rate * max(remaining, 0),
+            n_steps=recipe.rollout,
+            batch_size=recipe.minibatch,
+            n_epochs=recipe.epochs,
+            gamma=recipe.gamma,
+            seed=recipe.seed,
+            device="cpu",
+            policy_kwargs={
+                "net_arch": list(recipe.hidden),
+                "activation_fn": torch.nn.ReLU,
+                "log_std_init": -0.5,
+                "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+            },
+        )
+
+
+def export(model: PPO, settings: Settings) -> PolicyFile:
+    """The actor of a PPO model whose layers are ReLU, without its critic."""
+    policy = model.policy
+    modules = [*policy.mlp_extractor.policy_net, policy.action_net]
+    layers = [module for module in modules if isinstance(module, torch.nn.Linear)]
+    return PolicyFile.of(
+        settings,
+        weights=[layer.weight.detach().numpy().T for layer in layers],
+        biases=[layer.bias.detach().numpy() for layer in layers],
+        spread=policy.log_std.detach().exp().numpy(),
+    )
+
+
+class _Recorder(BaseCallback):  # type: ignore[misc]
+    """Adds a point to the curve whenever as many episodes have ended as there are learners."""
+
+    def __init__(self, curve: list[Point], save: Callable[[], None], report: Report) -> None:
+        super().__init__()
+        self._curve, self._save, self._report = curve, save, report
+        self._saved = time.monotonic()
+        self._began = self._saved - (curve[-1]["seconds"] if curve else 0)
+        self._ended: list[Point] = []
+
+    def _on_step(self) -> bool:
+        for row in np.flatnonzero(self.locals["dones"]):
+            info = self.locals["infos"][row]
+            margin = {"margin": info["margin"]} if "margin" in info else {}
+            self._ended.append({"return": float(info["episode"]["r"]), **margin})
+        if len(self._ended) >= self.training_env.num_envs:
+            point = {"decisions": self.num_timesteps, "seconds": time.monotonic() - self._began}
+            for name in self._ended[0]:
+                point[name] = float(np.mean([episode[name] for episode in self._ended]))
+            self._curve.append(point)
+            self._ended = []
+        return True
+
+    def _on_rollout_start(self) -> None:
+        self._report(self.model.num_timesteps, self._curve)
+        if time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
+            self._save()
+            self._saved = time.monotonic()

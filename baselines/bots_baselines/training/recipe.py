@@ -1,0 +1,65 @@
+"""The choices of a training run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bots_env.errors import UsageError, real_number, whole_number
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Train one policy for all the seats named `learner`, and export it.
+
+    Join line-ups with + to share the worlds among them, as in --blue gatherer+raider+learner.
+    Repeat an interrupted command to resume it.
+    """
+
+    out: Path = Path("policy.npz")
+    """The policy file to write; its checkpoint and learning curve go beside it"""
+    decisions: int = 12_000_000
+    """Actions to learn from, over all learners"""
+    seed: int = 0
+    """Seeds the network and the worlds"""
+    worlds: int = 128
+    """Worlds played at once"""
+    hold: int = 2
+    """Cycles for which each action is held in training"""
+    rollout: int = 32
+    """Decisions by each learner between updates"""
+    minibatch: int = 2048
+    """Decisions in a gradient step"""
+    epochs: int = 2
+    """Passes over each rollout"""
+    gamma: float = 0.99
+    """Discount for each decision"""
+    rate: float = 1e-3
+    """First learning rate; it falls to 0"""
+    hidden: tuple[int, ...] = (128, 128)
+    """Widths of the ReLU layers"""
+    threads: int = 1
+    """Threads for torch"""
+
+    def __post_init__(self) -> None:
+        whole_number("decisions", self.decisions, 1, 10**12)
+        whole_number("seed", self.seed, 0, 2**20)
+        whole_number("worlds", self.worlds, 1, 2**16)
+        whole_number("hold", self.hold, 1, 1000)
+        whole_number("rollout", self.rollout, 2, 4096)
+        whole_number("minibatch", self.minibatch, 2, 2**20)
+        whole_number("epochs", self.epochs, 1, 100)
+        real_number("gamma", self.gamma, 0, 1)
+        real_number("rate", self.rate, 0, 1)
+        whole_number("threads", self.threads, 1, 256)
+        whole_number("the number of hidden layers", len(self.hidden), 0, 8)
+        for width in self.hidden:
+            whole_number("hidden", width, 1, 1024)
+        if self.out.suffix != ".npz":
+            raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.out.with_suffix(".checkpoint.pt")
+
+    @property
+    def curve(self) -> Path:
+        return self.out.with_suffix(".png")

@@ -1,0 +1,8 @@
+"""Seeded matches between line-ups, reported with 95% intervals."""
+
+from bots_env.evaluation.estimates import Estimate
+from bots_env.evaluation.matches import evaluate
+from bots_env.evaluation.results import Evaluation, GatherersEvaluation
+from bots_env.evaluation.tournaments import Tournament, tournament
+
+__all__ = ["Estimate", "Evaluation", "GatherersEvaluation", "Tournament", "evaluate", "tournament"]
