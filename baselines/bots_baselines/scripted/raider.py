@@ -7,11 +7,14 @@ from bots_env.compilation import Array, Record, helper, kernel
 from bots_env.physics.streams import random_direction
 from bots_env.physics.vectors import unit
 from bots_env.scenarios.gatherers import GatherersSettings
-from bots_env.scenarios.senses import position, sees, vector
+from bots_env.scenarios.senses import position, sees, vector, velocity
 
 # The weights of a search, beside 1 for keeping its heading.
-_LEAN = 0.25  # away from home, which leads to the enemy's corner
+_LEAN = 0.6  # away from home, which leads to the enemy's corner
 _JITTER = 0.3  # so that no two sweeps are alike
+
+_EAGERNESS = 1.6  # the velocity that it steers for, in units of `max_speed`
+_LEAD = 0.4  # how far ahead of a carrier it aims, in ranges of sight at full speed
 
 
 @helper
@@ -25,7 +28,8 @@ def decide(seen: Array, at: Record, settings: Record, stream: Record) -> Action:
             return _steer(seen, at, vector(seen, at.home), 1.0)
         return _steer(seen, at, position(seen, at.food), 0.0)
     if sees(seen, at.carriers):
-        return _steer(seen, at, position(seen, at.carriers), 0.0)
+        (dx, dy), (vx, vy) = position(seen, at.carriers), velocity(seen, at.carriers)
+        return _steer(seen, at, (dx + _LEAD * vx, dy + _LEAD * vy), 0.0)
     return _search(seen, at, stream)
 
 
@@ -34,7 +38,7 @@ def _steer(seen: Array, at: Record, target: tuple[float, float], interact: float
     """Accelerate towards a target while cancelling sideways velocity, so as not to orbit it."""
     ux, uy = unit(target[0], target[1])
     vx, vy = vector(seen, at.velocity)
-    return towards((1.1 * ux - vx, 1.1 * uy - vy), interact)
+    return towards((_EAGERNESS * ux - vx, _EAGERNESS * uy - vy), interact)
 
 
 @helper

@@ -15,10 +15,10 @@ from stable_baselines3.common.vec_env import VecMonitor
 from bots_baselines import plots
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import checkpoint
+from bots_baselines.training.bonus import TrainingBatch
 from bots_baselines.training.checkpoint import Point
 from bots_baselines.training.recipe import Recipe
 from bots_env.adapters.sb3 import SB3VecEnv
-from bots_env.batch.env import BatchEnv
 from bots_env.batch.seats import Bots
 from bots_env.batch.storage import MAX_BYTES
 from bots_env.errors import UsageError
@@ -66,7 +66,7 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
     if 4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size > MAX_BYTES:
         raise UsageError(f"A rollout would take over {MAX_BYTES // 2**30} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
-    batches = [BatchEnv(scenario, worlds, threads=1, copy=False, bots=bots) for bots in line_ups]
+    batches = [TrainingBatch(scenario, worlds, bots, recipe.margin_bonus) for bots in line_ups]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         return PPO(

@@ -32,6 +32,8 @@ class Recipe:
     """Passes over each rollout"""
     gamma: float = 0.99
     """Discount for each decision"""
+    margin_bonus: float = 0.4
+    """Gatherers: extra reward for each point of margin that the team gains"""
     rate: float = 1e-3
     """First learning rate; it falls to 0"""
     hidden: tuple[int, ...] = (128, 128)
@@ -48,6 +50,7 @@ class Recipe:
         whole_number("minibatch", self.minibatch, 2, 2**20)
         whole_number("epochs", self.epochs, 1, 100)
         real_number("gamma", self.gamma, 0, 1)
+        real_number("margin_bonus", self.margin_bonus, 0, 100)
         real_number("rate", self.rate, 0, 1)
         whole_number("threads", self.threads, 1, 256)
         whole_number("the number of hidden layers", len(self.hidden), 0, 8)

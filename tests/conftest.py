@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bots_env import friendly_v0, gatherers_v0
+
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[friendly_v0, gatherers_v0], ids=["friendly", "gatherers"])
+def game(request):
+    return request.param
+
+
+def pytest_sessionstart(session):
+    """Compile once, before the workers would each do so."""
+    if not hasattr(session.config, "workerinput"):
+        for module in (friendly_v0, gatherers_v0):
+            module.batch_env(1).reset()

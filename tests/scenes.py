@@ -1,0 +1,59 @@
+"""Staging small scenes, and playing them."""
+
+import pickle
+
+import numpy as np
+
+from bots_env import friendly_v0, gatherers_v0
+
+COAST = (0, 0, 0)
+INTERACT = (0, 0, 1)
+
+
+def friendly(positions, velocities=None, seed=0, **settings):
+    env = friendly_v0.parallel_env(n_agents=len(positions), **settings)
+    return env, env.reset(seed, {"positions": positions, "velocities": velocities})[0]
+
+
+def gatherers(red=(), blue=(), food=((150, 20),), velocities=None, seed=0, **settings):
+    """`velocities` maps a disc's index to its velocity."""
+    env = gatherers_v0.parallel_env(n_red=len(red), n_blue=len(blue), n_food=len(food), **settings)
+    positions = [*red, *blue, *food]
+    moving = [(velocities or {}).get(i, (0, 0)) for i in range(len(positions))]
+    return env, env.reset(seed, {"positions": positions, "velocities": moving})[0]
+
+
+def step(env, cycles=1, **actions):
+    """Agents that are not named coast. Returns the last step's result."""
+    for _ in range(cycles):
+        result = env.step({agent: actions.get(agent, COAST) for agent in env.agents})
+    return result
+
+
+def random_actions(env, rng):
+    if env.settings.continuous_actions:
+        return {agent: rng.uniform(-1, 1, 3).astype(np.float32) for agent in env.agents}
+    return {agent: rng.integers(18) for agent in env.agents}
+
+
+def play(env, cycles, seed=0):
+    """Play random actions; return every observation and reward as bytes, to compare exactly."""
+    rng, trace = np.random.default_rng(seed), []
+    for _ in range(cycles):
+        if env.agents:
+            observations, rewards, *_ = env.step(random_actions(env, rng))
+            trace += [*observations.values(), np.array([*rewards.values()]), env.world.positions]
+    return b"".join(array.tobytes() for array in trace)
+
+
+def snapshot(env):
+    """Everything that decides the future of an environment, random streams included."""
+    arrays = pickle.loads(pickle.dumps(env._simulation)).__getstate__()["arrays"]
+    return {name: array.tolist() for name, array in arrays.items()}
+
+
+def half_bots(game):
+    """Scripted bots in some of the seats."""
+    if game is gatherers_v0:
+        return {"blue": "gatherer", "red_1": "random"}
+    return {"agent": "friendly", "agent_0": None, "agent_2": None}

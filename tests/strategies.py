@@ -1,0 +1,48 @@
+"""Hypothesis strategies for legal settings, from ordinary to extreme."""
+
+from hypothesis import reject
+from hypothesis import strategies as st
+
+from bots_env import UsageError, friendly_v0, gatherers_v0
+
+
+@st.composite
+def environments(draw, games=(friendly_v0, gatherers_v0)):
+    game = draw(st.sampled_from(games))
+    radius = draw(st.sampled_from([0.001, 0.7, 5.0, 5000.0]))
+
+    def length(*radii):
+        return min(max(draw(st.sampled_from(radii)) * radius, 0.001), 1e6)
+
+    settings = {
+        "radius": radius,
+        "width": length(14, 20, 60, 1e9),
+        "height": length(14, 20, 60, 2.5),
+        "sight": length(12, 0.01, 1, 1e5),
+        "max_speed": length(0.8, 0.01, 3, 50, 1e5),
+        "max_acceleration": length(0.2, 5, 1e5),
+        "slots": draw(st.integers(1, 9)),
+        "continuous_actions": draw(st.booleans()),
+        "max_cycles": None,
+    }
+    if game is friendly_v0:
+        settings["n_agents"] = draw(st.sampled_from([1, 2, 3, 9, 22, 50, 300]))
+    else:
+        settings |= {
+            "n_red": draw(st.sampled_from([3, 0, 1, 10, 150])),
+            "n_blue": draw(st.sampled_from([3, 0, 1, 10, 150])),
+            "n_food": draw(st.integers(1, 12)),
+            "stationary_food": draw(st.booleans()),
+            "base_size": length(2.2, 4, 6),
+            "reach": length(0.4, 0.02, 10),
+            "carry_cycles": draw(st.sampled_from([1, 3, 20])),
+            "rest_cycles": draw(st.sampled_from([0, 1, 10])),
+            "drop_angle": draw(st.floats(-360, 360)),
+            "reward": draw(st.sampled_from(["dense", "sparse"])),
+        }
+    try:
+        env = game.parallel_env(**settings)
+    except UsageError:
+        reject()
+    env.reset(seed=draw(st.integers(0, 2**64 - 1)))
+    return env
