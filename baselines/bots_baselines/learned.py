@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bots_baselines.policy_file import PolicyFile
-from bots_env.batch.policy import CompiledPolicy, Turn, submit
+from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
 from bots_env.compilation import Array, Record, helper, kernel
 from bots_env.errors import UsageError
 from bots_env.games import GAMES
@@ -64,8 +64,8 @@ def _play(turn: Turn, parameters: Array, widths: Array, spread: Array, scratch: 
 
 
 @helper
-def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array) -> Array:
-    """Each layer is its biases, then a row of weights for each input.
+def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array) -> Action:
+    """The mean action. Each layer is its biases, then a row of weights for each input.
 
     This is no matrix product, because BLAS rounds differently at different batch sizes, and an
     episode must not depend on its batch. Most inputs are zero, and are skipped.
@@ -82,7 +82,7 @@ def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array) -> A
                 for j in range(len(row)):
                     outputs[j] += value * row[j]
         inputs, start = outputs, start + width
-    return inputs
+    return inputs[AX], inputs[AY], inputs[INTERACT]
 
 
 @helper

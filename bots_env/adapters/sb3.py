@@ -99,7 +99,9 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
     ) -> list[Any]:
         """Call the method once on each batch concerned; its rows share the result."""
         rows = self._batches_of(indices)
-        once = {batch: getattr(batch, method_name)(*args, **kwargs) for batch in dict.fromkeys(rows)}
+        once = {
+            batch: getattr(batch, method_name)(*args, **kwargs) for batch in dict.fromkeys(rows)
+        }
         return [once[batch] for batch in rows]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:

@@ -18,7 +18,9 @@ N_DISCRETE = 2 * N_MOVES
 _HALF = math.sqrt(0.5)
 _MOVES = np.array([(0, 0), (1, 0), (_HALF, _HALF), (0, 1), (-_HALF, _HALF)], np.float32)
 _MOVES = np.concatenate([_MOVES, 0 - _MOVES[1:]])
-DISCRETE_ACTIONS = np.column_stack([np.tile(_MOVES, (2, 1)), np.repeat(np.float32([0, 1]), N_MOVES)])
+DISCRETE_ACTIONS = np.column_stack(
+    [np.tile(_MOVES, (2, 1)), np.repeat(np.float32([0, 1]), N_MOVES)]
+)
 """Row k is discrete action k: coast, 8 directions from +x towards +y, then all 9 with interact."""
 
 

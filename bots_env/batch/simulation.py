@@ -220,7 +220,9 @@ class Simulation:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > PICKLE_FORMAT:
-            raise UsageError("This environment was pickled by a newer bots-env; upgrade to load it.")
+            raise UsageError(
+                "This environment was pickled by a newer bots-env; upgrade to load it."
+            )
         self._build(*state["arguments"])
         self._seat([Bot(label, policy, np.array(seats)) for label, policy, seats in state["bots"]])
         for name, array in storage.state_arrays(self.worlds, self.game).items():

@@ -39,7 +39,9 @@ def staged_discs(options: Any, settings: Settings, worlds: Worlds) -> Array | No
     too_fast = speeds > settings.max_speed * (1 + 1e-12)
     _refuse(too_fast, settings, f"velocities: {{}} is over max_speed, {settings.max_speed:g}.")
     stationary = np.arange(settings.n_discs) >= worlds.order.shape[1]
-    _refuse(stationary & (speeds > 0), settings, "velocities: {} is stationary and must be at rest.")
+    _refuse(
+        stationary & (speeds > 0), settings, "velocities: {} is stationary and must be at rest."
+    )
 
     discs = np.zeros(speeds.shape, worlds.discs.dtype)
     discs["x"], discs["y"] = np.moveaxis(positions, -1, 0)

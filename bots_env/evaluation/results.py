@@ -158,5 +158,7 @@ class GatherersEvaluation(Evaluation):
                 "margin": margin,
                 "winner": ("red" if margin > 0 else "blue") if won else None,
             }
-            for red, margin, won in zip(reds.tolist(), margins.tolist(), self.terminated, strict=True)
+            for red, margin, won in zip(
+                reds.tolist(), margins.tolist(), self.terminated, strict=True
+            )
         ]

@@ -1,4 +1,7 @@
-RENDER_FPS=30
-RENDER_MODES=()
+RENDER_FPS = 30
+RENDER_MODES = ()
+
+
 class Display:
-    def __init__(self, m): pass
+    def __init__(self, m):
+        pass

@@ -33,7 +33,11 @@ def test_world_i_plays_the_episodes_of_a_parallel_env_with_seed_plus_i(
             result = env.step(dict(zip(env.agents, actions, strict=True)))
             seen, paid, won, timed_out, infos = ([*part.values()] for part in result)
             assert np.array_equal(seen, info["final_obs"][w])
-            assert (paid, won[0], timed_out[0]) == (rewards[w].tolist(), terminated[w], truncated[w])
+            assert (paid, won[0], timed_out[0]) == (
+                rewards[w].tolist(),
+                terminated[w],
+                truncated[w],
+            )
             assert infos[0] == {name: info[name][w, 0] for name in infos[0]}
             if not env.agents:
                 seen = [*env.reset()[0].values()]

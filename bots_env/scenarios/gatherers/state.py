@@ -56,6 +56,11 @@ class GatherersView(WorldView):
         return self.read(self._game.food["carrier"])
 
     @property
+    def base(self) -> Any:
+        """(n_food,): 0 for a piece in red's base, 1 for one in blue's, else -1."""
+        return self.read(self._game.food["base"])
+
+    @property
     def scores(self) -> Any:
         """(2,): the food in red's base and in blue's."""
         return self.read(self._game.scores)

@@ -1,0 +1,74 @@
+"""G5: Gatherers who are walled in by their own food."""
+
+from typing import Any
+
+import numpy as np
+
+from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio
+from bots_env.compilation import Array
+from bots_env.evaluation import Estimate
+
+SPELL = 500  # cycles at home without a break
+
+# One red agent behind an arc of its own food, one blue agent outside, and a piece in blue's base
+# so that red has not already won.
+_ARC = [(38 * np.cos(angle), 38 * np.sin(angle)) for angle in np.radians([13, 34, 56, 77])]
+_TRAP = {"positions": [(12, 12), (110, 110), *_ARC, (280, 280)]}
+_TRAP_SETTINGS: dict[str, Any] = {"n_red": 1, "n_blue": 1, "n_food": 5, "max_cycles": 3000}
+
+
+def trapped_at_home(study: Study) -> Finding:
+    few, many = _spells(study, n_red=20), _spells(study, n_red=80)
+    drifting = _spells(study, n_red=80, stationary_food=False)
+    opened, escaped = _staged_trap(study)
+    robbed = np.isfinite(opened)
+    moments = {1: "A staged trap"}
+    if np.isfinite(escaped[0]):
+        moments |= {int(opened[0]) + 8: "Blue takes a piece", int(escaped[0]) + 5: "Red is out"}
+    return Finding(
+        "Agents get trapped at home",
+        [
+            Figure(f"Spells of {SPELL} cycles at home a game, 20 v 2", Estimate.of_mean(few)),
+            Figure("Spells, 80 v 2", Estimate.of_mean(many)),
+            Figure("Spells, 80 v 2 with drifting food", Estimate.of_mean(drifting)),
+        ],
+        [
+            Figure("80 v 2 less 20 v 2", Estimate.of_mean(many - few), at_least=0),
+            Figure("Drifting over stationary", ratio(drifting, many), at_most=0.1),
+            Figure(
+                "Staged trap: escapes a game before any theft",
+                Estimate.of_mean(escaped < opened),
+                at_most=0,
+            ),
+            Figure(
+                "Staged trap: games with an escape after a theft",
+                ratio(robbed & np.isfinite(escaped), robbed),
+                at_least=0.5,
+                spec=".0%",
+            ),
+        ],
+        snapshots=study.snapshots(moments, "gatherers", _TRAP, **_TRAP_SETTINGS),
+    )
+
+
+def _spells(study: Study, **settings: Any) -> Array:
+    """For each game of 3,000 cycles, how often an agent stayed in its base for a whole spell."""
+    simulation = study.start("gatherers", study.games(40), n_blue=2, max_cycles=3000, **settings)
+    at_home = simulation.settings.layout.unpack(simulation.observations).at_home
+    stay, spells = np.zeros(at_home.shape), np.zeros(simulation.num_worlds)
+    for _, playing in cycles(simulation):
+        stay = (stay + 1) * at_home * playing[:, None]
+        spells += (stay == SPELL).sum(axis=1)
+    return spells
+
+
+def _staged_trap(study: Study) -> tuple[Array, Array]:
+    """For each game, the cycles in which the arc was first opened and red first left its base."""
+    simulation = study.start("gatherers", study.games(100), _TRAP, **_TRAP_SETTINGS)
+    red_at_home = simulation.settings.layout.unpack(simulation.observations).at_home[:, 0]
+    opened, escaped = np.full((2, simulation.num_worlds), np.inf)
+    for world, _ in cycles(simulation):
+        taken = (world.carrier[:, : len(_ARC)] >= 0).any(axis=1)
+        opened = np.minimum(opened, np.where(taken, world.cycle, np.inf))
+        escaped = np.minimum(escaped, np.where(red_at_home, np.inf, world.cycle))
+    return opened, escaped

@@ -1,0 +1,57 @@
+"""`bots-env behaviours`"""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from bots_baselines import plots
+from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, outcomes, pictures
+from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_env.errors import UsageError, unknown
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Test the ten behaviours that Applet Bots describes, with the script in every seat."""
+
+    only: tuple[str, ...] = ()
+    """Experiments to run, such as F2 G3; by default all"""
+    seed: int = 0
+    """Seed of each experiment's first game"""
+    effort: float = 1.0
+    """Scales the number of games; fewer give wider intervals"""
+    plots: Path | None = None
+    """Write a picture of each finding into this folder, and with G2 the map of win rates"""
+
+
+def main(arguments: Sequence[str]) -> None:
+    options = tyro.cli(Options, args=arguments, prog="bots-env behaviours")
+    codes = [code.upper() for text in options.only for code in text.split(",")] or [*EXPERIMENTS]
+    for code in codes:
+        if code not in EXPERIMENTS:
+            raise UsageError(unknown("experiment", code, EXPERIMENTS))
+    folder = options.plots
+    study = Study(options.seed, options.effort, pictures=folder is not None)
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+        plots.check_can_plot(folder / "win-rates.png")
+
+    findings: dict[str, Finding] = {}
+    with progress_bar("Experimenting") as advance:
+        for code in codes:
+            findings[code] = EXPERIMENTS[code](study)
+            if folder is not None:
+                pictures.draw_finding(findings[code], folder / f"{code}.png")
+                if code == "G2":
+                    pictures.draw_win_rates(outcomes.win_rates(study), folder / "win-rates.png")
+            advance(len(findings) / len(codes))
+
+    rows = []
+    for code, finding in findings.items():
+        rows.append((code, finding.claim, "", "", finding.verdict))
+        for figure in finding.all_figures:
+            measured = format(figure.estimate, figure.spec)
+            rows.append(("", f"  {figure.name}", measured, figure.target, ""))
+    print_table(("", "Claim and figures", "Mean [95% interval]", "Target", "Verdict"), rows)
