@@ -27,7 +27,7 @@ def never_mutual(study: Study) -> Finding:
 
 
 def rings_spin(study: Study) -> Finding:
-    friends, positions = _settled_play(study, study.games(200))
+    friends, positions = _settled_play(study, study.games(300))
     spun = np.array([_most_turns(*game) >= 2 for game in zip(friends, positions, strict=True)])
     name = "Games in which a ring makes 2 turns in cycles 800-1000"
     return Finding(
@@ -39,7 +39,7 @@ def rings_spin(study: Study) -> Finding:
 
 def long_sight_knots(study: Study) -> Finding:
     def pace(sight: int) -> Array:
-        _, positions = _settled_play(study, study.games(40), n_agents=50, sight=sight, max_speed=4)
+        _, positions = _settled_play(study, study.games(80), n_agents=50, sight=sight, max_speed=4)
         return np.asarray(np.linalg.norm(np.diff(positions, axis=1), axis=-1).mean(axis=(1, 2)) / 4)
 
     short, long = pace(60), pace(400)

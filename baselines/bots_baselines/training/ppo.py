@@ -48,11 +48,16 @@ def train(
         checkpoint.save(recipe.checkpoint, run, model, curve)
         export(model, scenario.settings).save(recipe.out)
 
+    def after_update() -> None:
+        share = model.num_timesteps / recipe.decisions
+        model.env.set_attr("bonus", recipe.margin_bonus * min(2 * share, 1))
+        report(model.num_timesteps, curve)
+
     if model.num_timesteps < recipe.decisions:
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
         model.set_random_seed(_FIRST_SEED + seed)
-        recorder = _Recorder(curve, save, report)
+        recorder = _Recorder(curve, save, after_update)
         model.learn(recipe.decisions - model.num_timesteps, recorder, reset_num_timesteps=False)
     save()
     report(model.num_timesteps, curve)
@@ -66,7 +71,7 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
     if 4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size > MAX_BYTES:
         raise UsageError(f"A rollout would take over {MAX_BYTES // 2**30} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
-    batches = [TrainingBatch(scenario, worlds, bots, recipe.margin_bonus) for bots in line_ups]
+    batches = [TrainingBatch(scenario, worlds, bots) for bots in line_ups]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         return PPO(
@@ -104,9 +109,11 @@ def export(model: PPO, settings: Settings) -> PolicyFile:
 class _Recorder(BaseCallback):  # type: ignore[misc]
     """Adds a point to the curve whenever as many episodes have ended as there are learners."""
 
-    def __init__(self, curve: list[Point], save: Callable[[], None], report: Report) -> None:
+    def __init__(
+        self, curve: list[Point], save: Callable[[], None], after_update: Callable[[], None]
+    ) -> None:
         super().__init__()
-        self._curve, self._save, self._report = curve, save, report
+        self._curve, self._save, self._after_update = curve, save, after_update
         self._saved = time.monotonic()
         self._began = self._saved - (curve[-1]["seconds"] if curve else 0)
         self._ended: list[Point] = []
@@ -125,7 +132,7 @@ class _Recorder(BaseCallback):  # type: ignore[misc]
         return True
 
     def _on_rollout_start(self) -> None:
-        self._report(self.model.num_timesteps, self._curve)
+        self._after_update()
         if time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
             self._save()
             self._saved = time.monotonic()

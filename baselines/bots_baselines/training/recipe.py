@@ -33,7 +33,7 @@ class Recipe:
     gamma: float = 0.99
     """Discount for each decision"""
     margin_bonus: float = 0.4
-    """Gatherers: extra reward for each point of margin that the team gains"""
+    """Gatherers: extra reward for each point of margin that the team gains; it rises from 0"""
     rate: float = 1e-3
     """First learning rate; it falls to 0"""
     hidden: tuple[int, ...] = (128, 128)

@@ -1,0 +1,50 @@
+# Every target installs what it needs. For another Python: make test PYTHON=python3.13 VENV=.venv-3.13
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+TRAINERS = .venv-trainers
+PIP = -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint test-trainers test-wheel benchmark
+
+demo: $(VENV)/.base
+	$(BIN)/bots-env watch gatherers --red learned --blue gatherer
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The training libraries' own warnings are not ours to fix.
+test-trainers: $(TRAINERS)/.trainers
+	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers
+
+test-wheel:
+	PYTHON=$(PYTHON) bash .ci/check-wheel
+
+benchmark: $(VENV)/.test
+	$(BIN)/python benchmarks/run.py $(FLAGS)
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python $(PIP) -e .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.base
+	$(BIN)/python $(PIP) -e '.[test]'
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.test
+	$(BIN)/python $(PIP) -e '.[lint]'
+	touch $@
+
+# RLlib pins gymnasium, so the trainers have an environment of their own.
+$(TRAINERS)/.trainers: pyproject.toml
+	$(PYTHON) -m venv $(TRAINERS)
+	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
+		'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
+	touch $@
