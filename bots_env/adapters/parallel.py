@@ -38,6 +38,8 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.possible_agents = list(self._simulation.agents)
         self.agents: list[str] = []
         self._running = False
+        self._measured: bytes | None = None
+        self._last_infos: list[dict[str, float]] = []
         self._known = frozenset(self.possible_agents)
         # Made on demand: a large world has 100,000 agents, each with its own seedable spaces.
         self._observation_spaces: dict[str, spaces.Box] = {}
@@ -96,7 +98,7 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         rewards = simulation.of_learners(simulation.worlds.rewards).tolist()[0]
         return (
             self._observations(),
-            dict(zip(agents, rewards, strict=False)),
+            dict(zip(agents, rewards)),
             dict.fromkeys(agents, terminated),
             dict.fromkeys(agents, truncated),
             self._infos(),
@@ -105,16 +107,15 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def _observations(self) -> dict[str, Array]:
         simulation = self._simulation
         rows = simulation.of_learners(simulation.observations)[0]
-        return dict(zip(simulation.agents, rows, strict=False))
+        return dict(zip(simulation.agents, rows))
 
     def _infos(self) -> Infos:
         simulation = self._simulation
-        infos: Infos = {agent: {} for agent in simulation.agents}
-        columns = simulation.of_learners(simulation.worlds.measures)[0].T.tolist()
-        for name, column in zip(simulation.scenario.measures, columns, strict=False):
-            for info, value in zip(infos.values(), column, strict=False):
-                info[name] = value
-        return infos
+        measures = simulation.of_learners(simulation.worlds.measures)
+        if measures.tobytes() != self._measured:  # copying dicts is quicker than making them
+            names, self._measured = simulation.scenario.measures, measures.tobytes()
+            self._last_infos = [dict(zip(names, row)) for row in measures[0].tolist()]
+        return dict(zip(simulation.agents, map(dict.copy, self._last_infos)))
 
     def check_running(self) -> None:
         if not self._running:

@@ -26,9 +26,10 @@ class Grid(NamedTuple):
     slack: float  # added to a rough search, so that rounding loses no disc
     heads: Array  # (rows * columns,) the first disc in each cell; empty in a small world
     links: Array  # (discs,) the next disc in the same cell
-    points: Array  # (blocks, 2, _BLOCK) float32 positions; empty in a large world
+    points: Array  # (blocks, 2 * _BLOCK) float32, all x and then all y; empty in a large world
     found: Array  # (discs,) the answer to the last search
     distances: Array  # (discs,) squared, beside `found`
+    labels: Array  # (discs,) for a game's own use within one kernel
 
 
 def make_grid(width: float, height: float, n_discs: int) -> Grid:
@@ -37,7 +38,7 @@ def make_grid(width: float, height: float, n_discs: int) -> Grid:
     columns, rows = math.ceil(width / cell), math.ceil(height / cell)
     small = n_discs <= SMALL_WORLD
     blocks = math.ceil(n_discs / _BLOCK) if small else 0
-    points = _private(blocks * 2 * _BLOCK, np.float32).reshape(blocks, 2, _BLOCK)
+    points = _private(blocks * 2 * _BLOCK, np.float32).reshape(blocks, 2 * _BLOCK)
     points[:] = np.inf
     return Grid(
         columns,
@@ -49,6 +50,7 @@ def make_grid(width: float, height: float, n_discs: int) -> Grid:
         points=points,
         found=_private(n_discs, np.uint32),
         distances=_private(n_discs, np.float64),
+        labels=_private(n_discs, np.uint32),
     )
 
 
@@ -74,7 +76,7 @@ def insert(grid: Grid, discs: Array, i: int) -> None:
     disc = discs[i]
     if len(grid.points) > 0:
         block, lane = i // _BLOCK, i % _BLOCK
-        grid.points[block, 0, lane], grid.points[block, 1, lane] = disc.x, disc.y
+        grid.points[block, lane], grid.points[block, _BLOCK + lane] = disc.x, disc.y
     else:
         row = _cell(disc.y, grid.cells_per_unit, grid.rows)
         cell = row * grid.columns + _cell(disc.x, grid.cells_per_unit, grid.columns)
@@ -125,8 +127,8 @@ def _roughly_within(block: Array, x: float, y: float, span: float) -> int:
     """A bit for each point of the block. The loop compiles to a few vector instructions."""
     x32, y32, limit = np.float32(x), np.float32(y), np.float32(span * span)
     hits = np.uint32(0)
-    for lane in range(block.shape[1]):
-        dx, dy = block[0, lane] - x32, block[1, lane] - y32
+    for lane in range(_BLOCK):
+        dx, dy = block[lane] - x32, block[_BLOCK + lane] - y32
         hits = np.uint32(hits | _BITS[lane] * np.uint32(dx * dx + dy * dy <= limit))
     return int(np.int64(hits))
 

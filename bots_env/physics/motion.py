@@ -43,9 +43,9 @@ def _set_velocity(arena: Record, disc: Record, vx: float, vy: float) -> None:
 @helper
 def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> None:
     disc, radius = discs[i], arena.radius
+    to_disc, other = _first_contact(arena, grid, discs, i)
     to_side = _time_to_wall(disc.x, disc.vx, radius, arena.width - radius)
     to_end = _time_to_wall(disc.y, disc.vy, radius, arena.height - radius)
-    to_disc, other = _first_contact(arena, grid, discs, i)
     time = min(min(to_side, to_end), min(to_disc, 1.0))
 
     disc.x = min(max(disc.x + disc.vx * time, radius), arena.width - radius)
@@ -59,11 +59,9 @@ def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> 
 
 @helper
 def _time_to_wall(position: float, velocity: float, low: float, high: float) -> float:
-    if position + velocity >= high and velocity > 0:
-        return max((high - position) / velocity, 0.0)
-    if position + velocity <= low and velocity < 0:
-        return max((low - position) / velocity, 0.0)
-    return _NEVER
+    if min(position + velocity - low, high - position - velocity) > 0 or velocity == 0:
+        return _NEVER
+    return ((high if velocity > 0 else low) - position) / velocity
 
 
 @helper

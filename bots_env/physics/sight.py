@@ -1,5 +1,7 @@
 """Who sees whom, nearest first."""
 
+import numpy as np
+
 from bots_env.compilation import Array, Record, helper
 from bots_env.physics.grid import Grid, near
 from bots_env.physics.vectors import squared_distance
@@ -24,14 +26,15 @@ def look(arena: Record, grid: Grid, discs: Array, i: int, gap: float) -> int:
 def _sort(found: Array, distances: Array, count: int, discs: Array, facing: float) -> None:
     """Shell sort: an insertion sort for the usual handful, and not quadratic for a crowd."""
     stride = 1
-    while stride < count // 9:
+    while 9 * stride < count:
         stride = 3 * stride + 1
     while stride > 0:
+        step = np.uint64(stride)  # unsigned indices need no wrapping
         for k in range(stride, count):
-            j, distance = found[k], distances[k]
-            place = k
-            while place >= stride:
-                ahead = place - stride
+            place = np.uint64(k)
+            j, distance = found[place], distances[place]
+            while place >= step:
+                ahead = place - step
                 if distances[ahead] < distance or (
                     distances[ahead] == distance
                     and _wins_tie(discs[found[ahead]], discs[j], facing)

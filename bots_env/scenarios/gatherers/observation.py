@@ -41,11 +41,13 @@ def observe(
             _sense_status(observations[w, i], at, settings, discs[i], agents[i], i)
         index(grid, discs)
         for i in range(len(agents)):
-            seen, me, team = observations[w, i], discs[i], team_of(settings, i)
+            if i == 0 or i == settings.n_red:
+                _label_groups(grid.labels, at, settings, agents, food, team_of(settings, i))
+            seen, me = observations[w, i], discs[i]
             for k in range(look(arena, grid, discs, i, arena.sight)):
-                j = int(grid.found[k])
-                group = _group_of(at, settings, agents, food, team, j)
-                n_flags = N_MATE_FLAGS if group == at.mates else 0
+                j = grid.found[k]
+                group = int(grid.labels[j])
+                n_flags = N_MATE_FLAGS * (group == at.mates)
                 flags = sense_disc(seen, group, settings.slots, n_flags, arena, me, discs[j])
                 if n_flags > 0 and flags != NO_SLOT:
                     seen[flags + CARRYING] = agents[j].food != NONE
@@ -66,10 +68,12 @@ def _sense_status(
 
 
 @helper
-def _group_of(at: Record, settings: Record, agents: Array, food: Array, team: int, j: int) -> int:
-    """Where the group starts in which an agent of `team` sees disc `j`."""
-    if j >= len(agents):
-        return int(at.home_food if food[j - len(agents)].base == team else at.food)
-    if team_of(settings, j) == team:
-        return int(at.mates)
-    return int(at.opponents if agents[j].food == NONE else at.carriers)
+def _label_groups(
+    labels: Array, at: Record, settings: Record, agents: Array, food: Array, team: int
+) -> None:
+    """Label each disc with the start of the group in which `team` sees it."""
+    for j in range(len(agents)):
+        opponents = at.opponents if agents[j].food == NONE else at.carriers
+        labels[j] = at.mates if team_of(settings, j) == team else opponents
+    for piece in range(len(food)):
+        labels[len(agents) + piece] = at.home_food if food[piece].base == team else at.food
