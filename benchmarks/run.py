@@ -68,7 +68,12 @@ RATIOS = [
     ("Two threads over one", "ours batch_two_threads", "ours batch", "at least 1.6"),
     ("Parallel API over mpe2", "ours parallel", "peers mpe2", "at least 150"),
     ("Parallel API over MAgent2", "ours parallel", "peers magent2", "at least 5"),
-    ("An agent's cost among 10,000 over 1,000", "ours crowd 1000", "ours crowd 10000", "at most 1.5"),
+    (
+        "An agent's cost among 10,000 over 1,000",
+        "ours crowd 1000",
+        "ours crowd 10000",
+        "at most 1.5",
+    ),
     ("700-pixel frames over mpe2's", "ours frames", "peers mpe2_frames", "at least 1"),
 ]
 
@@ -145,7 +150,10 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
         ("Import to first step, warm, s", spread(warm, ".2f"), "under 1.5"),
         ("Import to first step, empty cache, s", f"{only('cold', 'seconds'):.1f}", "under 15"),
     ]
-    rates = [(name, spread([round(rate, -2) for rate in column(results, case)], ",.0f")) for case, name in RATES.items()]
+    rates = [
+        (name, spread([round(rate, -2) for rate in column(results, case)], ",.0f"))
+        for case, name in RATES.items()
+    ]
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
     return (

@@ -65,11 +65,11 @@ def _in_any(boxes: Array, x: float, y: float) -> bool:
 
 @kernel
 def find_overlap(arenas: Array, grid: Grid, discs: Array) -> tuple[int, int]:
-    """Two discs of one world that overlap by more than rounding, or (-1, -1)."""
+    """Two solid discs of one world that overlap by more than rounding, or (-1, -1)."""
     arena = arenas[0]
     index(grid, discs)
     for i in range(len(discs)):
-        if near(grid, discs, i, 2 * arena.radius - arena.skin, 0.0) > 0:
+        if discs[i].solid and near(grid, discs, i, 2 * arena.radius - arena.skin, 0.0) > 0:
             return i, int(grid.found[0])
     return -1, -1
 

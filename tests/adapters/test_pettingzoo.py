@@ -6,7 +6,7 @@ import pytest
 from pettingzoo.utils.conversions import aec_to_parallel
 
 from bots_env import UsageError, gatherers_v0
-from tests.scenes import half_bots, play, random_actions, snapshot, step
+from tests.scenes import half_bots, play, random_actions, step
 
 with warnings.catch_warnings():  # the suite imports PettingZoo's own deprecated modules
     warnings.simplefilter("ignore", DeprecationWarning)

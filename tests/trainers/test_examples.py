@@ -44,7 +44,9 @@ def test_the_rllib_example_samples_and_learns_without_starting_ray(monkeypatch):
     learners = config.build_learner_group(spaces=runner.get_spaces())
 
     def weights():
-        return torch.cat([torch.tensor(w).ravel() for w in learners.get_weights()["shared"].values()])
+        return torch.cat(
+            [torch.tensor(w).ravel() for w in learners.get_weights()["shared"].values()]
+        )
 
     before = weights()
     episodes = runner.sample(num_timesteps=250)

@@ -20,6 +20,7 @@ _TRAP_SETTINGS: dict[str, Any] = {"n_red": 1, "n_blue": 1, "n_food": 5, "max_cyc
 def trapped_at_home(study: Study) -> Finding:
     few, many = _spells(study, n_red=20), _spells(study, n_red=80)
     drifting = _spells(study, n_red=80, stationary_food=False)
+    few_drifting = _spells(study, n_red=20, stationary_food=False)
     opened, escaped = _staged_trap(study)
     robbed = np.isfinite(opened)
     moments = {1: "A staged trap"}
@@ -30,11 +31,12 @@ def trapped_at_home(study: Study) -> Finding:
         [
             Figure(f"Spells of {SPELL} cycles at home a game, 20 v 2", Estimate.of_mean(few)),
             Figure("Spells, 80 v 2", Estimate.of_mean(many)),
+            Figure("Spells, 20 v 2 with drifting food", Estimate.of_mean(few_drifting)),
             Figure("Spells, 80 v 2 with drifting food", Estimate.of_mean(drifting)),
         ],
         [
             Figure("80 v 2 less 20 v 2", Estimate.of_mean(many - few), at_least=0),
-            Figure("Drifting over stationary", ratio(drifting, many), at_most=0.1),
+            Figure("Drifting over stationary, 80 v 2", ratio(drifting, many), at_most=0.1),
             Figure(
                 "Staged trap: escapes a game before any theft",
                 Estimate.of_mean(escaped < opened),

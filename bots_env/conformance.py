@@ -1,0 +1,106 @@
+"""`check_scenario`: whether a game keeps the contract that the rest of the package relies on."""
+
+import pickle
+import re
+from typing import Any
+
+import numpy as np
+
+from bots_env.batch import storage
+from bots_env.batch.simulation import Simulation
+from bots_env.batch.spaces import make_state_space
+from bots_env.compilation import Array
+from bots_env.physics.placement import find_overlap
+from bots_env.render.display import Display
+from bots_env.scenarios.scenario import Scenario
+
+_WORLDS = 3
+
+
+def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any) -> None:
+    """Play `game` with random actions, and raise AssertionError at the first broken rule."""
+    scenario = game(**settings)
+    _expect(re.fullmatch(r"[a-z]+_v\d+", game.name), "its name must be like 'kicker_v0'")
+    state = scenario.allocate(_WORLDS)
+    _expect(state == () or hasattr(state, "_fields"), "allocate must return a NamedTuple")
+    _expect(
+        all(isinstance(part, np.ndarray) and part.shape[:1] == (_WORLDS,) for part in state),
+        "allocate must return only arrays, each with the worlds as its first axis",
+    )
+    shape = (cycles, _WORLDS, scenario.settings.n_seats)
+    rng = np.random.default_rng(0)
+    continuous = scenario.settings.continuous_actions
+    actions = rng.uniform(-1, 1, (*shape, 3)) if continuous else rng.integers(18, size=shape)
+
+    batch = Simulation(scenario, _WORLDS)
+    batch.reset(0)
+    first = _play_and_check(batch, actions)
+
+    batch.reset(0)
+    _expect(
+        np.array_equal(_play(batch, actions), first),
+        "a seed must give the same episode again: begin must set all of the game's state, "
+        "and only the world's own stream may be drawn from",
+    )
+    alone = Simulation(scenario)
+    alone.reset(_WORLDS - 1)
+    _expect(
+        np.array_equal(_play(alone, actions[:, -1:]), first[:, -1:]),
+        "a world must play the same alone as in a batch",
+    )
+    twin = pickle.loads(pickle.dumps(batch))
+    _expect(
+        np.array_equal(_play(twin, actions), _play(batch, actions)),
+        "a pickled copy must continue identically: keep all state in what allocate returns",
+    )
+    batch.retire(np.arange(_WORLDS) > 0)
+    before = _state(batch, slice(1, None))
+    batch.step(actions[0])
+    batch.restart(np.arange(_WORLDS) == 0)
+    _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
+    _expect(np.ndim(Display("rgb_array").render(alone)) == 3, "draw must give a picture")
+
+
+def _play(simulation: Simulation, actions: Array) -> Array:
+    return np.array([_advance(simulation, each) for each in actions])
+
+
+def _advance(simulation: Simulation, actions: Array) -> Array:
+    simulation.step(actions)
+    worlds = simulation.worlds
+    result = np.dstack([simulation.observations, worlds.rewards, worlds.measures])
+    if (finished := simulation.terminated | simulation.truncated).any():
+        simulation.restart(finished)
+    return result
+
+
+def _play_and_check(simulation: Simulation, actions: Array) -> Array:
+    worlds, scenario, settings = simulation.worlds, simulation.scenario, simulation.settings
+    low, high = settings.layout.bounds()
+    states, trace = make_state_space(scenario), []
+    for each in actions:
+        trace.append(_advance(simulation, each))
+        seen, before = (
+            np.full_like(simulation.observations, np.nan),
+            _state(simulation, slice(None)),
+        )
+        scenario.observe(worlds, simulation.game, simulation.record, simulation.offsets, seen)
+        _expect(_state(simulation, slice(None)) == before, "observe must change nothing")
+        _expect(not np.isnan(seen).any(), "observe must write every number of an observation")
+        _expect(((low <= seen) & (seen <= high)).all(), "observations must lie within the layout")
+        _expect(np.isfinite(trace[-1]).all(), "rewards and measures must be finite")
+        for w in range(_WORLDS):
+            overlap = find_overlap(worlds.arena, worlds.grid, worlds.discs[w])
+            _expect(overlap == (-1, -1), f"solid discs must not overlap, but {overlap} do")
+            _expect(states.contains(simulation.view(w).state()), "the state must lie in [-1, 1]")
+    return np.array(trace)
+
+
+def _state(simulation: Simulation, which: slice) -> list[Any]:
+    arrays = storage.state_arrays(simulation.worlds, simulation.game).values()
+    return [array[which].tolist() for array in arrays]
+
+
+def _expect(holds: Any, rule: str) -> None:
+    if not holds:
+        raise AssertionError(f"The scenario breaks its contract: {rule}.")

@@ -1,0 +1,124 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from bots_baselines.cli import main
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+SHORT = "--episodes 4 --max-cycles 60"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(command):
+        try:
+            status = main(command.split())
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("command", "sample"),
+    [
+        ("evaluate gatherers --blue random", "evaluate-gatherers-v1.json"),
+        ("evaluate friendly --agents idle,friendly", "evaluate-friendly-v1.json"),
+        ("tournament gatherers --policies gatherer,idle", "tournament-v1.json"),
+    ],
+)
+def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command, sample):
+    def paths(value, prefix=""):
+        if isinstance(value, list):
+            value = dict(enumerate(value))
+        if not isinstance(value, dict):
+            return {prefix}
+        return {path for key in value for path in paths(value[key], f"{prefix}/{key}")}
+
+    status, out, _ = run(f"{command} {SHORT} --json")
+    assert (status, json.loads(out)["format_version"]) == (0, 1)
+    assert paths(json.loads(out)) >= paths(json.loads((SAMPLES / sample).read_text()))
+
+
+def test_settings_are_flags_and_a_comma_list_fills_the_seats(run):
+    Path("chatty.py").write_text("def act(seen):\n    print('hi')\n    return seen[..., :3]\n")
+    line_up = f"chatty:act,{SAMPLES}/policy-v1.npz,idle"
+    flags = "--n-red 4 --n-blue 1 --sight 90 --no-stationary-food --json"
+    result = json.loads(run(f"evaluate gatherers --red {line_up} {flags} {SHORT}")[1])
+    assert [*result["line_up"].values()] == [*line_up.split(","), "idle", "gatherer"]
+    assert (result["settings"]["sight"], result["settings"]["stationary_food"]) == (90, False)
+
+
+def test_the_tables_end_in_a_verdict(run):
+    out = run("evaluate gatherers --red idle --episodes 20 --max-cycles 200")[1]
+    assert "red: 5 x idle" in out
+    assert "Blue does better" in out
+    out = run("evaluate friendly --agents idle,friendly --episodes 9 --max-cycles 50")[1]
+    assert "Closeness" in out
+    assert "friendly does better" in out
+
+
+def test_a_tournament_draws_a_heat_map(run, game):
+    status, out, _ = run(f"tournament {game.entries.game.name} {SHORT} --heat-map map.png")
+    assert (status, out.count("±")) == (0, 12)
+    assert [path.name for path in Path().iterdir()] == ["map.png"]
+
+
+def test_behaviours_prints_verdicts_and_writes_pictures(run):
+    status, out, _ = run("behaviours --only F1 g2 --effort 0.01 --plots here")
+    assert status == 0
+    assert "reproduced" in out
+    assert "inconclusive" in out
+    assert {path.name for path in Path("here").iterdir()} == {"F1.png", "G2.png", "win-rates.png"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evalute", "Did you mean 'evaluate'"),
+        ("evaluate", "Name the game"),
+        ("evaluate gatherer", "Did you mean 'gatherers'"),
+        ("evaluate gatherers --red raidr", "friendly, gatherer, idle, learned, raider, random"),
+        ("evaluate gatherers --red idle,,idle", "empty entry"),
+        ("evaluate gatherers --n-red 1 --red idle,idle", "2 entries"),
+        ("evaluate gatherers --red mine.py:act", "module:attribute"),
+        ("evaluate gatherers --red nowhere:act", "No module named 'nowhere'"),
+        ("evaluate gatherers --red math:sqrt", "'math:sqrt' failed"),
+        ("evaluate gatherers --red lost.npz", "No such file"),
+        ("evaluate gatherers --sigth 9", "--sight"),
+        ("evaluate gatherers --sight -1", "sight must be from"),
+        ("evaluate gatherers --n-red 2.5", "--n-red"),
+        ("evaluate friendly --episodes 0", "episodes must be from"),
+        ("evaluate friendly --agents gatherer", "needs GatherersSettings"),
+        ("tournament gatherers --policies idle idle", "differently named"),
+        ("tournament gatherers --heat-map nowhere/map.png", "Cannot write"),
+        ("tournament gatherers --heat-map map.txt", ".png"),
+        ("behaviours --only G9", "Valid: F1"),
+        ("train gatherers --red gatherer", "no seat for `learner`"),
+        ("train gatherers --out nowhere/policy.npz", "Cannot write"),
+        ("train gatherers --worlds 0", "worlds must be from"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_no_traceback(run, command, message):
+    status, out, err = run(command)
+    assert (status, out) == (2, "")
+    assert message in err
+    assert not list(Path().iterdir())
+
+
+def test_a_missing_extra_is_named(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "stable_baselines3", None)
+    assert "`train` extra" in run("train gatherers")[2]
+
+
+@pytest.mark.parametrize("command", ["", "evaluate -h", "train friendly --help", "behaviours -h"])
+def test_help(run, command):
+    status, out, _ = run(command)
+    assert status == 0
+    assert "usage" in out
