@@ -43,7 +43,7 @@ class Entries:
         return BatchEnv(self.game(**settings), num_worlds, threads, copy, bots)
 
     def register(self, namespace: str) -> None:
-        """Give the game ids: "bots/gatherers_v0" in PettingZoo, "bots/Gatherers-v0" in Gymnasium."""
+        """Give it ids like "bots/gatherers_v0" in PettingZoo, "bots/Gatherers-v0" in Gymnasium."""
         pettingzoo.register("parallel", f"{namespace}/{self.game.name}", self.parallel_env)
         pettingzoo.register("aec", f"{namespace}/{self.game.name}", self.env)
         title, _, version = self.game.name.rpartition("_")

@@ -22,7 +22,7 @@ from bots_env.scenarios.scenario import Scenario
 
 
 def _one_learner(game: str, bots: Bots | None, settings: Mapping[str, Any]) -> tuple[Any, Bots]:
-    """The baseline fills what `bots` leaves out. The learner has the first seat, unless given one."""
+    """The baseline fills what `bots` leaves out. By default the learner has the first seat."""
     scenario: Scenario[Any] = pkgutil.resolve_name(game)(**settings)
     seats, filled = scenario.settings.seats, among_baselines(scenario, bots)
     choices = choices_by_seat(scenario.settings, filled)

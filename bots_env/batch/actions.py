@@ -19,7 +19,7 @@ _HALF = math.sqrt(0.5)
 _MOVES = np.array([(0, 0), (1, 0), (_HALF, _HALF), (0, 1), (-_HALF, _HALF)], np.float32)
 _MOVES = np.concatenate([_MOVES, 0 - _MOVES[1:]])
 DISCRETE_ACTIONS = np.column_stack(
-    [np.tile(_MOVES, (2, 1)), np.repeat(np.float32([0, 1]), N_MOVES)]
+    [np.tile(_MOVES, (2, 1)), np.arange(2, dtype=np.float32).repeat(N_MOVES)]
 )
 """Row k is discrete action k: coast, 8 directions from +x towards +y, then all 9 with interact."""
 
@@ -66,7 +66,7 @@ def read_actions(
         return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
     if values.dtype != np.float32:  # clipped first, or a huge finite value would become infinite
         values = values.clip(-1.0, 1.0).astype(np.float32)
-    return np.require(values, requirements="CAW") if not values.flags.carray else values
+    return values if values.flags.carray else values.copy()
 
 
 @helper

@@ -49,7 +49,7 @@ class CompiledPolicy(ABC):
     episode does not depend on which other worlds are in the batch.
     """
 
-    settings_type: ClassVar[type[Settings]] = Settings
+    settings_type: ClassVar[type] = Settings
     """The game that it can play."""
 
     def __init__(self, settings: Settings, seed: int | None = None) -> None:

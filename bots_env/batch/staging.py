@@ -68,7 +68,7 @@ def _read(options: Mapping[str, Any], key: str, settings: Settings, worlds: Worl
     return values
 
 
-def _refuse(wrong: Array, settings: Settings, message: str) -> None:
+def _refuse(wrong: Any, settings: Settings, message: str) -> None:
     if wrong.any():
         w, i = np.argwhere(wrong)[0]
         raise UsageError(message.format(_name(settings, i) + _world(w, len(wrong))))

@@ -23,7 +23,7 @@ junk = st.one_of(
 
 
 def test_a_misspelt_setting_gets_the_nearest_name(game):
-    with pytest.raises(TypeError, match="'sigth'. Did you mean 'sight'"):
+    with pytest.raises(TypeError, match=r"'sigth'\. Did you mean 'sight'"):
         game.parallel_env(sigth=3)
 
 

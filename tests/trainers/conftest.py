@@ -1,4 +1,4 @@
-"""These tests need torch and the training libraries: `make test-trainers` installs and runs them."""
+"""These tests need the training libraries: `make test-trainers` installs them and runs these."""
 
 import os
 
