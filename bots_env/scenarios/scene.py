@@ -1,8 +1,68 @@
 """What a game says about its picture. It is plain data: `bots_env.render` makes the pixels."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from bots_env.scenarios.settings import Box
+
+Colour = tuple[int, int, int]
+
+# After Okabe and Ito's palette, so that they stay apart for colour-blind viewers.
+RED: Colour = (232, 94, 50)
+BLUE: Colour = (86, 180, 233)
+YELLOW: Colour = (245, 235, 110)
+ORANGE: Colour = (240, 165, 20)
+GREY: Colour = (140, 148, 164)
+WHITE: Colour = (232, 236, 244)
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A tinted box on the floor, in the arena's units."""
+
+    box: Box
+    colour: Colour
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Score:
+    """A number that is shown in the status line, and plotted over time in the viewer."""
+
+    label: str
+    value: float
+    colour: Colour = WHITE
 
 
 @dataclass(frozen=True)
 class Scene:
-    pass
+    """One world's picture. Where the discs are, and how they move, is known without it."""
+
+    colours: ArrayLike = GREY
+    """(discs, 3): red, green and blue from 0 to 255. One colour will do for all."""
+
+    sizes: ArrayLike = 1.0
+    """(discs,): the share of the radius at which each is drawn. Later discs cover earlier ones."""
+
+    hollow: ArrayLike = False
+    """(discs,): which are drawn as outlines."""
+
+    arrows: ArrayLike = ()
+    """(arrows, 2): the disc that each leaves, whose colour it has, and the disc it points at."""
+
+    zones: Sequence[Zone] = ()
+    scores: Sequence[Score] = ()
+
+    status: str = ""
+    """A few more words for the status line."""
+
+    banner: str = ""
+    """Large words across the picture, such as who has won."""
+
+    result: str = ""
+    """A sentence on how things stand, which `watch` prints at the end."""
+
+    notes: Mapping[str, ArrayLike] = field(default_factory=dict)
+    """Labelled values, each of shape (agents,), which the viewer lists for the selected agent."""

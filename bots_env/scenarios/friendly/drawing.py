@@ -1,9 +1,45 @@
 """The picture of Friendly."""
 
+import numpy as np
+
+from bots_env.compilation import Array
 from bots_env.scenarios.friendly.settings import FriendlySettings
-from bots_env.scenarios.friendly.state import FriendlyView
-from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.friendly.state import NOBODY, FriendlyView
+from bots_env.scenarios.scene import BLUE, GREY, ORANGE, Scene, Score
+
+_LONELY_CHASING_RINGED = np.array([GREY, BLUE, ORANGE])
 
 
 def draw(settings: FriendlySettings, world: FriendlyView) -> Scene:
-    return Scene()
+    friend, positions = world.friend, world.positions
+    has_friend = friend != NOBODY
+    chasers = np.flatnonzero(has_friend)
+    gaps = np.hypot(*(positions[friend] - positions).T) - 2 * settings.radius
+    closeness = np.where(has_friend, np.clip(1 - gaps / settings.sight, 0, 1), 0)
+    mean = float(closeness.mean())
+    in_ring, n_rings = _find_rings(friend)
+    rings = f"{n_rings:,} ring{'s' * (n_rings != 1)}"
+    return Scene(
+        colours=_LONELY_CHASING_RINGED[has_friend.astype(int) + in_ring],
+        hollow=~has_friend,
+        arrows=np.column_stack([chasers, friend[chasers]]),
+        scores=(Score("closeness", mean, BLUE),),
+        status=rings,
+        result=(
+            f"After {world.cycle:,} cycles, {len(chasers):,} of {len(friend):,} agents have a "
+            f"friend, with {rings} and a mean closeness of {mean:.2f}."
+        ),
+        notes={"friend": np.where(has_friend, friend, None), "closeness": closeness},
+    )
+
+
+def _find_rings(friend: Array) -> tuple[Array, int]:
+    """Which agents lie on a closed chain of friends, and how many such chains there are."""
+    agents = np.arange(len(friend))
+    ahead, lowest = np.where(friend == NOBODY, agents, friend), agents
+    # The stride doubles until it is longer than any chain, so every walk ends on its ring.
+    for _ in range(len(friend).bit_length()):
+        ahead, lowest = ahead[ahead], np.minimum(lowest, lowest[ahead])
+    in_ring = np.zeros(len(friend), bool)
+    in_ring[ahead] = friend[ahead] != NOBODY
+    return in_ring, int(np.count_nonzero(in_ring & (lowest == agents)))
