@@ -1,0 +1,110 @@
+"""The widgets of the side panel."""
+
+from typing import Any
+
+import pygame
+import pygame_gui
+from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider
+
+from bots_env.render.dials import caption, dials_of, switches_of
+from bots_env.render.lettering import words
+from bots_env.render.palette import MUTED
+from bots_env.render.theme import theme
+from bots_env.scenarios.scene import WHITE
+from bots_env.scenarios.settings import Settings
+
+PANEL_WIDTH = 320
+MARGIN = 16
+INNER_WIDTH = PANEL_WIDTH - 2 * MARGIN
+PLAYBACKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
+"""Cycles a frame."""
+
+_TOP = 52
+_ROW = 26
+_TEXT = 14
+_BUTTONS = ("Pause", "Step", "Restart")
+
+
+class Controls:
+    """The panel is at the window's left, so that resizing moves no widget.
+
+    `wanted` holds the settings as the widgets show them, which may be impossible.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        pygame.font.init()
+        self._dials = {dial.name: dial for dial in dials_of(settings)}
+        names = [*self._dials, *switches_of(settings)]
+        self.wanted: dict[str, Any] = {name: getattr(settings, name) for name in names}
+        self._playback = PLAYBACKS.index(1)
+        room = (PANEL_WIDTH, _TOP + _ROW * (len(names) + 4))
+        self._manager = pygame_gui.UIManager(room, theme(), enable_live_theme_updates=False)
+
+        self.bottom = _TOP
+        self.sliders = {
+            name: self._add_slider(self.wanted[name], dial.low, dial.high)
+            for name, dial in self._dials.items()
+        }
+        self.boxes = {name: self._add_box(name) for name in switches_of(settings)}
+        self.buttons = self._add_buttons()
+        self.playback_slider = self._add_slider(self._playback, 0, len(PLAYBACKS) - 1)
+
+    def _add_slider(self, value: float, low: float, high: float) -> UIHorizontalSlider:
+        place = pygame.Rect(MARGIN + 80, self.bottom + 2, INNER_WIDTH - 128, 16)
+        self.bottom += _ROW
+        return UIHorizontalSlider(place, float(value), (float(low), float(high)), self._manager)
+
+    def _add_box(self, name: str) -> UICheckBox:
+        place = pygame.Rect(MARGIN, self.bottom, 20, 20)
+        self.bottom += _ROW
+        return UICheckBox(place, caption(name), self._manager, initial_state=self.wanted[name])
+
+    def _add_buttons(self) -> dict[str, UIButton]:
+        top, pitch = self.bottom + 6, (INNER_WIDTH + 6) // len(_BUTTONS)
+        self.bottom += 46
+        return {
+            name: UIButton(pygame.Rect(MARGIN + k * pitch, top, pitch - 6, 30), name, self._manager)
+            for k, name in enumerate(_BUTTONS)
+        }
+
+    @property
+    def playback(self) -> float:
+        return PLAYBACKS[self._playback]
+
+    def shift_playback(self, notches: int) -> None:
+        self._playback = min(max(self._playback + notches, 0), len(PLAYBACKS) - 1)
+        self.playback_slider.set_current_value(self._playback)
+
+    def notice(self, event: pygame.Event) -> str | None:
+        """Pass an event to the widgets. Returns the name of a button that has been pressed."""
+        if event.type not in (pygame.KEYDOWN, pygame.KEYUP):  # Space would tick a focused box
+            self._manager.process_events(event)
+        widget = getattr(event, "ui_element", None)
+        if event.type == pygame_gui.UI_HORIZONTAL_SLIDER_MOVED:
+            if widget is self.playback_slider:
+                self._playback = round(event.value)
+            for name, slider in self.sliders.items():
+                if widget is slider:
+                    value = self._dials[name].snapped(event.value)
+                    self.wanted[name] = type(self.wanted[name])(value)
+        for name, box in self.boxes.items():
+            self.wanted[name] = box.is_checked
+        if event.type == pygame_gui.UI_BUTTON_PRESSED:
+            return next((name for name, button in self.buttons.items() if widget is button), None)
+        return None
+
+    def update(self, seconds: float, paused: bool) -> None:
+        self.buttons["Pause"].set_text("Resume" if paused else "Pause")
+        self._manager.update(seconds)
+
+    def draw(self, surface: pygame.Surface) -> None:
+        self._manager.draw_ui(surface)
+        rows = [(s, caption(name), f"{self.wanted[name]:,g}") for name, s in self.sliders.items()]
+        for slider, name, value in [
+            *rows,
+            (self.playback_slider, "Playback", f"{self.playback:g}x"),
+        ]:
+            middle = slider.relative_rect.centery
+            label, number = words(name, _TEXT, MUTED), words(value, _TEXT, WHITE)
+            surface.blit(label, label.get_rect(midleft=(MARGIN, middle)), (0, 0, 78, label.height))
+            surface.blit(number, number.get_rect(midright=(PANEL_WIDTH - MARGIN, middle)))
