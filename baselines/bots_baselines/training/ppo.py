@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 from bots_baselines import plots
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import checkpoint
-from bots_baselines.training.bonus import TrainingBatch
+from bots_baselines.training.blend import BlendedBatch
 from bots_baselines.training.checkpoint import Point
 from bots_baselines.training.recipe import Recipe
 from bots_env.adapters.sb3 import SB3VecEnv
@@ -29,6 +29,7 @@ Report = Callable[[int, list[Point]], None]
 """Called after each update with the decisions so far, and the curve."""
 
 _FIRST_SEED = 2**31  # training never sees the small seeds that evaluations use
+_FADE_DECISIONS = 10_000_000
 _CHECKPOINT_SECONDS = 30
 _FREE_TO_CHANGE = ("out", "decisions", "threads")
 
@@ -49,8 +50,8 @@ def train(
         export(model, scenario.settings).save(recipe.out)
 
     def after_update() -> None:
-        share = model.num_timesteps / recipe.decisions
-        model.env.set_attr("bonus", recipe.margin_bonus * min(2 * share, 1))
+        faded = min(model.num_timesteps / _FADE_DECISIONS, 1)
+        model.env.set_attr("sparse_share", recipe.sparse_share * faded)
         report(model.num_timesteps, curve)
 
     if model.num_timesteps < recipe.decisions:
@@ -71,7 +72,7 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
     if 4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size > MAX_BYTES:
         raise UsageError(f"A rollout would take over {MAX_BYTES // 2**30} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
-    batches = [TrainingBatch(scenario, worlds, bots) for bots in line_ups]
+    batches = [BlendedBatch(scenario, worlds, bots) for bots in line_ups]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         return PPO(
@@ -82,6 +83,8 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
             batch_size=recipe.minibatch,
             n_epochs=recipe.epochs,
             gamma=recipe.gamma,
+            gae_lambda=0.85,
+            ent_coef=recipe.entropy,
             seed=recipe.seed,
             device="cpu",
             policy_kwargs={

@@ -22,7 +22,7 @@ class Recipe:
     """Seeds the network and the worlds"""
     worlds: int = 128
     """Worlds played at once"""
-    hold: int = 2
+    hold: int = 4
     """Cycles for which each action is held in training"""
     rollout: int = 32
     """Decisions by each learner between updates"""
@@ -30,10 +30,12 @@ class Recipe:
     """Decisions in a gradient step"""
     epochs: int = 2
     """Passes over each rollout"""
-    gamma: float = 0.99
+    gamma: float = 0.985
     """Discount for each decision"""
-    margin_bonus: float = 0.4
-    """Gatherers: extra reward for each point of margin that the team gains; it rises from 0"""
+    entropy: float = 0.01
+    """Weight of the entropy bonus, which keeps the policy exploring"""
+    sparse_share: float = 0.8
+    """Gatherers: the share of the reward that becomes the change in margin, over 10M decisions"""
     rate: float = 1e-3
     """First learning rate; it falls to 0"""
     hidden: tuple[int, ...] = (128, 128)
@@ -50,7 +52,8 @@ class Recipe:
         whole_number("minibatch", self.minibatch, 2, 2**20)
         whole_number("epochs", self.epochs, 1, 100)
         real_number("gamma", self.gamma, 0, 1)
-        real_number("margin_bonus", self.margin_bonus, 0, 100)
+        real_number("entropy", self.entropy, 0, 1)
+        real_number("sparse_share", self.sparse_share, 0, 1)
         real_number("rate", self.rate, 0, 1)
         whole_number("threads", self.threads, 1, 256)
         whole_number("the number of hidden layers", len(self.hidden), 0, 8)
