@@ -22,6 +22,7 @@ PLAYBACKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
 _TOP = 52
 _ROW = 26
 _TEXT = 14
+_ANYWHERE = 10_000
 _BUTTONS = ("Pause", "Step", "Restart")
 
 
@@ -52,7 +53,10 @@ class Controls:
     def _add_slider(self, value: float, low: float, high: float) -> UIHorizontalSlider:
         place = pygame.Rect(MARGIN + 80, self.bottom + 2, INNER_WIDTH - 128, 16)
         self.bottom += _ROW
-        return UIHorizontalSlider(place, float(value), (float(low), float(high)), self._manager)
+        slider = UIHorizontalSlider(place, float(value), (float(low), float(high)), self._manager)
+        if slider.sliding_button is not None:  # or a flick past the end would leave it behind
+            slider.sliding_button.set_hold_range((_ANYWHERE, _ANYWHERE))
+        return slider
 
     def _add_box(self, name: str) -> UICheckBox:
         place = pygame.Rect(MARGIN, self.bottom, 20, 20)

@@ -66,7 +66,7 @@ def describe_agent(match: Match, seat: int) -> list[tuple[str, str]]:
     action = worlds.actions[0, seat].tolist()
     interact = "yes" if action[INTERACT] > 0 else "no"
     groups = observed_discs(match, seat)
-    seen = ", ".join(f"{name} {len(discs)}" for name, discs in groups.items() if len(discs))
+    seen = ", ".join(f"{name}\xa0{len(discs)}" for name, discs in groups.items() if len(discs))
     return [
         (match.settings.seats[seat], match.policy_of(seat)),
         ("last action", f"({action[AX]:+z.2f}, {action[AY]:+z.2f}), interact {interact}"),

@@ -93,5 +93,5 @@ class Match:
         return next(bot.label for bot in self.simulation.bots if seat in bot.seats)
 
     def result(self) -> str:
-        sentence = self.scene.result or f"Played {self.cycle:,} cycles."
+        sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."
         return f"{sentence} (seed {self.seed}{'' if self.is_over else ', stopped early'})"

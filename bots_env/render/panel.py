@@ -50,12 +50,13 @@ def draw_table(surface: pygame.Surface, top: int, rows: Sequence[tuple[str, str]
         top += max(text.height, _LINE)
 
 
-def draw_keys(surface: pygame.Surface, has_player: bool) -> None:
+def draw_keys(surface: pygame.Surface, has_player: bool) -> int:
+    """At the foot of the panel. Returns where they start."""
     keys = _PLAYER_KEYS + _KEYS if has_player else _KEYS
     top = surface.height - _LINE * len(keys) // 2 - 20
-    surface.fill(PANEL, (0, top, PANEL_WIDTH, surface.height - top))
     surface.fill(CONTROL, (MARGIN, top, INNER_WIDTH, 1))
     for k, (key, meaning) in enumerate(keys):
         x, y = MARGIN + k % 2 * INNER_WIDTH // 2, top + 10 + k // 2 * _LINE
         surface.blit(words(key, _TEXT, WHITE, bold=True), (x, y))
         surface.blit(words(meaning, _TEXT, MUTED), (x + 56, y))
+    return top

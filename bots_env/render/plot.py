@@ -54,9 +54,11 @@ class Plot:
             surface.fill(CONTROL, (axes.left, y, axes.width, 1))
         surface.blit(span, span.get_rect(topright=(axes.right, axes.bottom + 3)))
 
-        for score, series in zip(self.samples[-1][1], values.T, strict=True):
+        scores = self.samples[-1][1]
+        for k, (score, series) in enumerate(zip(scores, values.T, strict=True)):
             x = axes.left + axes.width * cycles / last
             y = axes.bottom - axes.height * (series - low) / (high - low)
+            y += 2 * k - (len(scores) - 1)  # so that equal scores lie side by side
             path = np.column_stack([x, y])
-            stroke(pixels, path[:-1], path[1:], 0.8, score.colour, lighten=True)
+            stroke(pixels, path[:-1], path[1:], 0.8, score.colour)
         return surface

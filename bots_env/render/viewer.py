@@ -18,7 +18,7 @@ from bots_env.render.window import Window, fitted_to_desktop, take_events
 LINGER_FRAMES = 3 * RENDER_FPS
 """How long a finished episode is shown to someone who has touched nothing."""
 
-_LEAST_SIZE = (PANEL_WIDTH + 280, 440)
+_LEAST_SIZE = (PANEL_WIDTH + 280, 500)
 _PLOT_HEIGHT = 110
 _COMMANDS = {
     pygame.K_p: "Pause",
@@ -154,21 +154,26 @@ class Viewer:
         if seat is not None:
             mark_agent(pixels, match, camera, seat)
         surface.blit(surface_of(pixels), (PANEL_WIDTH, 0))
+        self._draw_panel(surface, seat)
+        self.window.handle.flip()
 
+    def _draw_panel(self, surface: pygame.Surface, seat: int | None) -> None:
+        match = self.match
         panel.draw_title(surface, match.simulation.scenario.name, match.seed)
+        top, bottom = self.controls.bottom + 6, panel.draw_keys(surface, match.player is not None)
+        surface.set_clip((0, 0, PANEL_WIDTH, bottom))
         self.controls.draw(surface)
-        top = self.controls.bottom + 6
         if self.refusal:
             top = panel.draw_refusal(surface, top, self.refusal)
-        if match.scene.scores:
+        # In a low window, the plot gives way to the selected agent.
+        if match.scene.scores and bottom - top >= _PLOT_HEIGHT * (1 if seat is None else 2):
             surface.blit(self.plot.draw((INNER_WIDTH, _PLOT_HEIGHT)), (MARGIN, top))
             top += _PLOT_HEIGHT + 12
         rows = self._line_up() if seat is None else describe_agent(match, seat)
         if match.is_over:
             rows = [("episode", "over; R starts the next"), *rows]
         panel.draw_table(surface, top, rows)
-        panel.draw_keys(surface, match.player is not None)
-        self.window.handle.flip()
+        surface.set_clip(None)
 
     def _line_up(self) -> list[tuple[str, str]]:
         rows, first = [], 0
