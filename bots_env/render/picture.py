@@ -1,5 +1,8 @@
 """A whole picture of world 0: the floor, the pieces on it, and the words over them."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import pygame
 
 from bots_env.batch.simulation import Simulation
@@ -11,7 +14,7 @@ from bots_env.render.lettering import figure, words
 from bots_env.render.palette import MUTED, OUTSIDE
 from bots_env.render.pieces import draw_pieces
 from bots_env.render.trails import Trails
-from bots_env.scenarios.scene import WHITE, Scene
+from bots_env.scenarios.scene import WHITE, Scene, Zone
 
 _PLATE_OPACITY = 190
 
@@ -27,7 +30,8 @@ def scene_of(simulation: Simulation) -> Scene:
 def paint(simulation: Simulation, scene: Scene, trails: Trails, camera: Camera) -> Array:
     """A new uint8 array (height, width, 3). It needs no display."""
     settings, world = simulation.settings, simulation.view(0)
-    pixels = empty_arena(camera, settings.width, settings.height, tuple(scene.zones)).copy()
+    zones = tuple(Zone(_key(zone.box), _key(zone.colour), zone.label) for zone in scene.zones)
+    pixels = empty_arena(camera, settings.width, settings.height, zones).copy()
     draw_pieces(pixels, camera, settings, world, scene, trails.points)
     surface = surface_of(pixels)
     size = min(max(round(max(camera.size) / 46), 11), 22)
@@ -38,9 +42,14 @@ def paint(simulation: Simulation, scene: Scene, trails: Trails, camera: Camera) 
     return pixels
 
 
+def _key(numbers: Iterable[float]) -> Any:
+    """The caches need a tuple, and a game may give a list or an array."""
+    return tuple(numbers)
+
+
 def _draw_status(surface: pygame.Surface, scene: Scene, cycle: int, size: int) -> None:
     parts = [
-        words(f"{score.label} {figure(score.value)}", size, score.colour, bold=True)
+        words(f"{score.label} {figure(score.value)}", size, _key(score.colour), bold=True)
         for score in scene.scores
     ]
     parts += [words(text, size, MUTED) for text in (scene.status, f"cycle {cycle:,}") if text]

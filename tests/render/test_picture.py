@@ -11,7 +11,7 @@ from bots_env.render.display import Display
 from bots_env.render.palette import FLOOR
 from bots_env.render.raster import dots, stroke
 from bots_env.scenarios.friendly import FriendlyGame
-from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, YELLOW, Scene
+from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, YELLOW, Scene, Score, Zone
 
 SCALE = 700 / 300
 
@@ -149,6 +149,14 @@ def test_a_scene_needs_nothing_but_may_give_a_colour_a_disc():
     assert (frame_of(Scene()) == GREY).all(axis=2).any()
     frame = frame_of(Scene(colours=[RED, BLUE]), n_agents=2)
     assert all((frame == colour).all(axis=2).any() for colour in (RED, BLUE))
+
+
+def test_boxes_and_colours_may_be_lists_or_arrays():
+    def frame(kind):
+        zone, score = Zone(kind([0, 0, 90, 90]), kind(RED)), Score("mine", 1, kind(BLUE))
+        return frame_of(Scene(zones=[zone], scores=[score]))
+
+    assert np.array_equal(frame(np.array), frame(list))
 
 
 @pytest.mark.parametrize(
