@@ -8,7 +8,7 @@ PIP = -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test lint test-trainers test-wheel benchmark
 
 demo: $(VENV)/.base
-	$(BIN)/bots-env watch gatherers --red learned --blue gatherer
+	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4

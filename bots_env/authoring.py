@@ -9,7 +9,7 @@ from bots_env.physics.streams import below, uniform
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
 from bots_env.scenarios.layout import Field, Group, Layout
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.scene import Scene, Score, Zone
 from bots_env.scenarios.senses import sense_disc, sense_selves
 from bots_env.scenarios.settings import Settings, setting
 from bots_env.scenarios.view import WorldView
@@ -24,9 +24,11 @@ __all__ = [
     "Layout",
     "Scenario",
     "Scene",
+    "Score",
     "Settings",
     "WorldView",
     "Worlds",
+    "Zone",
     "below",
     "check_scenario",
     "helper",

@@ -10,7 +10,7 @@ import hashlib
 import inspect
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, cast
 
@@ -28,7 +28,7 @@ R = TypeVar("R")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parent
-_LAYERS_WITH_KERNELS = ("physics", "scenarios", "batch")
+_LAYERS_WITH_KERNELS = ("physics", "scenarios", "batch", "render")
 
 lowest_bit: Callable[[Any], int] = trailing_zeros
 """In compiled code: the index of an integer's lowest set bit."""
@@ -37,6 +37,7 @@ lowest_bit: Callable[[Any], int] = trailing_zeros
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a function that only kernels and other helpers call. It is inlined into them."""
     inlined = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    inlined.sources = _sources_beside(function)
     return cast(Callable[P, R], inlined)
 
 
@@ -46,12 +47,13 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
-        self._sources = _digest(_core_sources(), _sources_beside(function))
+        self._sources = _core_sources() + _sources_beside(function)
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
         dispatcher = numba.njit(self._function, nogil=True, **_OPTIONS)
-        dispatcher._cache = _DiskCache(self._function, self._sources)
+        sources = _digest(self._sources, *_dependencies(self._function, set()))
+        dispatcher._cache = _DiskCache(self._function, sources)
         return dispatcher
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -86,8 +88,8 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         self._files: Any = None
         with contextlib.suppress(RuntimeError, OSError):  # nowhere to write, or no source file
             self._files = FunctionCache(function)
-            folder = self._files.cache_path
-            self._files._cache_file = IndexDataCacheFile(folder, self._name, sources)
+            stamp = self._files._impl.locator.get_source_stamp()  # covers a notebook's cell
+            self._files._cache_file = IndexDataCacheFile(self._files.cache_path, self._name, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         compiled = None
@@ -119,31 +121,46 @@ def _announce_compilation() -> None:
     )
 
 
+def _dependencies(function: Callable[..., Any], visited: set[object]) -> Iterator[str]:
+    """The sources of the helpers that a function reaches, and the constants that they all read."""
+    names = function.__code__.co_names
+    values = [function.__globals__.get(name) for name in names]
+    modules = [vars(value) for value in values if inspect.ismodule(value)]
+    for value in values + [module.get(name) for module in modules for name in names]:
+        if isinstance(value, int | float | tuple):
+            yield repr(value)
+        elif hasattr(value, "py_func") and value not in visited:
+            visited.add(value)
+            yield getattr(value, "sources", "")
+            yield from _dependencies(cast(Any, value).py_func, visited)
+
+
 @functools.cache
 def _core_sources() -> str:
-    return _digest(_sources_in(_PACKAGE, "*.py"), *map(_layer_sources, _LAYERS_WITH_KERNELS))
-
-
-def _layer_sources(layer: str) -> str:
-    return _sources_in(_PACKAGE / layer, "**/*.py")
+    layers = (path for layer in _LAYERS_WITH_KERNELS for path in (_PACKAGE / layer).rglob("*.py"))
+    return _digest_of([*_PACKAGE.glob("*.py"), *layers])
 
 
 def _sources_beside(function: Callable[..., Any]) -> str:
-    """A digest of the package that defines `function`, or of the modules beside a lone one."""
-    folder = Path(inspect.getfile(function)).parent
-    if _PACKAGE in folder.parents:
+    """A digest of the package that defines `function`, or of its file if that stands alone."""
+    path = Path(inspect.getfile(function))
+    if _PACKAGE in path.parents or not path.is_file():
         return ""
-    if not (folder / "__init__.py").exists():
-        return _sources_in(folder, "*.py")
-    while (folder.parent / "__init__.py").exists():
-        folder = folder.parent
-    return _sources_in(folder, "**/*.py")
+    return _sources_around(path, path.stat().st_mtime_ns)
 
 
 @functools.cache
-def _sources_in(folder: Path, pattern: str) -> str:
-    paths = sorted(path for path in folder.glob(pattern) if path.is_file())
-    return _digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths))
+def _sources_around(path: Path, modified: int) -> str:
+    """`modified` is there so that a module that is edited and reloaded is read again."""
+    package = path
+    while (package.parent / "__init__.py").exists():
+        package = package.parent
+    return _digest_of([path] if package == path else list(package.rglob("*.py")))
+
+
+def _digest_of(paths: list[Path]) -> str:
+    files = (path for path in sorted(paths) if path.is_file())
+    return _digest(*(hashlib.sha256(path.read_bytes()).hexdigest() for path in files))
 
 
 def _digest(*parts: str) -> str:

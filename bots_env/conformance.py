@@ -13,6 +13,7 @@ from bots_env.compilation import Array
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scene import Scene
 
 _WORLDS = 3
 
@@ -58,7 +59,8 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     batch.step(actions[0])
     batch.restart(np.arange(_WORLDS) == 0)
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
-    _expect(np.ndim(Display("rgb_array").render(alone)) == 3, "draw must give a picture")
+    _expect(isinstance(scenario.draw(alone.view(0)), Scene), "draw must return a Scene")
+    Display("rgb_array").render(alone)
 
 
 def _play(simulation: Simulation, actions: Array) -> Array:

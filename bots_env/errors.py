@@ -24,9 +24,11 @@ class PolicyError(UsageError):
     def __init__(self, what: str, cause: Exception | None = None) -> None:
         if cause is not None:
             what += f": {type(cause).__name__}: {cause}"
-            frames = traceback.extract_tb(cause.__traceback__)[1:]  # the first is the catcher's
-            if frames and not isinstance(cause, ImportError | SyntaxError):
-                what += f" ({frames[-1].filename}, line {frames[-1].lineno})"
+            # The first frame is the catcher's, and the next is in the user's own file.
+            frames = traceback.extract_tb(cause.__traceback__)[1:]
+            own = [frame for frame in frames if frame.filename == frames[0].filename]
+            if own and not isinstance(cause, ImportError | SyntaxError):
+                what += f" ({own[-1].filename}, line {own[-1].lineno})"
         super().__init__(what)
 
 

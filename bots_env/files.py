@@ -18,9 +18,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     scratch = _scratch_beside(path)
     try:
         yield scratch
-        scratch.replace(Path(path).expanduser())
+        scratch.replace(expanded(path))
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """`path` with ~ expanded. Unlike pathlib, this leaves a name like ~plot.png as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -29,7 +34,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 def _scratch_beside(path: str | os.PathLike[str]) -> Path:
-    target = Path(path).expanduser()
+    target = expanded(path)
     scratch = target.parent / f".{secrets.token_hex(4)}.partial{target.suffix}"
     try:
         if target.is_dir():

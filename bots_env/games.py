@@ -22,5 +22,9 @@ def find_game(game: Any) -> type[Scenario[Any]]:
     raise UsageError(unknown("game", game, GAMES))
 
 
+def game_of(settings: object) -> type[Scenario[Any]] | None:
+    return next((game for game in GAMES.values() if game.settings_type is type(settings)), None)
+
+
 def environment_id(game: type[Scenario[Any]]) -> str:
     return f"bots/{game.name}" if game in GAMES.values() else game.name

@@ -26,7 +26,7 @@ def run_page(page, folder, monkeypatch):
     """Run a page's blocks in order, in one namespace. Returns how many there were."""
     (folder / "docs/images").mkdir(parents=True)
     monkeypatch.chdir(folder)
-    monkeypatch.setattr(sys, "path", [str(ROOT), *sys.path])
+    monkeypatch.setattr(sys, "path", [str(folder), str(ROOT), *sys.path])
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())
     namespace = {}
     for language, code in blocks:

@@ -76,17 +76,30 @@ def test_the_cache_is_used_but_never_stale_and_survives_damage(tmp_path):
         return int(result.stdout), "compiling" in result.stderr
 
     inner = "from bots_env.authoring import helper\n@helper\ndef number(): return {}\n"
-    (tmp_path / "inner.py").write_text(inner.format(1))
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/inner.py").write_text(inner.format(1))
     (tmp_path / "outer.py").write_text(
-        "from bots_env.authoring import kernel\nfrom inner import number\n"
+        "from bots_env.authoring import kernel\nfrom lib.inner import number\n"
         "@kernel\ndef ask(): return number()\n"
     )
     assert [answer(), answer()] == [(1, True), (1, False)]
-    (tmp_path / "inner.py").write_text(inner.format(2))
+    (tmp_path / "lib/inner.py").write_text(inner.format(2))
     assert answer() == (2, True)
     (compiled,) = tmp_path.rglob("*.nbc")
     compiled.write_bytes(b"junk")
     assert [answer(), answer()] == [(2, True), (2, False)]
+
+
+def test_a_kernel_that_is_edited_and_reloaded_runs_its_new_code(tmp_path):
+    code = """
+        import importlib, pathlib
+        source = "from bots_env.authoring import kernel\\n@kernel\\ndef ask(): return {}"
+        for number in (1, 200):
+            pathlib.Path("edited.py").write_text(source.format(number))
+            importlib.invalidate_caches()
+            print(importlib.reload(importlib.import_module("edited")).ask())
+    """
+    assert python(code, tmp_path).stdout.split() == ["1", "200"]
 
 
 def test_training_imports_no_pygame_and_nothing_else_heavy():
@@ -96,7 +109,7 @@ def test_training_imports_no_pygame_and_nothing_else_heavy():
         env = gatherers_v0.parallel_env(bots={"red": "learned", "blue": "gatherer"})
         env.reset()
         env.step({})
-        print(*{"pygame", "torch", "matplotlib", "scipy.stats", "imageio"} & set(sys.modules))
+        print(*{"pygame", "torch", "matplotlib", "scipy.stats", "PIL"} & set(sys.modules))
     """)
     assert result.stdout.strip() == ""
 

@@ -10,7 +10,7 @@ from bots_baselines.policy_file import PolicyFile
 from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
 from bots_env.compilation import Array, Record, helper, kernel
 from bots_env.errors import UsageError
-from bots_env.games import GAMES
+from bots_env.games import game_of
 from bots_env.physics.streams import uniform
 from bots_env.physics.worlds import AX, AY, INTERACT
 from bots_env.scenarios.settings import Settings
@@ -46,10 +46,10 @@ class Learned(CompiledPolicy):
 
 
 def _shipped_for(settings: Settings) -> Path:
-    for game in GAMES.values():
-        if game.settings_type is type(settings):
-            return _SHIPPED / f"{game.name}.npz"
-    raise UsageError(f"No learned policy ships for {type(settings).__name__}.")
+    game = game_of(settings)
+    if game is None:
+        raise UsageError(f"No learned policy ships for {type(settings).__name__}.")
+    return _SHIPPED / f"{game.name}.npz"
 
 
 @kernel

@@ -13,8 +13,8 @@ import numpy as np
 
 from bots_env.compilation import Array
 from bots_env.errors import UsageError
-from bots_env.files import replacing
-from bots_env.games import GAMES, environment_id
+from bots_env.files import expanded, replacing
+from bots_env.games import environment_id, game_of
 from bots_env.scenarios.settings import Settings
 
 FORMAT_VERSION = 1
@@ -61,7 +61,7 @@ class PolicyFile:
     def load(cls, path: str | os.PathLike[str], settings: Settings) -> "PolicyFile":
         """Read a file, provided that it is whole and can play with `settings`."""
         try:
-            policy = cls._from_arrays(_read_arrays(Path(path).expanduser()))
+            policy = cls._from_arrays(_read_arrays(expanded(path)))
             policy._check_fits(settings)
         except UsageError as error:
             raise UsageError(f"The policy file {path} {error}.") from None
@@ -141,10 +141,8 @@ def _read_arrays(path: Path) -> dict[str, Array]:
 
 
 def _id_of(settings: Settings) -> str:
-    for game in GAMES.values():
-        if game.settings_type is type(settings):
-            return environment_id(game)
-    return type(settings).__name__
+    game = game_of(settings)
+    return type(settings).__name__ if game is None else environment_id(game)
 
 
 def _layout_of(settings: Settings) -> dict[str, list[int]]:

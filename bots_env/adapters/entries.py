@@ -9,6 +9,7 @@ from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.seats import Bots
+from bots_env.errors import UsageError
 from bots_env.scenarios.scenario import Scenario
 
 
@@ -37,9 +38,12 @@ class Entries:
         copy: bool = True,
         *,
         bots: Bots | None = None,
+        render_mode: None = None,
         **settings: Any,
     ) -> BatchEnv:
         """Many worlds as arrays. `threads=None` uses as many as pay."""
+        if render_mode is not None:
+            raise UsageError("The batch does not render; parallel_env plays the same episodes.")
         return BatchEnv(self.game(**settings), num_worlds, threads, copy, bots)
 
     def register(self, namespace: str) -> None:

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.batch.actions import make_action_space
+from bots_env.batch.actions import as_numbers, make_action_space
 from bots_env.batch.facade import Facade
 from bots_env.batch.seats import Bots, among_baselines, choices_by_seat
 from bots_env.batch.simulation import Simulation
@@ -101,6 +101,8 @@ class GymVectorEnv(Facade, VectorEnv[Array, Array, Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        if isinstance(options, Mapping) and "reset_mask" in options:
+            raise UsageError("reset_mask is not supported: finished worlds restart by themselves.")
         self._simulation.reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         return self._own(self._simulation.observations), self._info()
@@ -108,10 +110,7 @@ class GymVectorEnv(Facade, VectorEnv[Array, Array, Array]):
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         simulation = self._simulation
         finished = simulation.terminated | simulation.truncated
-        shape = self.action_space.shape
-        if np.shape(actions) != shape:
-            raise UsageError(f"The actions must have shape {shape}, not {np.shape(actions)}.")
-        simulation.step(np.expand_dims(actions, 1))
+        simulation.step(as_numbers(actions, self.action_space.shape or (), "The actions")[:, None])
         if finished.any():
             simulation.restart(finished)
         terminated, truncated = simulation.endings()

@@ -1,6 +1,7 @@
 """The PettingZoo parallel environment: a batch of one world, in dicts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ Infos = dict[str, dict[str, float]]
 class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """One world. Seats that `bots` fills are played by the environment, and are not agents."""
 
+    # The last measures, and the infos that were made of them.
+    _measured: bytes | None = None
+    _last_infos: Sequence[dict[str, float]] = ()
+
     def __init__(
         self, scenario: Scenario[Any], render_mode: str | None = None, bots: Bots | None = None
     ) -> None:
@@ -38,12 +43,18 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.possible_agents = list(self._simulation.agents)
         self.agents: list[str] = []
         self._running = False
-        self._measured: bytes | None = None
-        self._last_infos: list[dict[str, float]] = []
-        self._known = frozenset(self.possible_agents)
         # Made on demand: a large world has 100,000 agents, each with its own seedable spaces.
         self._observation_spaces: dict[str, spaces.Box] = {}
         self._action_spaces: dict[str, spaces.Space[Any]] = {}
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.possible_agents)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles must load in later releases, so they leave out what can be worked out again."""
+        derived = ("_known", "_measured", "_last_infos", "state_space")
+        return {name: value for name, value in vars(self).items() if name not in derived}
 
     def observation_space(self, agent: str) -> spaces.Box:
         if agent not in self._observation_spaces:
@@ -79,7 +90,7 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Play one cycle. A refused call changes nothing, and can be corrected and repeated."""
-        self.check_running()
+        self._check_running()
         simulation = self._simulation
         agents = simulation.agents
         try:
@@ -117,12 +128,12 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self._last_infos = [dict(zip(names, row)) for row in measures[0].tolist()]
         return dict(zip(simulation.agents, map(dict.copy, self._last_infos)))
 
-    def check_running(self) -> None:
+    def _check_running(self) -> None:
         if not self._running:
             when = "after the episode's end" if self._simulation.started else "before reset()"
             raise OrderError(f"step() was called {when}; call reset() to start an episode.")
 
-    def check_action(self, agent: str, action: Any) -> None:
+    def _check_action(self, agent: str, action: Any) -> None:
         """Raise the error that `step` would for this one action."""
         source = f"The action of {agent}"
         read_actions(action, (), self.settings.continuous_actions, source, lambda: source)
@@ -145,7 +156,7 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
             for agent in self._simulation.agents:
                 if agent not in actions:
                     raise UsageError(f"The action of {agent} is missing; every agent must act.")
-                self.check_action(agent, actions[agent])
+                self._check_action(agent, actions[agent])
         except UsageError as cause:
             raise cause from None
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
+from bots_env.batch.actions import as_numbers
 from bots_env.batch.env import BatchEnv
 from bots_env.compilation import Array
 from bots_env.errors import UsageError, whole_number
@@ -17,8 +18,9 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
     """Each learner's seat in each world is a row, so one SB3 policy plays them all.
 
     Several batches of one game, such as one for each opponent, give their rows in turn.
-    Each action is held for `hold` cycles, whose rewards are summed. A row's info is empty,
-    except at an episode's end: then it has the game's measures and what SB3 needs to bootstrap.
+    A row's info is empty, except at an episode's end: then it has the game's measures and what
+    SB3 needs to bootstrap. Each action is held for `hold` cycles, whose rewards are summed. If an
+    episode ends sooner, the rest of the hold is played in the next one, unrewarded.
     """
 
     def __init__(self, *batches: BatchEnv, hold: int = 1) -> None:
@@ -45,10 +47,8 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
 
     def step_async(self, actions: Any) -> None:
         one = self.action_space.shape
-        if np.shape(actions) != (self.num_envs, *one):
-            shape = (self.num_envs, *one)
-            raise UsageError(f"The actions must have shape {shape}, not {np.shape(actions)}.")
-        parts = zip(self.batches, np.split(np.asarray(actions), self._ends[:-1]), strict=True)
+        rows = as_numbers(actions, (self.num_envs, *one), "The actions")
+        parts = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
         self._actions = [part.reshape(batch.num_worlds, -1, *one) for batch, part in parts]
         for batch, part in zip(self.batches, self._actions, strict=True):
             batch._simulation.read_actions(part)  # refuse before any batch has moved

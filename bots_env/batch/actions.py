@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from bots_env.compilation import Array, helper, kernel
-from bots_env.errors import UsageError
+from bots_env.errors import UsageError, UsageTypeError
 from bots_env.physics.streams import uniform
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
 
@@ -36,6 +36,18 @@ def nearest_discrete(actions: Array) -> Array:
     return np.asarray(move + N_MOVES * (actions[..., INTERACT] > 0))
 
 
+def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
+    try:
+        values = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"{source} must be numbers of shape {shape}: {error}") from error
+    if values.dtype.kind not in "biuf":
+        raise UsageTypeError(f"{source} must be numbers of shape {shape}, not {given!r:.80}.")
+    if values.shape != shape:
+        raise UsageError(f"{source} must have shape {shape}, not {values.shape}.")
+    return values
+
+
 def read_actions(
     given: Any, seats: tuple[int, ...], continuous: bool, source: str, who: Callable[..., str]
 ) -> Array:
@@ -43,16 +55,7 @@ def read_actions(
 
     Errors call the whole `source`, and the action at an index `who(*index)`.
     """
-    shape = (*seats, 3) if continuous else seats
-    try:
-        values = np.asarray(given)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise UsageError(f"{source} must be numbers of shape {shape}: {error}") from error
-    if values.dtype.kind not in "biuf":
-        raise UsageError(f"{source} must be numbers of shape {shape}, not {given!r:.80}.")
-    if values.shape != shape:
-        raise UsageError(f"{source} must have shape {shape}, not {values.shape}.")
-
+    values = as_numbers(given, (*seats, 3) if continuous else seats, source)
     if continuous:
         valid, rule = np.isfinite(values), "finite, with no NaN or infinity"
     else:

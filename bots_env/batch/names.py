@@ -1,7 +1,7 @@
 """Finding a policy by its name: an entry point, or `module:attribute`."""
 
 import functools
-import pkgutil
+import operator
 from importlib import metadata
 from typing import Any, cast
 
@@ -26,13 +26,15 @@ def make_policy(choice: Any, settings: Settings) -> Policy:
     """The policy that `choice` stands for. An entry point or a class is called with `settings`."""
     found, is_factory = choice, False
     if isinstance(choice, str) and ":" in choice:
-        found = _attempt(choice, pkgutil.resolve_name, choice)
+        found = _import(choice)
     elif isinstance(choice, str):
         if choice not in _registered():
-            raise UsageError(f"{unknown('policy', choice, policy_names())} Or module:attribute.")
+            is_file = choice.endswith(".npz")
+            other = "bots_baselines.Learned(settings, file=...)" if is_file else "module:attribute"
+            raise UsageError(f"{unknown('policy', choice, policy_names())} Or {other}.")
         found, is_factory = _registered()[choice].load(), True
     if is_factory or isinstance(found, type):
-        found = _attempt(choice, found, settings)
+        found = _construct(choice, found, settings)
     if not callable(found):
         raise UsageTypeError(f"A policy must be a name or a callable, but {choice!r:.80} is not.")
     return cast(Policy, found)
@@ -46,10 +48,21 @@ def label_of(choice: Any) -> str:
     return type(choice).__name__
 
 
-def _attempt(choice: Any, function: Any, argument: Any) -> Any:
+def _import(path: str) -> Any:
+    module, _, attribute = path.partition(":")
     try:
-        return function(argument)
+        return operator.attrgetter(attribute)(__import__(module, fromlist=["__name__"]))
+    except Exception as error:  # it is the user's code, and may raise anything
+        raise PolicyError(f"The policy {path!r} could not be imported", error) from error
+
+
+def _construct(choice: Any, factory: Any, settings: Settings) -> Any:
+    try:
+        return factory(settings)
     except UsageError:
         raise
-    except Exception as error:  # it is the user's code, and may raise anything
-        raise PolicyError(f"The policy {label_of(choice)!r} could not be loaded", error) from error
+    except Exception as error:
+        what = (
+            f"The policy {label_of(choice)!r} is made by calling it with the settings, but failed"
+        )
+        raise PolicyError(what, error) from error

@@ -1,8 +1,9 @@
 """What a policy is, and the base of those that run compiled."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class CompiledPolicy(ABC):
     """The game that it can play."""
 
     def __init__(self, settings: Settings, seed: int | None = None) -> None:
+        self._adopt(settings)
+        self._seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        self._bits: np.random.PCG64 | None = None  # made late, so that unseeded copies differ
+
+    def _adopt(self, settings: Settings) -> None:
         if not isinstance(settings, self.settings_type):
             raise UsageTypeError(
                 f"The policy {self.name!r} needs {self.settings_type.__name__}, not "
@@ -61,8 +67,17 @@ class CompiledPolicy(ABC):
         self.settings = settings
         self.record = settings.record()
         self.offsets = settings.layout.offsets()
-        self._seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
-        self._bits: np.random.PCG64 | None = None  # made late, so that unseeded copies differ
+
+    def for_settings(self, settings: Settings) -> Self:
+        """A copy that judges distances by `settings`, which must have the same layout."""
+        if settings.layout.slices != self.settings.layout.slices:
+            raise UsageError(
+                f"The policy {self.name!r} was made for another game or another number of slots. "
+                "Make it from this environment's settings."
+            )
+        twin = copy.copy(self)
+        twin._adopt(settings)
+        return twin
 
     @property
     def name(self) -> str:
@@ -74,7 +89,12 @@ class CompiledPolicy(ABC):
 
     def __call__(self, observations: Any) -> Array:
         """Actions for one observation, or for any batch of them."""
-        seen = np.array(observations, np.float32, order="C")
+        try:
+            seen = np.array(observations, np.float32, order="C")
+        except (TypeError, ValueError) as error:
+            kind = type(observations).__name__
+            message = f"The policy {self.name!r} takes an array of observations, not this {kind}."
+            raise UsageTypeError(message) from error
         self.settings.layout.check_shape(seen.shape)
         if not np.isfinite(seen).all():
             raise UsageError(f"The policy {self.name!r} was given a NaN or infinite observation.")

@@ -1,7 +1,7 @@
 """Who plays each seat: the caller, or a bot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,11 +34,13 @@ class Bot:
     def ask(self, observations: Array, settings: Settings) -> tuple[Array, bool]:
         """Call the policy on its seats' observations; return checked actions, and if discrete."""
         shape = (len(observations), len(self.seats))
+        seen = observations.take(self.seats, axis=1)
         try:
-            given = self.policy(observations.take(self.seats, axis=1))
+            given = self.policy(seen)
             discrete = not settings.continuous_actions and np.ndim(given) == len(shape)
         except Exception as error:
-            raise PolicyError(f"The policy {self.label!r} failed", error) from error
+            what = f"The policy {self.label!r} failed on observations of shape {seen.shape}"
+            raise PolicyError(what, error) from error
 
         def who(w: int, k: int) -> str:
             seat = settings.seats[self.seats[k]]
@@ -58,7 +60,7 @@ class Bot:
 
 def among_baselines(scenario: Scenario[Any], bots: Bots | None) -> Bots:
     """`bots`, with the game's baseline in every seat that it leaves out."""
-    choices_by_seat(scenario.settings, bots)
+    choices_by_seat(scenario.settings, bots)  # refuses a bad `bots` before it is unpacked
     return {**dict.fromkeys(scenario.settings.teams, scenario.baseline), **(bots or {})}
 
 
@@ -91,9 +93,4 @@ def seat_bots(settings: Settings, bots: Bots | None) -> list[Bot]:
 
 def _make_bot(choice: Any, seats: list[int], settings: Settings) -> Bot:
     bot = Bot(label_of(choice), make_policy(choice, settings), np.array(seats, np.int64))
-    if bot.is_compiled and bot.policy.settings.layout != settings.layout:
-        raise UsageError(
-            f"The policy {bot.label!r} was made for another game or another number of slots. "
-            "Make it from this environment's settings."
-        )
-    return bot
+    return replace(bot, policy=bot.policy.for_settings(settings)) if bot.is_compiled else bot

@@ -102,9 +102,12 @@ class Simulation:
         self.scenario = copy.copy(self.scenario)
         self.scenario.settings = self.settings
 
-    def view(self, which: int | slice) -> Any:
+    def check_started(self) -> None:
         if not self.started:
             raise OrderError("There is no world yet: call reset() first.")
+
+    def view(self, which: int | slice) -> Any:
+        self.check_started()
         return self.scenario.view_type(self.settings, self.worlds, self.game, which)
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
@@ -125,8 +128,8 @@ class Simulation:
 
     def restart(self, which: Array) -> None:
         """Begin the next episode where the mask says, writing into the present `observations`."""
-        self._tell_bots(which)
         self._begin(self._share(np.flatnonzero(which)), None)
+        self._tell_bots(which)
 
     def retire(self, which: Array) -> None:
         """Leave the worlds of the mask as they are until the next `reset`, and step the others."""

@@ -25,10 +25,9 @@ def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
     per_world += 2 * 4 * settings.n_seats * settings.layout.size  # observations, and final ones
     if per_world * num_worlds > MAX_BYTES:
         raise UsageError(
-            f"{num_worlds:,} worlds of {settings.n_discs:,} discs would take "
+            f"{num_worlds:,} x {settings.n_discs:,} discs would take "
             f"{per_world * num_worlds / 2**30:,.1f} GiB, and a batch may take "
-            f"{MAX_BYTES // 2**30} GiB: at most {MAX_BYTES // per_world:,} such worlds. "
-            "Lower num_worlds, slots or the number of agents."
+            f"{MAX_BYTES // 2**30} GiB. Use fewer worlds, agents or slots."
         )
     return _make_worlds(scenario, num_worlds), scenario.allocate(num_worlds)
 

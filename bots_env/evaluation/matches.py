@@ -9,7 +9,7 @@ from bots_env.batch.policy import MAX_SEED
 from bots_env.batch.seats import Bots, among_baselines
 from bots_env.batch.simulation import MAX_WORLDS, Simulation
 from bots_env.compilation import Array
-from bots_env.errors import UsageError, whole_number
+from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.evaluation.results import Evaluation, GatherersEvaluation
 from bots_env.games import environment_id, find_game
 from bots_env.scenarios.gatherers import GatherersGame
@@ -44,6 +44,8 @@ def evaluate(
     seed = whole_number("seed", seed, 0, MAX_SEED - episodes + 1)
     if scenario.settings.max_cycles is None:
         raise UsageError("An evaluation needs max_cycles, or an episode might never end.")
+    if progress is not None and not callable(progress):
+        raise UsageTypeError(f"progress must be a function of the share done, not {progress!r}.")
     if batch_size is None:
         batches = -(-episodes * n_seats // _AGENTS_PER_BATCH)
         batch_size = -(-episodes // batches)

@@ -51,16 +51,16 @@ class Evaluation:
         return np.asarray(self.averages[name][:, seats].mean(axis=1))
 
     @property
-    def scores(self) -> Array:
+    def payoffs(self) -> Array:
         """(episodes,): how well the first seat did, as its reward a cycle."""
         return self.averages["reward"][:, 0]
 
     def compare(self, other: "Evaluation") -> Estimate:
-        """How much higher `scores` is here than in `other`, pair by pair from the same starts."""
+        """How much higher `payoffs` is here than in `other`, pair by pair from the same starts."""
         for name in ("settings", "seed", "episodes"):
             if getattr(self, name) != getattr(other, name):
                 raise UsageError(f"Evaluations can be paired only if they have the same {name}.")
-        return Estimate.of_mean(self.scores - other.scores)
+        return Estimate.of_mean(self.payoffs - other.payoffs)
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env evaluate --json` prints."""
@@ -94,7 +94,7 @@ class Evaluation:
         ]
 
     def __repr__(self) -> str:
-        score = Estimate.of_mean(self.scores)
+        score = Estimate.of_mean(self.payoffs)
         return f"<{self.episodes} episodes of {self.environment_id}: score {score}>"
 
 
@@ -102,24 +102,24 @@ class GatherersEvaluation(Evaluation):
     """A win is taking all the food. Any other episode is a draw, though a team may be ahead."""
 
     @property
-    def scores(self) -> Array:
+    def payoffs(self) -> Array:
         """(episodes,): the margin at the end, red's food less blue's."""
         first_seat_is_red = self.settings.n_red > 0
         return self.finals["margin"][:, 0].astype(np.int64) * (1 if first_seat_is_red else -1)
 
     @property
     def margin(self) -> Estimate:
-        return Estimate.of_mean(self.scores)
+        return Estimate.of_mean(self.payoffs)
 
     @property
     def outcomes(self) -> dict[str, Array]:
         """(episodes,) masks, by name."""
         return {
-            "red_wins": self.terminated & (self.scores > 0),
-            "blue_wins": self.terminated & (self.scores < 0),
+            "red_wins": self.terminated & (self.payoffs > 0),
+            "blue_wins": self.terminated & (self.payoffs < 0),
             "draws": ~self.terminated,
-            "red_ahead": self.scores > 0,
-            "blue_ahead": self.scores < 0,
+            "red_ahead": self.payoffs > 0,
+            "blue_ahead": self.payoffs < 0,
         }
 
     @property
@@ -149,7 +149,7 @@ class GatherersEvaluation(Evaluation):
         }
 
     def _rows(self) -> list[dict[str, Any]]:
-        own, margins = self.finals["score"][:, 0].astype(np.int64), self.scores
+        own, margins = self.finals["score"][:, 0].astype(np.int64), self.payoffs
         reds = own if self.settings.n_red > 0 else own + margins
         return [
             {

@@ -2,13 +2,14 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bots_env.batch.names import label_of, make_policy
-from bots_env.errors import UsageError
+from bots_env.compilation import Array
+from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.matches import Progress, evaluate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
@@ -26,12 +27,18 @@ class Tournament:
     matches: dict[tuple[str, str], Evaluation]
 
     def score(self, row: str, column: str) -> Estimate:
-        return Estimate.of_mean(self.matches[row, column].scores)
+        return Estimate.of_mean(self._payoffs(row, column))
 
     def overall(self, row: str) -> Estimate:
         """The mean of a row. Its cells share their starts, so they are averaged start by start."""
-        scores = [self.matches[row, column].scores for column in self.policies]
-        return Estimate.of_mean(np.mean(scores, axis=0))
+        payoffs = [self._payoffs(row, column) for column in self.policies]
+        return Estimate.of_mean(np.mean(payoffs, axis=0))
+
+    def _payoffs(self, row: str, column: str) -> Array:
+        for name in (row, column):
+            if name not in self.policies:
+                raise UsageError(unknown("policy", name, self.policies))
+        return self.matches[row, column].payoffs
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env tournament --json` prints."""
@@ -48,17 +55,21 @@ class Tournament:
 
 def tournament(
     game: Any,
-    policies: Sequence[Any],
+    policies: Iterable[Any],
     *,
     episodes: int = 200,
     seed: int = 0,
+    threads: int | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Tournament:
     """Evaluate each ordered pair of `policies`, self-play included."""
     rules = find_game(game)(**settings).settings
+    if isinstance(policies, str | Mapping) or not isinstance(policies, Iterable):
+        raise UsageTypeError(f"policies must be a list, not {policies!r:.80}.")
+    policies = list(policies)
     named = {label_of(policy): policy for policy in policies}
-    if isinstance(policies, str | Mapping) or not named or len(named) < len(policies):
+    if not named or len(named) < len(policies):
         raise UsageError(f"A tournament needs a list of differently named policies: {list(named)}")
     for policy in policies:  # a misspelling is found before any match is played
         make_policy(policy, rules)
@@ -74,6 +85,6 @@ def tournament(
         bots = dict.fromkeys(rules.teams, named[column])
         bots[first if others else rules.seats[0]] = named[row]
         matches[row, column] = evaluate(
-            game, bots, episodes=episodes, seed=seed, progress=report, **settings
+            game, bots, episodes=episodes, seed=seed, threads=threads, progress=report, **settings
         )
     return Tournament(list(named), matches)

@@ -84,34 +84,34 @@ def spot_beside(
     itself or the end of an arc. Other discs may have been set down like this since `index`.
     """
     disc = discs[i]
-    reach = (2 + _CLEARANCE) * arena.radius
-    n_arcs = _WALLS + near(grid, discs, i, 2 * reach, reach)
+    apart = (2 + _CLEARANCE) * arena.radius
+    n_arcs = _WALLS + near(grid, discs, i, 2 * apart, apart)
     best_x, best_y, best = 0.0, 0.0, -math.inf
     for candidate in range(-1, 2 * n_arcs):
         ux, uy = wanted_x, wanted_y
         if candidate >= 0:
-            nx, ny, cos = _blocked_arc(arena, grid, discs, i, candidate // 2, reach)
+            nx, ny, cos = _blocked_arc(arena, grid, discs, i, candidate // 2, apart)
             if cos >= 1:
                 continue
             sin = math.sqrt(1 - cos * cos)
             ux, uy = turned(nx, ny, cos, sin if candidate % 2 else -sin)
         # Of two spots that are equally near, the one at the positive angle wins.
         nearness = ux * wanted_x + uy * wanted_y + 1e-12 * (wanted_x * uy - wanted_y * ux)
-        if nearness > best and _is_free(arena, grid, discs, i, n_arcs, reach, ux, uy):
+        if nearness > best and _is_free(arena, grid, discs, i, n_arcs, apart, ux, uy):
             best_x, best_y, best = ux, uy, nearness
             if candidate < 0:
                 break
-    x = min(max(disc.x + reach * best_x, arena.radius), arena.width - arena.radius)
-    y = min(max(disc.y + reach * best_y, arena.radius), arena.height - arena.radius)
+    x = min(max(disc.x + apart * best_x, arena.radius), arena.width - arena.radius)
+    y = min(max(disc.y + apart * best_y, arena.radius), arena.height - arena.radius)
     return best > -math.inf, x, y
 
 
 @helper
 def _is_free(
-    arena: Record, grid: Grid, discs: Array, i: int, n_arcs: int, reach: float, ux: float, uy: float
+    arena: Record, grid: Grid, discs: Array, i: int, n_arcs: int, apart: float, ux: float, uy: float
 ) -> bool:
     for arc in range(n_arcs):
-        nx, ny, cos = _blocked_arc(arena, grid, discs, i, arc, reach)
+        nx, ny, cos = _blocked_arc(arena, grid, discs, i, arc, apart)
         if ux * nx + uy * ny > cos + 1e-9:
             return False
     return True
@@ -119,19 +119,19 @@ def _is_free(
 
 @helper
 def _blocked_arc(
-    arena: Record, grid: Grid, discs: Array, i: int, arc: int, reach: float
+    arena: Record, grid: Grid, discs: Array, i: int, arc: int, apart: float
 ) -> tuple[float, float, float]:
     """The direction of the middle of an arc, and the cosine of half its angle."""
     disc = discs[i]
     if arc == 0:
-        return -1.0, 0.0, (disc.x - arena.radius) / reach
+        return -1.0, 0.0, (disc.x - arena.radius) / apart
     if arc == 1:
-        return 1.0, 0.0, (arena.width - arena.radius - disc.x) / reach
+        return 1.0, 0.0, (arena.width - arena.radius - disc.x) / apart
     if arc == 2:
-        return 0.0, -1.0, (disc.y - arena.radius) / reach
+        return 0.0, -1.0, (disc.y - arena.radius) / apart
     if arc == 3:
-        return 0.0, 1.0, (arena.height - arena.radius - disc.y) / reach
+        return 0.0, 1.0, (arena.height - arena.radius - disc.y) / apart
     j = grid.found[arc - _WALLS]
     dx, dy = discs[j].x - disc.x, discs[j].y - disc.y
     nx, ny = unit(dx, dy)
-    return nx, ny, length(dx, dy) / (2 * reach)
+    return nx, ny, length(dx, dy) / (2 * apart)

@@ -62,7 +62,10 @@ class Layout:
             self.size += part.size
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and self.slices == other.slices
+        return isinstance(other, Layout) and self.parts == other.parts
+
+    def __hash__(self) -> int:
+        return hash(self.parts)
 
     def __repr__(self) -> str:
         places = (f"{name}={place.start}:{place.stop}" for name, place in self.slices.items())

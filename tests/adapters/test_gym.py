@@ -44,3 +44,12 @@ def test_the_learner_can_take_any_one_seat():
     assert gymnasium.make(GATHERERS, bots={"blue_2": None}).unwrapped.agent == "blue_2"
     with pytest.raises(UsageError, match="one learner, but bots leaves 5"):
         gymnasium.make(GATHERERS, bots={"red": None})
+
+
+def test_the_vector_refuses_what_it_cannot_do():
+    envs = gymnasium.make_vec(GATHERERS, 2)
+    envs.reset(seed=0)
+    with pytest.raises(UsageError, match="reset_mask"):
+        envs.reset(options={"reset_mask": np.array([True, False])})
+    with pytest.raises(UsageError, match=r"shape \(2, 3\)"):
+        envs.step([[0, 0, 0], [0]])

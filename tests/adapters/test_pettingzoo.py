@@ -52,7 +52,11 @@ def test_the_aec_environment_refuses_a_bad_action_on_its_agents_turn():
     env = gatherers_v0.env(max_cycles=1)
     with pytest.raises(UsageError, match="before reset"):
         env.step([0, 0, 0])
+    with pytest.raises(UsageError, match="call reset"):
+        env.last()
     env.reset(seed=0)
+    with pytest.raises(UsageError, match="Unknown agent"):
+        env.observe("green_0")
     with pytest.raises(UsageError, match=r"red_0.*NaN"):
         env.step([np.nan, 0, 0])
     assert env.agent_selection == "red_0"

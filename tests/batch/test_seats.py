@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import bots_env
 from bots_baselines import Gatherer, Idle
 from bots_env import UsageError, gatherers_v0
 from tests.scenes import snapshot, step
@@ -40,6 +41,16 @@ def test_a_bot_is_the_same_opponent_with_discrete_actions():
     assert np.array_equal(*positions)
 
 
+def test_a_script_made_from_other_settings_plays_by_the_environments():
+    made_elsewhere = Gatherer(gatherers_v0.parallel_env().settings)
+    payoffs = [
+        bots_env.evaluate("gatherers", {"red": red}, episodes=4, sight=30).payoffs
+        for red in (made_elsewhere, "gatherer")
+    ]
+    assert np.array_equal(*payoffs)
+    assert made_elsewhere.settings.sight == 60
+
+
 def test_a_users_bot_may_answer_with_discrete_actions_in_a_discrete_game():
     bots = {"red": lambda seen: np.full(seen.shape[:-1], 3), "blue": rightwards}
     env = gatherers_v0.parallel_env(bots=bots, continuous_actions=False)
@@ -75,7 +86,7 @@ def gives_one(observations):
 
 
 def crashes(observations):
-    raise KeyError("oops")
+    return np.stack([observations, observations[0]])
 
 
 @pytest.mark.parametrize(
@@ -83,7 +94,7 @@ def crashes(observations):
     [
         (gives_nan, "'gives_nan' for blue_0 in world 0 must be finite"),
         (gives_one, r"'gives_one' must have shape \(1, 5, 3\), not \(3,\)"),
-        (crashes, r"'crashes' failed: KeyError: 'oops' \(.*test_seats.py, line"),
+        (crashes, r"'crashes' failed .*\(1, 5, 93\): ValueError.*test_seats.py, line"),
     ],
 )
 def test_a_faulty_policy_is_named_and_the_world_is_unchanged(policy, message):

@@ -59,9 +59,10 @@ def test_the_tables_end_in_a_verdict(run):
     out = run("evaluate gatherers --red idle --episodes 20 --max-cycles 200")[1]
     assert "red: 5 x idle" in out
     assert "Blue does better" in out
-    out = run("evaluate friendly --agents idle,friendly --episodes 9 --max-cycles 50")[1]
+    out = run("evaluate friendly --agents idle,friendly --episodes 20 --max-cycles 50")[1]
     assert "Closeness" in out
     assert "friendly does better" in out
+    assert "No verdict" in run("evaluate gatherers --episodes 2 --seed 30 --max-cycles 300")[1]
 
 
 def test_a_tournament_draws_a_heat_map(run, game):
@@ -99,6 +100,7 @@ def test_behaviours_prints_verdicts_and_writes_pictures(run):
         ("tournament gatherers --policies idle idle", "differently named"),
         ("tournament gatherers --heat-map nowhere/map.png", "Cannot write"),
         ("tournament gatherers --heat-map map.txt", ".png"),
+        ("tournament gatherers --heat-map ~nobody-at-all/map.png", "Cannot write"),
         ("behaviours --only G9", "Valid: F1"),
         ("train gatherers --red gatherer", "no seat for `learner`"),
         ("train gatherers --out nowhere/policy.npz", "Cannot write"),

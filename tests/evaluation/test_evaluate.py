@@ -107,3 +107,7 @@ def test_a_tournament_plays_every_ordered_pair():
     assert table.overall("gatherer").low > table.overall("idle").high
     assert shares == sorted(shares)
     assert shares[-1] == 1
+    with pytest.raises(UsageError, match="Did you mean 'idle'"):
+        table.score("idel", "idle")
+    with pytest.raises(UsageError, match="must be a list"):
+        bots_env.tournament("gatherers", "idle")

@@ -16,6 +16,12 @@ def test_food_is_picked_up_across_a_gap_of_at_most_reach(gap, carrier):
     assert env.world.carrier[0] == carrier
 
 
+def test_with_no_reach_food_is_picked_up_on_contact():
+    env, _ = gatherers([ME], food=[BESIDE], velocities={0: (2, 0)}, reach=0)
+    step(env, 2, red_0=INTERACT)
+    assert env.world.carrier[0] == 0
+
+
 def test_an_agent_takes_the_nearest_piece_and_holds_only_one():
     env, _ = gatherers([ME], food=[(161.5, 150), (139, 150)])
     step(env, 3, red_0=INTERACT)

@@ -12,6 +12,8 @@ from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.evaluation import Estimate, Evaluation, GatherersEvaluation, evaluate
 
+_FEW_EPISODES = 10
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -72,7 +74,8 @@ def _print_match(result: GatherersEvaluation) -> None:
     rows.append(("Margin, red - blue", f"{result.margin:+.2f}", ""))
     rows.append(("Length, cycles", f"{result.length:.0f}", ""))
     print_table(("", "Mean [95% interval]", "Episodes"), rows)
-    print(_verdict(result.margin, "Red", "Blue", "margin"))
+    print("A win is taking all the food; a draw may still end with one team ahead.")
+    print(_verdict(result.episodes, result.margin, "Red", "Blue", "margin"))
 
 
 def _print_policies(result: Evaluation) -> None:
@@ -85,10 +88,12 @@ def _print_policies(result: Evaluation) -> None:
     *challengers, last = policies
     for policy in challengers:
         lead = Estimate.of_mean(result.of_policy(policy) - result.of_policy(last))
-        print(_verdict(lead, policy, last, f"difference in reward, {lead:+.3f},"))
+        print(_verdict(result.episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))
 
 
-def _verdict(lead: Estimate, first: str, second: str, what: str) -> str:
+def _verdict(episodes: int, lead: Estimate, first: str, second: str, what: str) -> str:
+    if episodes < _FEW_EPISODES:
+        return f"No verdict: intervals from under {_FEW_EPISODES} episodes are not to be trusted."
     if lead.low <= 0 <= lead.high:
         return f"No clear difference: the interval of the {what} covers 0."
     better = first if lead.mean > 0 else second

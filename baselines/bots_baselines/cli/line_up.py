@@ -1,5 +1,6 @@
 """From a line-up as typed, such as `mine:act,gatherer`, to the `bots` of an environment."""
 
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,7 +39,7 @@ def policy_of(entry: str, settings: Settings) -> Any:
         return entry
     if ".py:" in entry or entry.endswith(".py"):
         raise UsageError(f"Name Python code as module:attribute, such as mine:act, not {entry!r}.")
-    if entry.endswith(".npz") or "/" in entry or Path(entry).exists():
+    if entry.endswith(".npz") or "/" in entry or os.path.isfile(entry):  # noqa: PTH113 (never raises)
         return Learned(settings, file=entry)
     if ":" in entry and str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))  # as `python -m` would

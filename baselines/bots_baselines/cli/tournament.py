@@ -26,6 +26,8 @@ class Options:
     """Episodes for each ordered pair"""
     seed: int = 0
     """Seed of each pair's first episode"""
+    threads: int | None = None
+    """Threads over worlds; None for as many as pay"""
     heat_map: Path | None = None
     """Also draw the table in this .png, .svg or .pdf file"""
     json: bool = False
@@ -45,6 +47,7 @@ def main(arguments: Sequence[str]) -> None:
             [policy_of(entry.strip(), scenario.settings) for entry in entries],
             episodes=options.episodes,
             seed=options.seed,
+            threads=options.threads,
             progress=progress,
             **dataclasses.asdict(scenario.settings),
         )

@@ -34,7 +34,7 @@ def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
     advice = "Delete it, or choose another --out, to start afresh."
     try:
         contents = torch.load(path, weights_only=True)
-        if contents["format_version"] != FORMAT_VERSION:
+        if contents["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
         for name, value in contents["run"].items():
             if run.get(name) != value:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bots_env.errors import UsageError, real_number, whole_number
+from bots_env.files import expanded
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Recipe:
         whole_number("the number of hidden layers", len(self.hidden), 0, 8)
         for width in self.hidden:
             whole_number("hidden", width, 1, 1024)
+        object.__setattr__(self, "out", expanded(self.out))
         if self.out.suffix != ".npz":
             raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
 

@@ -58,7 +58,7 @@ def _food_in_reach(
 ) -> int:
     """The nearest loose piece in reach, preferring those outside the agent's base, or NONE."""
     at_home = NONE
-    for k in range(look(arena, grid, discs, i, settings.reach)):
+    for k in range(look(arena, grid, discs, i, settings.reach + 2 * arena.skin)):
         piece = int(grid.found[k]) - (len(discs) - len(food))
         if piece >= 0 and food[piece].base != team_of(settings, i):
             return piece
