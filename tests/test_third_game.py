@@ -2,10 +2,12 @@ import gymnasium
 import numpy as np
 import pettingzoo
 import pytest
+from PIL import Image
 
 import bots_env
 from bots_env import check_scenario
 from bots_env.authoring import kernel
+from bots_env.render.watching import watch
 from docs import kicker
 from docs.kicker import Kicker, KickerGame, kicker_v0
 from tests.adapters.test_pettingzoo import suite
@@ -40,6 +42,12 @@ def test_kicker_runs_on_the_batch_and_can_be_evaluated_and_registered():
     kicker_v0.register("tutorial")
     assert pettingzoo.make("parallel", "tutorial/kicker_v0").metadata["name"] == "kicker_v0"
     assert gymnasium.make("tutorial/Kicker-v0").reset(seed=0)[1] == {"kicks": 0}
+
+
+def test_kicker_plays_in_the_viewer(tmp_path):
+    watch(KickerGame(max_cycles=5), {"kicker": Kicker}, seed=0, record=tmp_path / "kicker.gif")
+    with Image.open(tmp_path / "kicker.gif") as gif:
+        assert gif.n_frames > 1
 
 
 @kernel
