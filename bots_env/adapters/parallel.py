@@ -26,7 +26,7 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     # The last measures, and the infos that were made of them.
     _measured: bytes | None = None
-    _last_infos: Sequence[dict[str, float]] = ()
+    _last_infos: Sequence[tuple[str, dict[str, float]]] = ()
 
     def __init__(
         self, scenario: Scenario[Any], render_mode: str | None = None, bots: Bots | None = None
@@ -48,12 +48,12 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self._action_spaces: dict[str, spaces.Space[Any]] = {}
 
     @cached_property
-    def _known(self) -> frozenset[str]:
-        return frozenset(self.possible_agents)
+    def _all_false(self) -> dict[str, bool]:
+        return dict.fromkeys(self._simulation.agents, False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickles must load in later releases, so they leave out what can be worked out again."""
-        derived = ("_known", "_measured", "_last_infos", "state_space")
+        derived = ("_all_false", "_measured", "_last_infos", "state_space")
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def observation_space(self, agent: str) -> spaces.Box:
@@ -96,37 +96,33 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         try:
             if len(actions) != len(agents):
                 raise KeyError
-            simulation.step(np.array([[actions[agent] for agent in agents]]) if agents else None)
-        except (LookupError, TypeError, ValueError, RuntimeError):
+            simulation.step(np.array([*map(actions.__getitem__, agents)])[None] if agents else None)
+        except (AttributeError, LookupError, TypeError, ValueError, RuntimeError):
             self._explain(actions)
             raise
 
-        terminated = simulation.terminated.item()
-        truncated = simulation.truncated.item() and not terminated
-        if terminated or truncated:
+        terminations, truncations = self._all_false.copy(), self._all_false.copy()
+        if simulation.terminated.item() or simulation.truncated.item():
+            terminations, truncations = (
+                dict.fromkeys(agents, a.item()) for a in simulation.endings()
+            )
             self.agents, self._running = [], False
         self._follow()
-        rewards = simulation.of_learners(simulation.worlds.rewards).tolist()[0]
-        return (
-            self._observations(),
-            dict(zip(agents, rewards)),
-            dict.fromkeys(agents, terminated),
-            dict.fromkeys(agents, truncated),
-            self._infos(),
-        )
+        rewards = dict(zip(agents, simulation.of_learners(simulation.worlds.rewards).tolist()[0]))
+        return self._observations(), rewards, terminations, truncations, self._infos()
 
     def _observations(self) -> dict[str, Array]:
         simulation = self._simulation
-        rows = simulation.of_learners(simulation.observations)[0]
-        return dict(zip(simulation.agents, rows))
+        return dict(zip(simulation.agents, simulation.of_learners(simulation.observations)[0]))
 
     def _infos(self) -> Infos:
         simulation = self._simulation
         measures = simulation.of_learners(simulation.worlds.measures)
         if measures.tobytes() != self._measured:  # copying dicts is quicker than making them
             names, self._measured = simulation.scenario.measures, measures.tobytes()
-            self._last_infos = [dict(zip(names, row)) for row in measures[0].tolist()]
-        return dict(zip(simulation.agents, map(dict.copy, self._last_infos)))
+            rows = zip(simulation.agents, measures[0].tolist())
+            self._last_infos = [(agent, dict(zip(names, row))) for agent, row in rows]
+        return {agent: info.copy() for agent, info in self._last_infos}
 
     def _check_running(self) -> None:
         if not self._running:
@@ -139,7 +135,7 @@ class ParallelEnv(Facade, pettingzoo.ParallelEnv):  # type: ignore[misc]
         read_actions(action, (), self.settings.continuous_actions, source, lambda: source)
 
     def _check_agent(self, agent: str) -> None:
-        if agent in self._known:
+        if agent in self._all_false:
             return
         if agent in self.settings.seats:
             raise UsageError(f"{agent} is played by a bot, so it is not one of the agents.")

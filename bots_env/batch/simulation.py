@@ -74,8 +74,7 @@ class Simulation:
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
         self.started = False
-        size = (self.settings.width, self.settings.height, self.settings.n_discs)
-        self._grids = [self.worlds.grid, *(make_grid(*size) for _ in range(1, self._crew.size))]
+        self._grids = [self.worlds.grid]
         self._shares = self._share(self.worlds.active)
 
     def _seat(self, bots: list[Bot]) -> None:
@@ -93,7 +92,9 @@ class Simulation:
         return _Kernels(self)
 
     def _share(self, active: Array) -> list[Worlds]:
-        parts = np.array_split(active, max(min(self._crew.size, len(active)), 1))
+        parts, settings = self._crew.split(active), self.settings
+        while len(self._grids) < len(parts):
+            self._grids.append(make_grid(settings.width, settings.height, settings.n_discs))
         pairs = zip(parts, self._grids, strict=False)
         return [self.worlds._replace(active=part.copy(), grid=grid) for part, grid in pairs]
 

@@ -4,12 +4,16 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
+
+from bots_env.compilation import Array
 from bots_env.errors import whole_number
 from bots_env.physics.worlds import Worlds
 
 MAX_THREADS = 256
 
 _AGENTS_PER_THREAD = 2000  # a thread with fewer takes longer to wake than it saves
+_SHARES = (0.8, 0.2)  # of each thread's worlds
 
 
 def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
@@ -22,12 +26,20 @@ def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
 
 
 class Crew:
-    """Runs one job on each share of the worlds, the first of them in the calling thread."""
+    """Runs a job on every share of the worlds. The calling thread is one of the crew."""
 
     def __init__(self, size: int) -> None:
         self.size = size
         self._pool: ThreadPoolExecutor | None = None
         self._pid = 0
+
+    def split(self, worlds: Array) -> list[Array]:
+        """Large shares, then small ones for whoever is free first, as cores are seldom equal."""
+        if self.size == 1:
+            return [worlds]
+        ends = np.cumsum(np.repeat(_SHARES, self.size)) / self.size
+        parts = np.split(worlds, np.rint(ends[:-1] * len(worlds)).astype(int))
+        return [part for part in parts if len(part)]
 
     def run(self, job: Callable[[Worlds], None], shares: Sequence[Worlds]) -> None:
         if len(shares) == 1:
@@ -35,9 +47,15 @@ class Crew:
             return
         if self._pool is None or self._pid != os.getpid():  # a fork leaves the threads behind
             self._pool, self._pid = ThreadPoolExecutor(self.size - 1, "bots-env"), os.getpid()
-        others = [self._pool.submit(job, share) for share in shares[1:]]
+        waiting = iter(shares)
+
+        def work() -> None:
+            for share in waiting:
+                job(share)
+
+        others = [self._pool.submit(work) for _ in range(self.size - 1)]
         try:
-            job(shares[0])
+            work()
         except BaseException:
             wait(others)
             raise

@@ -54,7 +54,7 @@ AX, AY, INTERACT = range(3)
 class Worlds(NamedTuple):
     """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
 
-    active: Array  # the worlds that a kernel is to work on; each thread has its own
+    active: Array  # the worlds that a kernel is to work on; each share has its own
     grid: Grid  # likewise
     arena: Array  # (1,) ARENA
     clocks: Array  # (W,) CLOCK
