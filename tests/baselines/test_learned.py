@@ -127,10 +127,15 @@ def test_the_shipped_policies_are_small():
     assert all(file.stat().st_size < 500_000 for file in files)
 
 
-def test_learned_beats_the_gatherer_by_four_and_a_half_and_beats_the_raider():
-    assert bots_env.evaluate("gatherers", {"red": "learned"}, episodes=400).margin.mean >= 4.5
-    bots = {"red": "learned", "blue": "raider"}
-    assert bots_env.evaluate("gatherers", bots, episodes=400).margin.low > 0
+@pytest.mark.parametrize(("opponent", "column"), [("raider", 2), ("gatherer", 3)])
+def test_learned_beats_both_scripts_by_the_margin_in_the_docs(opponent, column):
+    page = (Path(__file__).parents[2] / "docs/baselines.md").read_text()
+    row = next(line for line in page.splitlines() if line.startswith("| learned |"))
+    documented = float(row.split("|")[1 + column].split()[0])
+    margin = bots_env.evaluate(
+        "gatherers", {"red": "learned", "blue": opponent}, episodes=400
+    ).margin
+    assert 0 < margin.low <= documented <= margin.high
 
 
 def test_learned_scores_above_the_script_among_friendly_agents():
