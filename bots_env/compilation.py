@@ -9,7 +9,9 @@ import functools
 import hashlib
 import inspect
 import logging
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, cast
@@ -54,6 +56,7 @@ class Kernel(Generic[P, R]):
         dispatcher = numba.njit(self._function, nogil=True, **_OPTIONS)
         sources = _digest(self._sources, *_dependencies(self._function, set()))
         dispatcher._cache = _DiskCache(self._function, sources)
+        dispatcher.compile = _holding_ctrl_c()(dispatcher.compile)
         return dispatcher
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -73,6 +76,23 @@ class Kernel(Generic[P, R]):
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """Make `function` a `Kernel`."""
     return Kernel(function)
+
+
+@contextlib.contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Deliver Ctrl-C after the block. Inside LLVM's callbacks it would become a compiler error."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 class _DiskCache(NullCache):  # type: ignore[misc]

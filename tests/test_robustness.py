@@ -102,6 +102,27 @@ def test_a_kernel_that_is_edited_and_reloaded_runs_its_new_code(tmp_path):
     assert python(code, tmp_path).stdout.split() == ["1", "200"]
 
 
+def test_ctrl_c_during_a_compilation_arrives_after_it():
+    result = python("""
+        import signal
+        from numba.core import event
+        from bots_env.authoring import kernel
+
+        class Interrupter(event.Listener):
+            def on_start(self, _): signal.raise_signal(signal.SIGINT)
+            def on_end(self, _): pass
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        ask = kernel(lambda: 1)
+        try:
+            with event.install_listener("numba:compile", Interrupter()):
+                ask()
+        except KeyboardInterrupt:
+            print("interrupted with", len(ask._dispatcher.signatures), "compiled")
+    """)
+    assert result.stdout == "interrupted with 1 compiled\n"
+
+
 def test_training_imports_no_pygame_and_nothing_else_heavy():
     result = python("""
         import sys

@@ -4,8 +4,6 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from bots_env.errors import UsageError, unknown
-
 COMMANDS = {
     "watch": "Play a match in a window, or record it",
     "evaluate": "Score a line-up over many seeded episodes",
@@ -18,20 +16,27 @@ _MISTAKE, _INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        if command in ("-h", "--help"):
-            print("usage: bots-env COMMAND [friendly|gatherers] [flags]\n")
-            print(*(f"  {name:<12}{meaning}" for name, meaning in COMMANDS.items()), sep="\n")
-            print("\nFor a command's flags: bots-env watch gatherers --help")
-        elif command in COMMANDS:
-            importlib.import_module(f"{__name__}.{command}").main(rest)
-        else:
-            raise UsageError(unknown("command", command, COMMANDS))
-    except (UsageError, OSError) as error:
-        print(f"bots-env: {error}", file=sys.stderr)
-        return _MISTAKE
+        return _run(*(sys.argv[1:] if arguments is None else arguments))
     except KeyboardInterrupt:
         print("\nbots-env: interrupted", file=sys.stderr)
         return _INTERRUPTED
+
+
+def _run(command: str = "--help", *rest: str) -> int:
+    if command in ("-h", "--help"):
+        print("usage: bots-env COMMAND [friendly|gatherers] [flags]\n")
+        print(*(f"  {name:<12}{meaning}" for name, meaning in COMMANDS.items()), sep="\n")
+        print("\nFor a command's flags: bots-env watch gatherers --help")
+        return 0
+
+    from bots_env.errors import UsageError, unknown  # slow enough to be interrupted
+
+    try:
+        if command not in COMMANDS:
+            raise UsageError(unknown("command", command, COMMANDS))
+        importlib.import_module(f"{__name__}.{command}").main(list(rest))
+    except (UsageError, OSError) as error:
+        print(f"bots-env: {error}", file=sys.stderr)
+        return _MISTAKE
     return 0
