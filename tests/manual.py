@@ -1,5 +1,6 @@
 """Reading the code blocks of the manual, and running them, shortened where they are long."""
 
+import importlib.util
 import re
 import shlex
 import subprocess
@@ -11,7 +12,7 @@ from bots_baselines.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEEDS_TRAINERS = [ROOT / "docs/training.md"]
+RELEASED_PAGES = sorted(ROOT.glob("tests/samples/manual-*/*.md"))
 
 SHORTER = {
     "watch": "--max-cycles 8",
@@ -22,11 +23,20 @@ SHORTER = {
 }
 
 
+def needs_trainers(page):
+    return page.name == "training.md"
+
+
 def run_page(page, folder, monkeypatch):
     """Run a page's blocks in order, in one namespace. Returns how many there were."""
     (folder / "docs/images").mkdir(parents=True)
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [str(folder), str(ROOT), *sys.path])
+    if page in RELEASED_PAGES:  # it gets the tutorial game of its own day
+        spec = importlib.util.spec_from_file_location("docs.kicker", page.parent / "docs/kicker.py")
+        monkeypatch.setitem(sys.modules, spec.name, importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(sys.modules[spec.name])
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())
     namespace = {}
     for language, code in blocks:

@@ -4,9 +4,9 @@ import re
 import pytest
 
 from bots_env.scenarios.layout import Group
-from tests.manual import NEEDS_TRAINERS, PAGES, ROOT, run_page
+from tests.manual import PAGES, ROOT, needs_trainers, run_page
 
-WITH_CODE = [page for page in PAGES if page not in NEEDS_TRAINERS and "```" in page.read_text()]
+WITH_CODE = [page for page in PAGES if not needs_trainers(page) and "```" in page.read_text()]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -34,16 +35,20 @@ def run(capsys, tmp_path, monkeypatch):
     ],
 )
 def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command, sample):
-    def paths(value, prefix=""):
+    def leaves(value, path=""):
         if isinstance(value, list):
             value = dict(enumerate(value))
         if not isinstance(value, dict):
-            return {prefix}
-        return {path for key in value for path in paths(value[key], f"{prefix}/{key}")}
+            return [(path, value)]
+        return [leaf for key in value for leaf in leaves(value[key], f"{path}/{key}")]
 
     status, out, _ = run(f"{command} {SHORT} --json")
-    assert (status, json.loads(out)["format_version"]) == (0, 1)
-    assert paths(json.loads(out)) >= paths(json.loads((SAMPLES / sample).read_text()))
+    found = dict(leaves(json.loads(out)))
+    expected = dict(leaves(json.loads((SAMPLES / sample).read_bytes())))
+    assert status == 0
+    for path, value in expected.items():
+        assert type(found[path]) is type(value), path
+        assert found[path] == (pytest.approx(value, rel=1e-9) if type(value) is float else value)
 
 
 def test_settings_are_flags_and_a_comma_list_fills_the_seats(run):
@@ -74,8 +79,8 @@ def test_a_tournament_draws_a_heat_map(run, game):
 def test_behaviours_prints_verdicts_and_writes_pictures(run):
     status, out, _ = run("behaviours --only F1 g2 --effort 0.01 --plots here")
     assert status == 0
-    assert "reproduced" in out
-    assert "inconclusive" in out
+    verdicts = dict(re.findall(r"(?m)^ *([FG]\d) .*  (\w+(?: \w+)?) *$", out))
+    assert verdicts == {"F1": "reproduced", "G2": "inconclusive"}
     assert {path.name for path in Path("here").iterdir()} == {"F1.png", "G2.png", "win-rates.png"}
 
 

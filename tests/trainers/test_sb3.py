@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from stable_baselines3.common.env_checker import check_env
 
 from bots_env import UsageError, friendly_v0, gatherers_v0
 from bots_env.adapters.sb3 import SB3VecEnv
+from tests.released import golden
 
 
 @pytest.mark.filterwarnings("error")
@@ -54,3 +57,9 @@ def test_a_bad_action_moves_no_batch():
 def test_the_layout_unpacks_tensors():
     layout = gatherers_v0.parallel_env().layout
     assert layout.unpack(torch.zeros(7, layout.size)).food.position.shape == (7, 3, 2)
+
+
+def test_a_version_1_pickle_goes_on_as_it_would_have():
+    pickled, expected = pickle.loads((golden.SAMPLES / "sb3-v1.pickle").read_bytes())
+    env = pickle.loads(pickled)
+    assert [golden.digest(env.step(golden.actions(k, 20))) for k in range(10)] == expected

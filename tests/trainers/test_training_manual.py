@@ -1,8 +1,10 @@
 import pytest
 
-from tests.manual import NEEDS_TRAINERS, run_page
+from tests.manual import PAGES, RELEASED_PAGES, needs_trainers, run_page
 
 
-@pytest.mark.parametrize("page", NEEDS_TRAINERS, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*filter(needs_trainers, PAGES + RELEASED_PAGES)], ids=lambda page: page.parent.name
+)
 def test_every_code_block_runs(page, tmp_path, monkeypatch):
     assert run_page(page, tmp_path, monkeypatch) > 0

@@ -1,16 +1,16 @@
-"""What a release promises: the dynamics of each _v0 game, and that stored pickles load."""
+"""What a release promises: each _v0 game and each shipped policy plays the same episodes."""
 
 import json
-import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from bots_env import UsageError, friendly_v0, gatherers_v0
+from bots_env import friendly_v0, gatherers_v0
+from tests.released import golden
+from tests.released.golden import SAMPLES
 from tests.scenes import half_bots
 
-SAMPLES = Path(__file__).parent / "samples"
+DIGESTS = json.loads((SAMPLES / "golden-digests-v0.json").read_bytes())
 
 GOLDEN = {
     "friendly": (friendly_v0, {}),
@@ -51,20 +51,6 @@ def test_the_golden_trajectories_never_change(name):
     assert np.array(golden_trajectory(name)) == pytest.approx(np.array(expected), abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["friendly", "gatherers"])
-def test_a_version_1_pickle_continues_the_golden_trajectory(name):
-    stored = pickle.loads((SAMPLES / f"{name}-v1.pickle").read_bytes())
-    expected = json.loads((SAMPLES / "golden-v0.json").read_text())[name][2]
-    assert advance(stored["parallel"], 400) == pytest.approx(expected, abs=1e-6)
-    assert stored["parallel"].render().ndim == 3
-    stored["aec"].step([0, 0, 0])
-    assert stored["aec"].agent_selection == stored["aec"].agents[1]
-    assert stored["batch"].step()[2].shape == (2,)
-
-
-def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("bots_env.batch.simulation.PICKLE_FORMAT", 2)
-        pickled = pickle.dumps(friendly_v0.parallel_env())
-    with pytest.raises(UsageError, match="newer bots-env"):
-        pickle.loads(pickled)
+@pytest.mark.parametrize("name", DIGESTS)
+def test_every_policy_and_every_api_gives_the_released_bits(name):
+    assert golden.CASES[name]() == DIGESTS[name]

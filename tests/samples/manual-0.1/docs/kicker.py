@@ -1,0 +1,100 @@
+"""Kicker, after the Applet Bots agent of that name: a whole game outside the packages."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bots_env import authoring as bots
+
+
+@dataclass(frozen=True, kw_only=True)
+class KickerSettings(bots.Settings):
+    n_kickers: int = bots.setting(4, "Agents", 1, 1000)
+    n_balls: int = bots.setting(6, "Balls", 1, 1000)
+    slots: int = bots.setting(6, "Balls observed", 1, 64)
+
+    @property
+    def teams(self):
+        return {"kicker": self.n_kickers}
+
+    @property
+    def n_objects(self):
+        return self.n_balls
+
+    @property
+    def layout(self):
+        return bots.Layout(bots.Group("balls", self.slots, "The balls in sight"))
+
+
+class Tally(NamedTuple):
+    kicks: np.ndarray  # (worlds, agents)
+
+
+@bots.kernel
+def begin(worlds, game, settings):
+    for w in worlds.active:
+        game.kicks[w] = 0
+
+
+@bots.kernel
+def conclude(worlds, game, settings):
+    """An agent earns 1 in a cycle that ends with it having collided, a ball within a step."""
+    arena, grid, n_kickers = worlds.arena[0], worlds.grid, settings[0].n_kickers
+    for w in worlds.active:
+        discs = worlds.discs[w]
+        bots.index(grid, discs)
+        for i in range(n_kickers):
+            kicked = False
+            for k in range(bots.look(arena, grid, discs, i, arena.max_speed)):
+                j = grid.found[k]
+                kicked |= j >= n_kickers and discs[i].collided and discs[j].collided
+            game.kicks[w, i] += kicked
+            worlds.rewards[w, i] = kicked
+            worlds.measures[w, i, 0] = game.kicks[w, i]
+
+
+@bots.kernel
+def observe(worlds, game, settings, offsets, observations):
+    arena, grid, rules, at = worlds.arena[0], worlds.grid, settings[0], offsets[0]
+    for w in worlds.active:
+        discs = worlds.discs[w]
+        bots.sense_selves(observations[w], at, arena, discs)
+        bots.index(grid, discs)
+        for i in range(rules.n_kickers):
+            for k in range(bots.look(arena, grid, discs, i, arena.sight)):
+                if grid.found[k] >= rules.n_kickers:
+                    seen, ball = observations[w, i], discs[grid.found[k]]
+                    bots.sense_disc(seen, at.balls, rules.slots, 0, arena, discs[i], ball)
+
+
+class KickerGame(bots.Scenario):
+    name = "kicker_v0"
+    settings_type = KickerSettings
+    measures = ("kicks",)
+    begin, conclude, observe = begin, conclude, observe
+
+    def allocate(self, num_worlds):
+        return Tally(np.zeros((num_worlds, self.settings.n_kickers), np.int64))
+
+    def draw(self, world):
+        orange, white = (230, 159, 0), (240, 240, 240)
+        return bots.Scene([orange] * self.settings.n_kickers + [white] * self.settings.n_balls)
+
+
+class Kicker:
+    """Accelerates towards a visible ball picked at random, and coasts if it sees none."""
+
+    def __init__(self, settings, seed=0):
+        self.layout, self.rng = settings.layout, np.random.default_rng(seed)
+
+    def __call__(self, observations):
+        balls = self.layout.unpack(observations).balls
+        choice = (balls.present * self.rng.uniform(1, 2, balls.present.shape)).argmax(axis=-1)
+        target = np.take_along_axis(balls.position, choice[..., None, None], axis=-2)[..., 0, :]
+        actions = np.zeros((*choice.shape, 3), np.float32)
+        actions[..., :2] = target / np.linalg.norm(target, axis=-1, keepdims=True).clip(1e-9)
+        return actions
+
+
+kicker_v0 = bots.Entries(KickerGame)
