@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 TRAINERS = .venv-trainers
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint test-trainers test-wheel benchmark
+.PHONY: demo test lint docs test-trainers test-wheel benchmark benchmark-release
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -19,6 +19,12 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A broken link is a warning, and a warning is an error.
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/docs
+	cp build/docs/README.html build/docs/index.html
+	@echo "Open build/docs/index.html"
+
 # The training libraries' own warnings are not ours to fix.
 test-trainers: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers
@@ -28,6 +34,9 @@ test-wheel:
 
 benchmark: $(VENV)/.test
 	$(BIN)/python benchmarks/run.py $(FLAGS)
+
+benchmark-release: $(VENV)/.test
+	$(BIN)/python benchmarks/release.py $(FLAGS)
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -40,6 +49,10 @@ $(VENV)/.test: $(VENV)/.base
 
 $(VENV)/.lint: $(VENV)/.test
 	$(BIN)/python $(PIP) -e '.[lint]'
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.base
+	$(BIN)/python $(PIP) -e '.[docs]'
 	touch $@
 
 # RLlib pins gymnasium, so the trainers have an environment of their own.

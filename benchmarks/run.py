@@ -80,7 +80,7 @@ RATIOS = [
 
 def main(rounds: int = 7, write: bool = True) -> None:
     """Each ratio is taken within a round; the table has the median and range over rounds."""
-    install_peers()
+    install(PEERS_VENV, PEERS)
     results: dict[str, list[Figures]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as empty:
         results["cold"].append(measure("ours start", 1, NUMBA_CACHE_DIR=empty))
@@ -94,24 +94,28 @@ def main(rounds: int = 7, write: bool = True) -> None:
     text = tables(results, rounds)
     print(text)
     if write:
-        page = DOCS / "performance.md"
-        marked = r"(?s)(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)"
-        with replacing(page) as scratch:
-            scratch.write_text(re.sub(marked, text, page.read_text()))
+        rewrite("figures", text)
         plot(results, DOCS / "images" / "performance.png")
 
 
-def install_peers() -> None:
-    stamp = PEERS_VENV / "installed.txt"
-    if not stamp.exists() or stamp.read_text().split() != PEERS:
-        venv.create(PEERS_VENV, with_pip=True)
-        subprocess.run([PEERS_VENV / "bin/pip", "install", "--quiet", *PEERS], check=True)
-        stamp.write_text("\n".join(PEERS))
+def rewrite(marker: str, text: str) -> None:
+    page = DOCS / "performance.md"
+    marked = rf"(?s)(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)"
+    with replacing(page) as scratch:
+        scratch.write_text(re.sub(marked, text, page.read_text("utf-8")), "utf-8")
 
 
-def measure(case: str, cores: int, **environment: str) -> Figures:
+def install(folder: Path, requirements: list[str]) -> None:
+    stamp = folder / "installed.txt"
+    if not stamp.exists() or stamp.read_text("utf-8").split() != requirements:
+        venv.create(folder, clear=True, with_pip=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
+        stamp.write_text("\n".join(requirements), "utf-8")
+
+
+def measure(case: str, cores: int, python: object = sys.executable, **environment: str) -> Figures:
     script, *arguments = case.split()
-    python = PEERS_VENV / "bin/python" if script == "peers" else sys.executable
+    python = PEERS_VENV / "bin/python" if script == "peers" else python
     chosen = sorted(os.sched_getaffinity(0))[:cores]
     output = subprocess.check_output(
         [python, HERE / f"{script}.py", *arguments],
@@ -154,13 +158,19 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
         (name, spread([round(rate, -2) for rate in column(results, case)], ",.0f"))
         for case, name in RATES.items()
     ]
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{describe_run(rounds)}\n\n"
+        f"{table(('Measure', 'Result', 'Target'), rows)}\n"
+        f"{table(('Environment', 'Agent-steps a second'), rates)}"
+    )
+
+
+def describe_run(rounds: int) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))
     machine = f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
     return (
         f"{machine}, Python {platform.python_version()}, {datetime.date.today()}. "
-        f"Medians of {rounds} rounds, with their range.\n\n"
-        f"{table(('Measure', 'Result', 'Target'), rows)}\n"
-        f"{table(('Environment', 'Agent-steps a second'), rates)}"
+        f"Medians of {rounds} rounds, with their range."
     )
 
 

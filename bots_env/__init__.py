@@ -1,11 +1,41 @@
 """Multi-agent disc worlds: the games Friendly and Gatherers from Erik Rasmussen's Applet Bots."""
 
 from bots_env import friendly_v0, gatherers_v0
+from bots_env.adapters.aec import AECEnv
+from bots_env.adapters.parallel import ParallelEnv
+from bots_env.batch.env import BatchEnv
 from bots_env.conformance import check_scenario
 from bots_env.errors import UsageError
 from bots_env.evaluation import evaluate, tournament
+from bots_env.policies.names import policy_names
+from bots_env.policies.seating import Bots
+from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyView
+from bots_env.scenarios.gatherers import GatherersGame, GatherersSettings, GatherersView
+from bots_env.viewer import watch
 
-__all__ = ["UsageError", "check_scenario", "evaluate", "friendly_v0", "gatherers_v0", "tournament"]
+__version__ = "0.2.0"
+
+__all__ = [
+    "AECEnv",
+    "BatchEnv",
+    "Bots",
+    "FriendlyGame",
+    "FriendlySettings",
+    "FriendlyView",
+    "GatherersGame",
+    "GatherersSettings",
+    "GatherersView",
+    "ParallelEnv",
+    "UsageError",
+    "__version__",
+    "check_scenario",
+    "evaluate",
+    "friendly_v0",
+    "gatherers_v0",
+    "policy_names",
+    "tournament",
+    "watch",
+]
 
 friendly_v0.entries.register("bots")
 gatherers_v0.entries.register("bots")

@@ -1,27 +1,39 @@
-"""Everything that a new game needs, under one supported name. See docs/new-game.md."""
+"""Everything that a new game or a compiled policy needs, under one supported name."""
 
 from bots_env.adapters.entries import Entries
+from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.conformance import check_scenario
 from bots_env.physics.grid import index
 from bots_env.physics.sight import look
-from bots_env.physics.streams import below, uniform
+from bots_env.physics.streams import below, random_direction, uniform
+from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
-from bots_env.scenarios.layout import Field, Group, Layout
-from bots_env.scenarios.scenario import Scenario
+from bots_env.policies.actions import Action
+from bots_env.policies.compiled import CompiledPolicy
+from bots_env.policies.moves import COAST, towards, wander
+from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
+from bots_env.scenarios.scenario import Outcome, Scenario
 from bots_env.scenarios.scene import Scene, Score, Zone
-from bots_env.scenarios.senses import sense_disc, sense_selves
+from bots_env.scenarios.senses import position, sees, sense_disc, sense_selves, vector, velocity
 from bots_env.scenarios.settings import Settings, setting
 from bots_env.scenarios.view import WorldView
 
 __all__ = [
     "AX",
     "AY",
+    "COAST",
     "INTERACT",
+    "SLOT_SIZE",
+    "Action",
+    "Array",
+    "CompiledPolicy",
     "Entries",
     "Field",
     "Group",
     "Layout",
+    "Outcome",
+    "Record",
     "Scenario",
     "Scene",
     "Score",
@@ -34,9 +46,18 @@ __all__ = [
     "helper",
     "index",
     "kernel",
+    "length",
     "look",
+    "position",
+    "random_direction",
+    "sees",
     "sense_disc",
     "sense_selves",
     "setting",
+    "towards",
     "uniform",
+    "unit",
+    "vector",
+    "velocity",
+    "wander",
 ]

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_state_space
-from bots_env.compilation import Array
+from bots_env.evaluation.results import read_outcome
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
@@ -19,7 +20,16 @@ _WORLDS = 3
 
 
 def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any) -> None:
-    """Play `game` with random actions, and raise AssertionError at the first broken rule."""
+    """Play a game with random actions, to see that it keeps the contract of a `Scenario`.
+
+    Args:
+        game: Its class.
+        cycles: How long each of several runs is.
+        **settings: Choose some under which its rules come into play.
+
+    Raises:
+        AssertionError: It has broken the rule that the message names.
+    """
     scenario = game(**settings)
     _expect(re.fullmatch(r"[a-z]+_v\d+", game.name), "its name must be like 'kicker_v0'")
     state = scenario.allocate(_WORLDS)
@@ -55,12 +65,14 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
         "a pickled copy must continue identically: keep all state in what allocate returns",
     )
     batch.retire(np.arange(_WORLDS) > 0)
+    batch.step(actions[0])  # which clears the rewards of those that wait
     before = _state(batch, slice(1, None))
     batch.step(actions[0])
     batch.restart(np.arange(_WORLDS) == 0)
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
-    _expect(isinstance(scenario.draw(alone.view(0)), Scene), "draw must return a Scene")
-    Display("rgb_array").render(alone)
+    _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
+    Display("rgb_array").render(scenario, alone.world, 0)
+    read_outcome(scenario, batch.world)
 
 
 def _play(simulation: Simulation, actions: Array) -> Array:
@@ -70,9 +82,11 @@ def _play(simulation: Simulation, actions: Array) -> Array:
 def _advance(simulation: Simulation, actions: Array) -> Array:
     simulation.step(actions)
     worlds = simulation.worlds
-    result = np.dstack([simulation.observations, worlds.rewards, worlds.measures])
-    if (finished := simulation.terminated | simulation.truncated).any():
-        simulation.restart(finished)
+    result = np.dstack(
+        [simulation.observations.all, worlds.rewards, worlds.measures, worlds.events]
+    )
+    if simulation.n_finished:
+        simulation.restart(simulation.finished())
     return result
 
 
@@ -83,10 +97,10 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
     for each in actions:
         trace.append(_advance(simulation, each))
         seen, before = (
-            np.full_like(simulation.observations, np.nan),
+            np.full_like(simulation.observations.all, np.nan),
             _state(simulation, slice(None)),
         )
-        scenario.observe(worlds, simulation.game, simulation.record, simulation.offsets, seen)
+        scenario.observe(worlds, simulation.state, simulation.record, simulation.offsets, seen)
         _expect(_state(simulation, slice(None)) == before, "observe must change nothing")
         _expect(not np.isnan(seen).any(), "observe must write every number of an observation")
         _expect(((low <= seen) & (seen <= high)).all(), "observations must lie within the layout")
@@ -94,12 +108,12 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
         for w in range(_WORLDS):
             overlap = find_overlap(worlds.arena, worlds.grid, worlds.discs[w])
             _expect(overlap == (-1, -1), f"solid discs must not overlap, but {overlap} do")
-            _expect(states.contains(simulation.view(w).state()), "the state must lie in [-1, 1]")
+            _expect(states.contains(simulation.world[w].state()), "the state must lie in [-1, 1]")
     return np.array(trace)
 
 
 def _state(simulation: Simulation, which: slice) -> list[Any]:
-    arrays = storage.state_arrays(simulation.worlds, simulation.game).values()
+    arrays = storage.state_arrays(simulation.worlds, simulation.state).values()
     return [array[which].tolist() for array in arrays]
 
 

@@ -1,9 +1,21 @@
 """The errors that a caller's mistake raises, and the checks that several layers share."""
 
 import difflib
+import importlib.util
 import numbers
 import traceback
 from collections.abc import Iterable
+
+__all__ = [
+    "OrderError",
+    "PolicyError",
+    "UsageError",
+    "UsageTypeError",
+    "real_number",
+    "require_extra",
+    "unknown",
+    "whole_number",
+]
 
 
 class UsageError(ValueError):
@@ -56,3 +68,11 @@ def whole_number(name: str, value: object, low: float, high: float) -> int:
     if not number.is_integer():
         raise UsageError(f"{name} must be a whole number from {low:,} to {high:,}, not {value}.")
     return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Unless `module` is installed, say that `purpose` needs the extra of bots-env that has it."""
+    if importlib.util.find_spec(module) is None:
+        raise UsageError(
+            f"{purpose} needs the `{extra}` extra. In a clone of bots-env: pip install '.[{extra}]'"
+        )

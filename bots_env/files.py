@@ -8,6 +8,8 @@ from pathlib import Path
 
 from bots_env.errors import UsageError
 
+__all__ = ["check_writable", "expanded", "replacing"]
+
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:

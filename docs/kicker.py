@@ -32,13 +32,13 @@ class Tally(NamedTuple):
 
 
 @bots.kernel
-def begin(worlds, game, settings):
+def begin(worlds, state, settings):
     for w in worlds.active:
-        game.kicks[w] = 0
+        state.kicks[w] = 0
 
 
 @bots.kernel
-def conclude(worlds, game, settings):
+def conclude(worlds, state, settings):
     """An agent earns 1 in a cycle that ends with it having collided, a ball within a step."""
     arena, grid, n_kickers = worlds.arena[0], worlds.grid, settings[0].n_kickers
     for w in worlds.active:
@@ -49,13 +49,13 @@ def conclude(worlds, game, settings):
             for k in range(bots.look(arena, grid, discs, i, arena.max_speed)):
                 j = grid.found[k]
                 kicked |= j >= n_kickers and discs[i].collided and discs[j].collided
-            game.kicks[w, i] += kicked
+            state.kicks[w, i] += kicked
             worlds.rewards[w, i] = kicked
-            worlds.measures[w, i, 0] = game.kicks[w, i]
+            worlds.measures[w, i, 0] = state.kicks[w, i]
 
 
 @bots.kernel
-def observe(worlds, game, settings, offsets, observations):
+def observe(worlds, state, settings, offsets, observations):
     arena, grid, rules, at = worlds.arena[0], worlds.grid, settings[0], offsets[0]
     for w in worlds.active:
         discs = worlds.discs[w]

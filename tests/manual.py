@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 from bots_baselines.cli import main
+from bots_env import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,6 +38,7 @@ def run_page(page, folder, monkeypatch):
         monkeypatch.setitem(sys.modules, spec.name, importlib.util.module_from_spec(spec))
         spec.loader.exec_module(sys.modules[spec.name])
     monkeypatch.delitem(sys.modules, "mine", raising=False)
+    monkeypatch.setattr(registry, "_games", dict(registry._games))
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())
     namespace = {}
     for language, code in blocks:

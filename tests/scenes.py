@@ -1,7 +1,5 @@
 """Staging small scenes, and playing them."""
 
-import pickle
-
 import numpy as np
 
 from bots_env import friendly_v0, gatherers_v0
@@ -48,8 +46,9 @@ def play(env, cycles, seed=0):
 
 def snapshot(env):
     """Everything that decides the future of an environment, random streams included."""
-    arrays = pickle.loads(pickle.dumps(env._simulation)).__getstate__()["arrays"]
-    return {name: array.tolist() for name, array in arrays.items()}
+    while hasattr(env, "_inner"):
+        env = env._inner
+    return {name: array.tolist() for name, array in env._snapshot()["arrays"].items()}
 
 
 def half_bots(game):

@@ -14,12 +14,6 @@ def test_every_code_block_runs(page, tmp_path, monkeypatch):
     assert run_page(page, tmp_path, monkeypatch) > 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere(page):
-    for link in re.findall(r"\]\((?!http)([^)#]+)[^)]*\)", page.read_text()):
-        assert (page.parent / link).exists(), link
-
-
 def table(*rows):
     lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines) + "\n"

@@ -5,9 +5,8 @@ import pytest
 from PIL import Image
 
 import bots_env
-from bots_env import check_scenario
+from bots_env import check_scenario, watch
 from bots_env.authoring import kernel
-from bots_env.render.watching import watch
 from docs import kicker
 from docs.kicker import Kicker, KickerGame, kicker_v0
 from tests.adapters.test_pettingzoo import suite

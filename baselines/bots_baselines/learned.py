@@ -3,64 +3,44 @@
 import math
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bots_baselines.policy_file import PolicyFile
-from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.authoring import (
+    AX,
+    AY,
+    INTERACT,
+    Action,
+    Array,
+    CompiledPolicy,
+    Record,
+    Settings,
+    helper,
+    uniform,
+)
 from bots_env.errors import UsageError
-from bots_env.games import game_of
-from bots_env.physics.streams import uniform
-from bots_env.physics.worlds import AX, AY, INTERACT
-from bots_env.scenarios.settings import Settings
+from bots_env.registry import ids_for
 
 _SHIPPED = Path(__file__).parent / "policies"
 
 
-class Learned(CompiledPolicy):
-    """The network in `file`, or the one that ships for the game. It samples, as in training."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        seed: int | None = None,
-        *,
-        file: str | os.PathLike[str] | None = None,
-    ) -> None:
-        super().__init__(settings, seed)
-        self._name = "learned" if file is None else str(file)
-        network = PolicyFile.load(_shipped_for(settings) if file is None else file, settings)
-        layers = zip(network.biases, network.weights, strict=True)
-        self._parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
-        self._widths = np.array([settings.layout.size, *map(len, network.biases)])
-        self._spread = network.spread
-
-    @property
-    def name(self) -> str:
-        return self._name
-
-    def play(self, turn: Turn) -> None:
-        scratch = np.empty((2, self._widths.max()), np.float32)
-        _play(turn, self._parameters, self._widths, self._spread, scratch)
-
-
-def _shipped_for(settings: Settings) -> Path:
-    game = game_of(settings)
-    if game is None:
-        raise UsageError(f"No learned policy ships for {type(settings).__name__}.")
-    return _SHIPPED / f"{game.name}.npz"
-
-
-@kernel
-def _play(turn: Turn, parameters: Array, widths: Array, spread: Array, scratch: Array) -> None:
-    for w in turn.worlds:
-        for seat in turn.seats:
-            mean = _forward(turn.observations[w, seat], parameters, widths, scratch)
-            stream = turn.streams[w, seat]
-            ax = mean[AX] + spread[AX] * _normal(stream)
-            ay = mean[AY] + spread[AY] * _normal(stream)
-            submit(turn, w, seat, (ax, ay, mean[INTERACT] + spread[INTERACT] * _normal(stream)))
+@helper
+def _sample(
+    seen: Array,
+    at: Record,
+    settings: Record,
+    stream: Record,
+    parameters: Array,
+    widths: Array,
+    spread: Array,
+    scratch: Array,
+) -> Action:
+    mean = _forward(seen, parameters, widths, scratch)
+    ax = mean[AX] + spread[AX] * _normal(stream)
+    ay = mean[AY] + spread[AY] * _normal(stream)
+    return ax, ay, mean[INTERACT] + spread[INTERACT] * _normal(stream)
 
 
 @helper
@@ -88,3 +68,70 @@ def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array) -> A
 @helper
 def _normal(stream: Record) -> float:
     return math.sqrt(-2 * math.log(1 - uniform(stream))) * math.cos(math.tau * uniform(stream))
+
+
+class Learned(CompiledPolicy):
+    """A trained network. It samples its actions, as in training.
+
+    Args:
+        settings: Those of the game that it is to play.
+        seed: For its random draws when you call it yourself.
+        file: A policy file; by default the one that ships for the game.
+
+    Raises:
+        UsageError: The file is missing or damaged, or is for another game or layout.
+    """
+
+    decide = _sample
+    _own_attributes = ("_name", "_parameters", "_widths", "_spread")
+
+    def __init__(
+        self,
+        settings: Settings,
+        seed: int | None = None,
+        *,
+        file: str | os.PathLike[str] | None = None,
+    ) -> None:
+        super().__init__(settings, seed)
+        self._name = "learned" if file is None else str(file)
+        network = PolicyFile.load(_shipped_for(settings) if file is None else file, settings)
+        layers = zip(network.biases, network.weights, strict=True)
+        self._parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
+        self._widths = np.array([settings.layout.size, *map(len, network.biases)])
+        self._spread = network.spread
+
+    @property
+    def name(self) -> str:
+        """The file as it was given, or "learned"."""
+        return self._name
+
+    def arguments(self) -> tuple[Array, ...]:
+        """The network, and room for two of its layers."""
+        scratch = np.empty((2, self._widths.max()), np.float32)
+        return self._parameters, self._widths, self._spread, scratch
+
+    def _snapshot(self) -> dict[str, Any]:
+        return super()._snapshot() | {"network": _network_of(vars(self))}
+
+    def _restore(
+        self, settings: Settings, seed: int | None, generator: Any = None, network: Any = None
+    ) -> None:
+        super()._restore(settings, seed, generator)
+        self._name = network["name"]
+        self._parameters, self._widths, self._spread = (
+            np.array(network[part]) for part in ("parameters", "widths", "spread")
+        )
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        return super()._from_version_1(attributes) | {"network": _network_of(attributes)}
+
+
+def _network_of(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {part: attributes[f"_{part}"] for part in ("name", "parameters", "widths", "spread")}
+
+
+def _shipped_for(settings: Settings) -> Path:
+    for game_id in ids_for(settings):
+        if (path := _SHIPPED / f"{game_id.removeprefix('bots/')}.npz").exists():
+            return path
+    raise UsageError(f"No learned policy ships for {type(settings).__name__}.")

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
-from bots_env.errors import UsageError
-from bots_env.extras import require
+from bots_env.authoring import Array
+from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, replacing
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
@@ -19,7 +18,7 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 def check_can_plot(path: Path) -> None:
     """Refuse, before the work, a chart that could not be written after it."""
-    require("matplotlib", "plot", "Drawing a chart")
+    require_extra("matplotlib", "plot", "Drawing a chart")
     if path.suffix.lower() not in _FORMATS:
         raise UsageError(f"The name of a chart must end in {', '.join(_FORMATS)}; not {path}.")
     check_writable(path)
@@ -37,7 +36,8 @@ def figure(path: Path, width: float, height: float) -> Iterator[Any]:
 
 
 def learning_curve(curve: Sequence[dict[str, float]], path: Path) -> None:
-    name = "margin" if curve and "margin" in curve[0] else "return"
+    """The last figure of each point is drawn: the game's payoff, or else the return."""
+    name = [*curve[0]][-1] if curve else "return"
     with figure(path, 4, 3) as chart:
         axes = chart.subplots()
         millions = [point["decisions"] / 1e6 for point in curve]

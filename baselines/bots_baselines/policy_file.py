@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.authoring import Array, Scenario, Settings
 from bots_env.errors import UsageError
 from bots_env.files import expanded, replacing
-from bots_env.games import environment_id, game_of
-from bots_env.scenarios.settings import Settings
+from bots_env.registry import environment_id, ids_for
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -37,10 +36,10 @@ class PolicyFile:
 
     @classmethod
     def of(
-        cls, settings: Settings, weights: list[Array], biases: list[Array], spread: Array
+        cls, scenario: Scenario[Any], weights: list[Array], biases: list[Array], spread: Array
     ) -> "PolicyFile":
-        values = dataclasses.asdict(settings)
-        return cls(_id_of(settings), values, _layout_of(settings), weights, biases, spread)
+        values, layout = dataclasses.asdict(scenario.settings), _layout_of(scenario.settings)
+        return cls(environment_id(type(scenario)), values, layout, weights, biases, spread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         header = {
@@ -103,8 +102,9 @@ class PolicyFile:
         )
 
     def _check_fits(self, settings: Settings) -> None:
-        if self.environment_id != _id_of(settings):
-            raise UsageError(f"plays {self.environment_id}, not {_id_of(settings)}")
+        ids = [*ids_for(settings), type(settings).__name__]  # the last serves an unregistered game
+        if self.environment_id not in ids:
+            raise UsageError(f"plays {self.environment_id}, not {ids[0]}")
         if self.layout != _layout_of(settings):
             raise UsageError(
                 f"was trained on another observation layout (slots={self.settings.get('slots')}) "
@@ -138,11 +138,6 @@ def _read_arrays(path: Path) -> dict[str, Array]:
             stream.seek(0)
             arrays[info.filename.removesuffix(".npy")] = np.load(stream, allow_pickle=False)
     return arrays
-
-
-def _id_of(settings: Settings) -> str:
-    game = game_of(settings)
-    return type(settings).__name__ if game is None else environment_id(game)
 
 
 def _layout_of(settings: Settings) -> dict[str, list[int]]:

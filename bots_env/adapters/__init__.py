@@ -1,1 +1,1 @@
-"""Thin layers that give a simulation the APIs of PettingZoo, Gymnasium and Stable-Baselines3."""
+"""Thin layers that give the batch the APIs of PettingZoo, Gymnasium and Stable-Baselines3."""

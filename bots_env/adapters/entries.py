@@ -7,14 +7,18 @@ import pettingzoo
 
 from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.batch.env import BatchEnv
-from bots_env.batch.seats import Bots
-from bots_env.errors import UsageError
+from bots_env.batch.env import Autoreset, BatchEnv
+from bots_env.policies.seating import Bots
+from bots_env.registry import add_game
 from bots_env.scenarios.scenario import Scenario
 
 
 class Entries:
-    """Makes each kind of environment for one game. Further keyword arguments are its settings."""
+    """Makes each kind of environment for one game.
+
+    Each maker takes the game's settings as further keyword arguments, and raises `UsageError` for
+    one that is unknown or out of range.
+    """
 
     def __init__(self, game: type[Scenario[Any]]) -> None:
         self.game = game
@@ -22,13 +26,13 @@ class Entries:
     def parallel_env(
         self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
     ) -> ParallelEnv:
-        """A PettingZoo parallel environment."""
+        """A PettingZoo parallel environment; see `ParallelEnv` for the arguments."""
         return ParallelEnv(self.game(**settings), render_mode, bots)
 
     def env(
         self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
     ) -> AECEnv:
-        """A PettingZoo AEC environment."""
+        """A PettingZoo AEC environment, with the arguments of `parallel_env`."""
         return AECEnv(self.parallel_env(render_mode=render_mode, bots=bots, **settings))
 
     def batch_env(
@@ -38,18 +42,25 @@ class Entries:
         copy: bool = True,
         *,
         bots: Bots | None = None,
-        render_mode: None = None,
+        autoreset: Autoreset = "same_step",
+        render_mode: str | None = None,
         **settings: Any,
     ) -> BatchEnv:
-        """Many worlds as arrays. `threads=None` uses as many as pay."""
-        if render_mode is not None:
-            raise UsageError("The batch does not render; parallel_env plays the same episodes.")
-        return BatchEnv(self.game(**settings), num_worlds, threads, copy, bots)
+        """Many worlds as arrays; see `BatchEnv` for the arguments."""
+        scenario = self.game(**settings)
+        return BatchEnv(
+            scenario, num_worlds, threads, copy, bots, autoreset=autoreset, render_mode=render_mode
+        )
 
     def register(self, namespace: str) -> None:
-        """Give it ids like "bots/gatherers_v0" in PettingZoo, "bots/Gatherers-v0" in Gymnasium."""
-        pettingzoo.register("parallel", f"{namespace}/{self.game.name}", self.parallel_env)
-        pettingzoo.register("aec", f"{namespace}/{self.game.name}", self.env)
+        """Make the game known by its name to `evaluate`, `tournament` and `watch`.
+
+        It also gets ids like "bots/gatherers_v0" in PettingZoo and "bots/Gatherers-v0" in
+        Gymnasium, with `namespace` for "bots".
+        """
+        full_id = add_game(self.game, namespace)
+        pettingzoo.register("parallel", full_id, self.parallel_env)
+        pettingzoo.register("aec", full_id, self.env)
         title, _, version = self.game.name.rpartition("_")
         gymnasium.register(
             f"{namespace}/{title.capitalize()}-{version}",

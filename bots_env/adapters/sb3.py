@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from bots_env.batch.actions import as_numbers
+from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
-from bots_env.compilation import Array
 from bots_env.errors import UsageError, whole_number
+from bots_env.policies.actions import as_numbers
+
+__all__ = ["SB3VecEnv"]
 
 Indices = int | Iterable[int] | None
 
@@ -51,7 +53,7 @@ class SB3VecEnv(VecEnv):  # type: ignore[misc]
         parts = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
         self._actions = [part.reshape(batch.num_worlds, -1, *one) for batch, part in parts]
         for batch, part in zip(self.batches, self._actions, strict=True):
-            batch._simulation.read_actions(part)  # refuse before any batch has moved
+            batch.check_actions(part)  # refuse before any batch has moved
 
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
         observations, rewards, dones, infos = zip(

@@ -1,29 +1,45 @@
-"""The batch environment: many worlds as arrays."""
+"""The batch environment: many worlds as arrays. Every adapter is built on it."""
 
-from typing import Any, ClassVar
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from bots_env.batch.actions import make_action_space
-from bots_env.batch.facade import Facade
-from bots_env.batch.seats import Bots
+from bots_env.arrays import Array
+from bots_env.batch.environment import Environment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
-from bots_env.compilation import Array
-from bots_env.errors import UsageTypeError
+from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown, whole_number
+from bots_env.policies.actions import make_action_space
+from bots_env.policies.seating import Bots
+from bots_env.render.display import RENDER_FPS, RENDER_MODES, Display, warn_of_no_render_mode
 from bots_env.scenarios.scenario import Scenario
 
+Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
 
-class BatchEnv(Facade):
-    """W worlds, each with the A agents of `possible_agents`. Finished worlds restart at once.
 
-    `info` holds each of the game's measures as (W, A). After a step it also holds `final_obs`,
-    the observations before any restart; like the rewards, the measures are from before it too.
-    With `copy=False`, the next step may overwrite the observations that were returned.
+class BatchEnv(Environment):
+    """W worlds, each with the A agents of `possible_agents`. A game's `batch_env` makes one.
+
+    Args:
+        scenario: A game with its settings.
+        num_worlds: W.
+        threads: How many share the worlds; None for as many as pay.
+        copy: If false, the next step may overwrite the observations that were returned.
+        bots: From a team or a seat to the policy that plays it, which is then not an agent.
+        autoreset: When a finished world restarts: in the "same_step"; in the "next_step", which
+            ignores its actions; or, if "disabled", only at a reset. Until then it waits,
+            unchanged and unrewarded.
+        render_mode: "rgb_array", or "human" for a window on world 0.
+
+    Raises:
+        UsageError: An argument is bad, or the batch would be too large.
     """
 
-    _which: ClassVar[int | slice] = slice(None)
-    render_mode = None
+    _inner: Simulation
+    _own_attributes = (
+        *("_autoreset", "_display", "metadata", "num_worlds", "possible_agents"),
+        *("single_observation_space", "single_action_space"),
+    )
 
     def __init__(
         self,
@@ -32,41 +48,166 @@ class BatchEnv(Facade):
         threads: int | None = None,
         copy: bool = True,
         bots: Bots | None = None,
+        *,
+        autoreset: Autoreset = "same_step",
+        render_mode: str | None = None,
     ) -> None:
         if not isinstance(copy, bool):
             raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
-        self._simulation = Simulation(scenario, num_worlds, bots, threads, fresh=copy)
-        self.num_worlds = self._simulation.num_worlds
-        self.possible_agents = list(self._simulation.agents)
-        self.single_observation_space = make_observation_space(self.settings)
-        self.single_action_space = make_action_space(self.settings.continuous_actions)
+        if not isinstance(autoreset, str) or autoreset not in get_args(Autoreset):
+            raise UsageError(unknown("autoreset", autoreset, get_args(Autoreset)))
+        display = Display(render_mode)
+        simulation = Simulation(scenario, num_worlds, bots, threads, copy)
+        BatchEnv._restore(self, simulation, autoreset, display)
+
+    @property
+    def autoreset(self) -> Autoreset:
+        """When a finished world restarts."""
+        return self._autoreset
+
+    @property
+    def render_mode(self) -> str | None:
+        """What `render` does."""
+        return self._display.render_mode
+
+    @property
+    def started(self) -> bool:
+        """Whether there has been a reset."""
+        return self._inner.started
+
+    @property
+    def n_finished(self) -> int:
+        """How many worlds are waiting to restart."""
+        return self._inner.n_finished
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
-        """Start every world, world i as `parallel_env` would with `seed + i`."""
-        simulation = self._simulation
-        simulation.reset(seed, options)
-        return simulation.of_learners(simulation.observations), simulation.measures()
+        """Start an episode in every world.
+
+        Args:
+            seed: World i plays as `parallel_env` would with `seed + i`. With None, each goes on
+                to its next episode.
+            options: A dict that may stage the start with `positions` and `velocities`.
+
+        Returns:
+            Observations (W, A, D), and an info with each of the game's measures as (W, A).
+
+        Raises:
+            UsageError: The seed or the options are bad. Nothing has changed.
+        """
+        self._inner.reset(seed, options)
+        self._follow()
+        return self._inner.observations.hand_out(), self._measures()
 
     def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
-        """Take (W, A, 3), or (W, A) if discrete; None will do when bots have every seat.
+        """Play one cycle in every world.
 
-        Returns observations (W, A, D), rewards (W, A), terminated (W,), truncated (W,) and info.
+        Args:
+            actions: (W, A, 3), or (W, A) if discrete. None will do when bots have every seat.
+
+        Returns:
+            Observations (W, A, D), rewards (W, A), terminated (W,), truncated (W,) and info.
+            With "same_step", only the observations are from after a restart, and
+            `info["final_obs"]` has those from before.
+
+        Raises:
+            UsageError: An action is bad, a bot has failed, or there has been no reset. Nothing
+                has changed.
         """
-        simulation = self._simulation
+        simulation, mode = self._inner, self._autoreset
+        due = simulation.finished() if mode == "next_step" and simulation.n_finished else None
         simulation.step(actions)
-        rewards = simulation.of_learners(simulation.worlds.rewards).copy()
-        terminated, truncated = simulation.endings()
-        observations = simulation.of_learners(simulation.observations)
-        info = simulation.measures()
-        info["final_obs"] = observations
-        finished = terminated | truncated
-        if np.count_nonzero(finished):
-            if observations is simulation.observations:
-                info["final_obs"] = observations.copy()
-            simulation.restart(finished)
-            observations = simulation.of_learners(simulation.observations)
+        if due is not None:
+            simulation.restart(due)
+
+        rewards = simulation.worlds.rewards.take(simulation.seating.learners, 1)
+        terminated, truncated = simulation.terminated.copy(), simulation.truncated.copy()
+        info = self._measures()
+        if mode == "same_step" and simulation.n_finished:
+            info["final_obs"] = simulation.observations.copy()
+            simulation.restart(simulation.finished())
+        observations = simulation.observations.hand_out()
+        if mode == "same_step":
+            info.setdefault("final_obs", observations)
+        self._follow()
         return observations, rewards, terminated, truncated, info
 
+    def check_actions(self, actions: Any) -> None:
+        """Raise the `UsageError` that `step` would for these actions, without stepping."""
+        self._inner.read_actions(actions)
+
+    def observe_all(self) -> Array:
+        """What every seat observes now, bots included: (W, seats, D)."""
+        everywhere = np.ones_like(self.world.cycle, bool)
+        seen = np.empty((self.num_worlds, self.settings.n_seats, self.layout.size), np.float32)
+        self._inner.observe(seen, everywhere)
+        return seen
+
+    def _measures(self) -> dict[str, Array]:
+        simulation = self._inner
+        values = simulation.worlds.measures.take(simulation.seating.learners, 1)
+        return {name: values[..., k] for k, name in enumerate(simulation.scenario.measures)}
+
+    def _follow(self) -> None:
+        if self._display.render_mode is not None:
+            self._display.follow(self._inner.scenario, self.world, self.metadata["render_fps"])
+
+    def render(self, world: int = 0) -> Array | None:
+        """With "rgb_array", a new uint8 picture (height, width, 3) of one world.
+
+        With "human" it returns None, for each step has already shown world 0.
+
+        Raises:
+            UsageError: There is no such world, or there has been no reset.
+        """
+        world = whole_number("world", world, 0, self.num_worlds - 1)
+        if self.render_mode is None:
+            warn_of_no_render_mode()
+            return None
+        if not self.started:
+            raise OrderError("render() was called before reset().")
+        return self._display.render(self._inner.scenario, self.world, world)
+
     def close(self) -> None:
-        """End the worker threads. They start again if needed."""
-        self._simulation.close()
+        """End the worker threads and close the window. They come back if needed."""
+        self._inner.close()
+        self._display.close()
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {
+            "simulation": self._inner,
+            "autoreset": self._autoreset,
+            "display": self._display,
+            "metadata": self.metadata,
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+        }
+
+    def _restore(
+        self,
+        simulation: Simulation,
+        autoreset: Autoreset,
+        display: Display | None = None,
+        metadata: dict[str, Any] | None = None,
+        observation_space: Any = None,
+        action_space: Any = None,
+    ) -> None:
+        settings = simulation.settings
+        self._inner, self._autoreset = simulation, autoreset
+        self._display = display or Display(None)
+        self.metadata = metadata or {
+            "name": simulation.scenario.name,
+            "render_modes": list(RENDER_MODES),
+            "render_fps": RENDER_FPS,
+        }
+        self.num_worlds = simulation.num_worlds
+        self.possible_agents = list(simulation.seating.agents)
+        self.single_observation_space = observation_space or make_observation_space(settings)
+        self.single_action_space = action_space or make_action_space(settings.continuous_actions)
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "simulation": attributes.pop("_simulation"),
+            "autoreset": "same_step",
+            "observation_space": attributes["single_observation_space"],
+            "action_space": attributes["single_action_space"],
+        }

@@ -7,25 +7,29 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from bots_env.batch import storage
-from bots_env.batch.actions import read_actions, take_actions
-from bots_env.batch.policy import MAX_SEED, Turn
-from bots_env.batch.seats import Bot, Bots, seat_bots
+from bots_env.arrays import Array
+from bots_env.batch import snapshots, storage
+from bots_env.batch.observations import Observations
+from bots_env.batch.spaces import make_state_space
 from bots_env.batch.staging import staged_discs
-from bots_env.batch.threads import Crew, choose_threads
-from bots_env.compilation import Array
-from bots_env.errors import OrderError, UsageError, whole_number
-from bots_env.physics.clock import begin_cycle, begin_episode
+from bots_env.batch.threads import WorkerPool, choose_threads
+from bots_env.errors import OrderError, whole_number
+from bots_env.physics.clock import begin_cycle, begin_episode, settle_endings
 from bots_env.physics.grid import make_grid
 from bots_env.physics.motion import move
 from bots_env.physics.placement import scatter
+from bots_env.physics.streams import MAX_SEED
 from bots_env.physics.worlds import Worlds
+from bots_env.policies.actions import read_actions, take_actions
+from bots_env.policies.compiled import Turn, play
+from bots_env.policies.seating import Bot, Bots, Seating, seat_bots
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import MAX_CYCLES
+from bots_env.snapshots import Restorable
 
 MAX_WORLDS = 10**8
-PICKLE_FORMAT = 1
 
 
 class _Kernels:
@@ -33,21 +37,21 @@ class _Kernels:
 
     def __init__(self, simulation: "Simulation") -> None:
         scenario, worlds = simulation.scenario, simulation.worlds
-        rules = (worlds, simulation.game, simulation.record)
-        sights = (simulation.offsets, simulation.observations)
+        rules = (worlds, simulation.state, simulation.record)
+        sights = (simulation.offsets, np.zeros((0, 0, 0), np.float32))
         self.take_actions = take_actions.compiled_for(worlds, worlds.active, worlds.actions, False)
         self.begin_cycle = begin_cycle.compiled_for(worlds, 0)
         self.interact = scenario.interact.compiled_for(*rules)
         self.move = move.compiled_for(worlds)
         self.conclude = scenario.conclude.compiled_for(*rules)
         self.observe = scenario.observe.compiled_for(*rules, *sights)
+        self.settle_endings = settle_endings.compiled_for(worlds.clocks)
 
 
-class Simulation:
-    """`num_worlds` worlds of one scenario, with their bots.
+class Simulation(Restorable):
+    """`num_worlds` worlds of one scenario, with their bots. Its arrays cover all seats.
 
-    Arrays cover all seats; `learners` are the caller's. A finished world waits for `restart`.
-    With `fresh`, each step's `observations` is a new array, which may be handed out.
+    A world whose episode is over waits, unchanged and unrewarded, for `restart` or `reset`.
     """
 
     def __init__(
@@ -56,60 +60,73 @@ class Simulation:
         num_worlds: int = 1,
         bots: Bots | None = None,
         threads: int | None = 1,
-        fresh: bool = False,
+        copy: bool = True,
     ) -> None:
-        self._build(scenario, whole_number("num_worlds", num_worlds, 1, MAX_WORLDS), threads, fresh)
-        self._seat(seat_bots(self.settings, bots))
+        num_worlds = whole_number("num_worlds", num_worlds, 1, MAX_WORLDS)
+        storage.check_size(scenario, num_worlds)
+        self._build(scenario, num_worlds, seat_bots(scenario.settings, bots), threads, copy)
 
     def _build(
-        self, scenario: Scenario[Any], num_worlds: int, threads: int | None, fresh: bool
+        self,
+        scenario: Scenario[Any],
+        num_worlds: int,
+        bots: list[Bot],
+        threads: int | None,
+        copy: bool,
     ) -> None:
-        self.scenario, self.settings, self.num_worlds = scenario, scenario.settings, num_worlds
-        self._threads, self._fresh = threads, fresh
-        self._crew = Crew(choose_threads(threads, num_worlds, self.settings.n_seats))
-        self.worlds, self.game = storage.allocate(scenario, num_worlds)
-        self.record, self.offsets = self.settings.record(), self.settings.layout.offsets()
-        shape = (num_worlds, self.settings.n_seats, self.settings.layout.size)
-        self.observations: Array = np.zeros(shape, np.float32)
+        settings = scenario.settings
+        self.scenario, self.settings, self.num_worlds = scenario, settings, num_worlds
+        self._threads, self._copy = threads, copy
+        self._pool = WorkerPool(choose_threads(threads, num_worlds, settings.n_seats))
+        self.seating = Seating(settings, bots)
+        self.worlds, self.state = storage.allocate(scenario, num_worlds)
+        self.record, self.offsets = settings.record(), settings.layout.offsets()
+        shape = (num_worlds, settings.n_seats, settings.layout.size)
+        self.observations = Observations(shape, self.seating.learners, copy)
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
-        self.started = False
+        self.started, self.n_finished = False, 0
         self._grids = [self.worlds.grid]
-        self._shares = self._share(self.worlds.active)
-
-    def _seat(self, bots: list[Bot]) -> None:
-        self.bots = bots
-        self._compiled = [bot for bot in bots if bot.is_compiled]
-        self._callables = [bot for bot in bots if not bot.is_compiled]
-        is_learner = np.ones(self.settings.n_seats, bool)
-        for bot in bots:
-            is_learner[bot.seats] = False
-        self.learners: Array = np.flatnonzero(is_learner).copy()
-        self.agents: list[str] = [self.settings.seats[seat] for seat in self.learners]
+        self._all_shares = self._share(np.ones(num_worlds, bool))
+        self._playing_shares: list[Worlds] | None = None
 
     @cached_property
     def _kernels(self) -> _Kernels:
         return _Kernels(self)
 
-    def _share(self, active: Array) -> list[Worlds]:
-        parts, settings = self._crew.split(active), self.settings
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        return make_state_space(self.scenario)
+
+    @property
+    def max_cycles(self) -> int | None:
+        limit: int | None = self.settings.max_cycles
+        return limit
+
+    @max_cycles.setter
+    def max_cycles(self, value: int | None) -> None:
+        self.settings = dataclasses.replace(self.settings, max_cycles=value)
+        self.scenario = copy.copy(self.scenario)
+        self.scenario.settings = self.settings
+
+    @property
+    def world(self) -> Any:
+        """The view of all worlds."""
+        if not self.started:
+            raise OrderError("There is no world yet: call reset() first.")
+        return self.scenario.view_type(self.settings, self.worlds, self.state, slice(None))
+
+    def finished(self) -> Array:
+        """(W,): the worlds whose episodes are over. There are `n_finished` of them."""
+        return np.asarray(self.terminated | self.truncated)
+
+    def _share(self, which: Array) -> list[Worlds]:
+        """The worlds of a mask, split for the threads."""
+        parts, settings = self._pool.split(np.flatnonzero(which)), self.settings
         while len(self._grids) < len(parts):
             self._grids.append(make_grid(settings.width, settings.height, settings.n_discs))
         pairs = zip(parts, self._grids, strict=False)
         return [self.worlds._replace(active=part.copy(), grid=grid) for part, grid in pairs]
-
-    def set_max_cycles(self, max_cycles: int | None) -> None:
-        self.settings = dataclasses.replace(self.settings, max_cycles=max_cycles)
-        self.scenario = copy.copy(self.scenario)
-        self.scenario.settings = self.settings
-
-    def check_started(self) -> None:
-        if not self.started:
-            raise OrderError("There is no world yet: call reset() first.")
-
-    def view(self, which: int | slice) -> Any:
-        self.check_started()
-        return self.scenario.view_type(self.settings, self.worlds, self.game, which)
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         """Begin an episode in every world. World i takes `seed + i`; None goes on to the next."""
@@ -118,31 +135,27 @@ class Simulation:
         elif not self.started:
             seed = secrets.randbits(64)
         staged = staged_discs(options, self.settings, self.worlds)
-        self._tell_bots(np.ones(self.num_worlds, bool))
+        self.seating.notify_reset(np.ones(self.num_worlds, bool))
         if seed is not None:
             self.worlds.clocks["seed"] = np.uint64(seed) + self.worlds.active.astype(np.uint64)
             self.worlds.clocks["episode"] = 0
-        self._renew_observations()
-        self._shares = self._share(self.worlds.active)
-        self._begin(self._shares, staged)
+        self.observations.prepare(None)
+        self._begin(self._all_shares, staged)
         self.started = True
 
     def restart(self, which: Array) -> None:
-        """Begin the next episode where the mask says, writing into the present `observations`."""
-        self._begin(self._share(np.flatnonzero(which)), None)
-        self._tell_bots(which)
+        """Begin the next episode where the mask says, after a step and before `hand_out`."""
+        self._begin(self._share(which), None)
+        self.seating.notify_reset(which)
 
     def retire(self, which: Array) -> None:
-        """Leave the worlds of the mask as they are until the next `reset`, and step the others."""
-        self._shares = self._share(np.flatnonzero(~which))
-
-    def _tell_bots(self, restarted: Array) -> None:
-        for bot in self._callables:
-            bot.tell_restart(restarted)
+        """Cut short the episodes of the mask."""
+        self.truncated[which] = True
+        self._settle_endings()
 
     def _begin(self, shares: list[Worlds], staged: Array | None) -> None:
         keep_clear = np.array(self.settings.keep_clear, np.float64).reshape(-1, 4)
-        observe = self._kernels.observe
+        observe, seen = self._kernels.observe, self.observations.all
 
         def begin(worlds: Worlds) -> None:
             begin_episode(worlds)
@@ -150,88 +163,106 @@ class Simulation:
                 scatter(worlds, keep_clear)
             else:
                 worlds.discs[worlds.active] = staged[worlds.active % len(staged)]
-            self.scenario.begin(worlds, self.game, self.record)
-            observe(worlds, self.game, self.record, self.offsets, self.observations)
+            self.scenario.begin(worlds, self.state, self.record)
+            observe(worlds, self.state, self.record, self.offsets, seen)
 
-        self._crew.run(begin, shares)
+        self._pool.run(begin, shares)
+        self._settle_endings()
+
+    def _settle_endings(self) -> None:
+        before, self.n_finished = self.n_finished, self._kernels.settle_endings(self.worlds.clocks)
+        if self.n_finished != before:
+            self._playing_shares = None
 
     def read_actions(self, actions: Any) -> Array:
         """Check the learners' actions, (W, learners, 3) or discrete (W, learners), for `step`."""
-        shape = (self.num_worlds, len(self.learners))
-        if actions is None and not self.agents:
+        shape = (self.num_worlds, len(self.seating.agents))
+        if actions is None and not self.seating.agents:
             return np.zeros((*shape, 3), np.float32)
         continuous = self.settings.continuous_actions
         return read_actions(actions, shape, continuous, "The actions", self._action_of)
 
     def _action_of(self, w: int, k: int) -> str:
-        return f"The action of {self.agents[k]}" + f" in world {w}" * (self.num_worlds > 1)
+        return f"The action of {self.seating.agents[k]}" + f" in world {w}" * (self.num_worlds > 1)
 
     def step(self, actions: Any = None) -> None:
         """Play one cycle. Whatever can be refused is checked before anything changes."""
         if not self.started:
             raise OrderError("step() was called before reset().")
-        given = [(self.learners, self.read_actions(actions), not self.settings.continuous_actions)]
-        for bot in self._callables:
-            given.append((bot.seats, *bot.ask(self.observations, self.settings)))
+        settings, seating, before = self.settings, self.seating, self.observations.all
+        given = [(seating.learners, self.read_actions(actions), not settings.continuous_actions)]
+        for bot in seating.callables:
+            given.append((bot.seats, *bot.act(before, settings)))
 
-        seen = self.observations
-        self._renew_observations()
-        kernels, game, record = self._kernels, self.game, self.record
-        max_cycles = self.settings.max_cycles or MAX_CYCLES + 1
+        shares = self._leave_finished() if self.n_finished else self._all_shares
+        self.observations.prepare(self._observe_finished if self.n_finished else None)
+        kernels, state, record, offsets = self._kernels, self.state, self.record, self.offsets
+        after, max_cycles = self.observations.all, settings.max_cycles or MAX_CYCLES + 1
 
         def cycle(worlds: Worlds) -> None:
             for seats, chosen, discrete in given:
                 kernels.take_actions(worlds, seats, chosen, discrete)
-            for bot in self._compiled:
-                turn = Turn(worlds.active, bot.seats, seen, worlds.seat_streams, worlds.actions)
-                bot.policy.play(turn)
+            for bot in seating.compiled:
+                own = (bot.seats, before, worlds.seat_streams, worlds.actions)
+                play(bot.policy, Turn(worlds.active, *own, offsets, record))
             kernels.begin_cycle(worlds, max_cycles)
-            kernels.interact(worlds, game, record)
+            kernels.interact(worlds, state, record)
             kernels.move(worlds)
-            kernels.conclude(worlds, game, record)
-            kernels.observe(worlds, game, record, self.offsets, self.observations)
+            kernels.conclude(worlds, state, record)
+            kernels.observe(worlds, state, record, offsets, after)
 
-        self._crew.run(cycle, self._shares)
+        self._pool.run(cycle, shares)
+        self._settle_endings()
 
-    def _renew_observations(self) -> None:
-        if self._fresh and not self.bots:
-            self.observations = np.empty(self.observations.shape, np.float32)
+    def _leave_finished(self) -> list[Worlds]:
+        """Stop paying the worlds that wait, and return the shares of the others."""
+        if self._playing_shares is None:
+            self.worlds.rewards[self.finished()] = 0
+            self._playing_shares = self._share(~self.finished())
+        return self._playing_shares
 
-    def of_learners(self, array: Array) -> Array:
-        """The learners' part of an array of shape (W, A, ...): itself, if there are no bots."""
-        return array.take(self.learners, axis=1) if self.bots else array
+    def _observe_finished(self) -> None:
+        self.observe(self.observations.all, self.finished())
 
-    def endings(self) -> tuple[Array, Array]:
-        """Which worlds are terminated, and which truncated. A win on the last cycle is a win."""
-        return self.terminated.copy(), self.truncated & ~self.terminated
-
-    def measures(self) -> dict[str, Array]:
-        """A copy of each of the learners' measures, (W, learners)."""
-        values = self.of_learners(self.worlds.measures).copy()
-        return {name: values[..., k] for k, name in enumerate(self.scenario.measures)}
+    def observe(self, seen: Array, which: Array) -> None:
+        """Write what every seat sees in the worlds of a mask, into an array like `all`."""
+        worlds = self.worlds._replace(active=np.flatnonzero(which).copy())
+        self._kernels.observe(worlds, self.state, self.record, self.offsets, seen)
 
     def close(self) -> None:
-        self._crew.close()
+        self._pool.close()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _snapshot(self) -> dict[str, Any]:
         return {
-            "format": PICKLE_FORMAT,
-            "arguments": (self.scenario, self.num_worlds, self._threads, self._fresh),
-            "bots": [(bot.label, bot.policy, bot.seats.tolist()) for bot in self.bots],
-            "arrays": storage.state_arrays(self.worlds, self.game),
+            "scenario": self.scenario,
+            "num_worlds": self.num_worlds,
+            "threads": self._threads,
+            "copy": self._copy,
+            "bots": [vars(bot) | {"seats": bot.seats.tolist()} for bot in self.seating.bots],
             "started": self.started,
+            "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format"] > PICKLE_FORMAT:
-            raise UsageError(
-                "This environment was pickled by a newer bots-env; upgrade to load it."
-            )
-        self._build(*state["arguments"])
-        self._seat([Bot(label, policy, np.array(seats)) for label, policy, seats in state["bots"]])
-        for name, array in storage.state_arrays(self.worlds, self.game).items():
-            array[...] = state["arrays"][name]
-        self.started = state["started"]
-        if self.started:
-            sights = (self.offsets, self.observations)
-            self._kernels.observe(self.worlds, self.game, self.record, *sights)
+    def _restore(
+        self,
+        scenario: Scenario[Any],
+        num_worlds: int,
+        threads: int | None,
+        copy: bool,
+        bots: list[dict[str, Any]],
+        started: bool,
+        arrays: dict[str, Array],
+    ) -> None:
+        seated = [Bot(bot["label"], bot["policy"], np.array(bot["seats"])) for bot in bots]
+        self._build(scenario, num_worlds, seated, threads, copy)
+        snapshots.fill(snapshots.named_arrays(scenario, self.worlds, self.state), arrays)
+        self.started = started
+        if started:
+            self.observe(self.observations.all, np.ones(num_worlds, bool))
+            self._settle_endings()
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        return snapshots.simulation_from_version_1(attributes)
+
+    def _without_own(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        return {}

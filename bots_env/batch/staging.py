@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.errors import UsageError, UsageTypeError
 from bots_env.physics.placement import find_overlap
 from bots_env.physics.worlds import Worlds

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.physics.grid import make_grid
 from bots_env.physics.streams import STREAM
@@ -18,7 +18,11 @@ _NOT_STATE = ("active", "grid", "arena")
 
 
 def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
-    """The physics' arrays and the game's, all zero."""
+    """The physics' arrays and the game's, before any episode."""
+    return _make_worlds(scenario, num_worlds), scenario.allocate(num_worlds)
+
+
+def check_size(scenario: Scenario[Any], num_worlds: int) -> None:
     settings = scenario.settings
     arrays = state_arrays(_make_worlds(scenario, 0), scenario.allocate(0)).values()
     per_world = sum(array.itemsize * math.prod(array.shape[1:]) for array in arrays)
@@ -29,13 +33,12 @@ def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
             f"{per_world * num_worlds / 2**30:,.1f} GiB, and a batch may take "
             f"{MAX_BYTES // 2**30} GiB. Use fewer worlds, agents or slots."
         )
-    return _make_worlds(scenario, num_worlds), scenario.allocate(num_worlds)
 
 
-def state_arrays(worlds: Worlds, game: Any) -> dict[str, Array]:
+def state_arrays(worlds: Worlds, state: Any) -> dict[str, Array]:
     """Every array that a copy needs, by name."""
     arrays = {name: getattr(worlds, name) for name in worlds._fields if name not in _NOT_STATE}
-    return arrays | {f"game.{name}": getattr(game, name) for name in getattr(game, "_fields", ())}
+    return arrays | {f"game.{name}": getattr(state, name) for name in getattr(state, "_fields", ())}
 
 
 def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
@@ -60,4 +63,5 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
         actions=np.zeros((*seats, 3), np.float32),
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),
+        events=np.zeros((*seats, len(scenario.events)), np.int64),
     )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.errors import whole_number
 from bots_env.physics.worlds import Worlds
 
@@ -25,7 +25,7 @@ def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
     return min(whole_number("threads", threads, 1, MAX_THREADS), num_worlds)
 
 
-class Crew:
+class WorkerPool:
     """Runs a job on every share of the worlds. The calling thread is one of the crew."""
 
     def __init__(self, size: int) -> None:

@@ -2,7 +2,15 @@
 
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.matches import evaluate
-from bots_env.evaluation.results import Evaluation, GatherersEvaluation
+from bots_env.evaluation.results import Evaluation, GatherersEvaluation, TeamEvaluation
 from bots_env.evaluation.tournaments import Tournament, tournament
 
-__all__ = ["Estimate", "Evaluation", "GatherersEvaluation", "Tournament", "evaluate", "tournament"]
+__all__ = [
+    "Estimate",
+    "Evaluation",
+    "GatherersEvaluation",
+    "TeamEvaluation",
+    "Tournament",
+    "evaluate",
+    "tournament",
+]

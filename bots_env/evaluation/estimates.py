@@ -1,11 +1,14 @@
 """Figures with 95% intervals. The unit of evidence is always a whole episode."""
 
 import math
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 
 CONFIDENCE = 0.95
 
@@ -20,7 +23,7 @@ class Estimate:
 
     @classmethod
     def of_mean(cls, values: Array) -> "Estimate":
-        """Student's t interval for the mean of one value an episode."""
+        """Student's t interval for the mean of one value per episode."""
         from scipy import stats
 
         mean = float(np.mean(values))
@@ -38,6 +41,38 @@ class Estimate:
         count = int(np.count_nonzero(happened))
         low, high = stats.binomtest(count, len(happened)).proportion_ci(CONFIDENCE, "wilson")
         return cls(count / len(happened), float(low), float(high))
+
+    @classmethod
+    def of_totals(cls, statistic: Callable[..., Any], *totals: Array) -> "Estimate":
+        """A bootstrap interval for a statistic of sums over episodes, such as a ratio of counts.
+
+        Events within an episode are not independent, so whole episodes are resampled.
+
+        Args:
+            statistic: Takes the sum of each of `totals`, and works on arrays of such sums.
+            *totals: Each (episodes,).
+        """
+        from scipy import stats
+
+        def of_sums(*samples: Array, axis: int = -1) -> Any:
+            return statistic(*(sample.sum(axis=axis) for sample in samples))
+
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of 0 / 0
+            mean = float(of_sums(*totals))
+            if len(totals[0]) < 2:
+                return cls(mean, -math.inf, math.inf)
+            result = stats.bootstrap(
+                totals,
+                of_sums,
+                n_resamples=2000,
+                paired=True,
+                confidence_level=CONFIDENCE,
+                method="percentile",
+                rng=0,
+            )
+        if not np.isfinite(result.bootstrap_distribution).all():  # too few events to say anything
+            return cls(mean, -math.inf, math.inf)
+        return cls(mean, *map(float, result.confidence_interval))
 
     def __format__(self, spec: str) -> str:
         spec = spec or ".2f"

@@ -1,18 +1,17 @@
 """Playing a fixed list of seeded episodes on the batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from bots_env.batch.policy import MAX_SEED
-from bots_env.batch.seats import Bots, among_baselines
+from bots_env.arrays import Array
 from bots_env.batch.simulation import MAX_WORLDS, Simulation
-from bots_env.compilation import Array
 from bots_env.errors import UsageError, UsageTypeError, whole_number
-from bots_env.evaluation.results import Evaluation, GatherersEvaluation
-from bots_env.games import environment_id, find_game
-from bots_env.scenarios.gatherers import GatherersGame
+from bots_env.evaluation.results import Evaluation, TeamEvaluation, read_outcome
+from bots_env.physics.streams import MAX_SEED
+from bots_env.policies.seating import Bots, with_baselines
+from bots_env.registry import environment_id, find_game
 
 Progress = Callable[[float], None]
 """Called with the share of the work that is done."""
@@ -33,10 +32,23 @@ def evaluate(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Play `episodes` episodes, from the seeds `seed`, `seed + 1`, and so on.
+    """Play `episodes` episodes, each to its end, so that short ones are not favoured.
 
-    `game` is "gatherers", "friendly" or a scenario class. The game's script has each seat that
-    `bots` leaves out. Every episode is played to its end, so short ones are not favoured.
+    Args:
+        game: A registered game's name or id, such as "gatherers"; or a game's class.
+        bots: Who plays. The game's baseline has each seat that it leaves out.
+        episodes: How many. They have the seeds `seed`, `seed + 1`, and so on.
+        seed: That of the first.
+        batch_size: Worlds played at once; by default about 20,000 agents' worth.
+        threads: How many share the worlds; None for as many as pay.
+        progress: Called now and then with the share of the work that is done.
+        **settings: The game's settings.
+
+    Returns:
+        A `TeamEvaluation` if the game has an `outcome`, and else an `Evaluation`.
+
+    Raises:
+        UsageError: An argument is bad, a seat has no policy, or a policy has failed.
     """
     scenario = find_game(game)(**settings)
     n_seats = scenario.settings.n_seats
@@ -50,9 +62,9 @@ def evaluate(
         batches = -(-episodes * n_seats // _AGENTS_PER_BATCH)
         batch_size = -(-episodes // batches)
     size = min(whole_number("batch_size", batch_size, 1, MAX_WORLDS), episodes)
-    simulation = Simulation(scenario, size, among_baselines(scenario, bots), threads)
-    if simulation.agents:
-        raise UsageError(f"Every seat needs a policy, but {simulation.agents[0]} has None.")
+    simulation = Simulation(scenario, size, with_baselines(scenario, bots), threads)
+    if learners := simulation.seating.agents:
+        raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
 
     def report(share: float) -> None:
         if progress is not None:
@@ -65,59 +77,54 @@ def evaluate(
             parts.append(_play(simulation, seed + first, count, report))
     finally:
         simulation.close()
-    lengths, terminated, rewards, sums, finals = map(np.concatenate, zip(*parts, strict=True))
+    lengths, terminated, rewards, sums, finals, *outcome = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     names = list(enumerate(scenario.measures))
     totals = {"reward": rewards} | {name: sums[..., k] for k, name in names}
-    kind = GatherersEvaluation if isinstance(scenario, GatherersGame) else Evaluation
-    return kind(
+    common = (
         environment_id(type(scenario)),
         scenario.settings,
         seed,
         _line_up(simulation),
         lengths,
         terminated,
-        averages={name: total / lengths[:, None] for name, total in totals.items()},
-        finals={name: finals[..., k] for k, name in names},
+        {name: total / lengths[:, None] for name, total in totals.items()},
+        {name: finals[..., k] for k, name in names},
+        scenario.payoff,
     )
-
-
-def play_out(simulation: Simulation, count: int | None = None) -> Iterator[Array | slice]:
-    """Step the first `count` worlds, each to the end of its episode, where it then stays.
-
-    After each cycle, yields an index of the worlds that played it.
-    """
-    over = np.arange(simulation.num_worlds) >= (count or simulation.num_worlds)
-    playing: Array | slice = slice(count)
-    simulation.retire(over)
-    while not over.all():
-        simulation.step()
-        yield playing
-        ended = (simulation.terminated | simulation.truncated) & ~over
-        if ended.any():
-            over |= ended
-            playing = np.flatnonzero(~over)
-            simulation.retire(over)
+    if outcome:
+        return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
+    return Evaluation(*common)
 
 
 def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> list[Array]:
+    """Play the first `count` worlds to their ends, where they then wait."""
     simulation.reset(seed)
+    read_outcome(simulation.scenario, simulation.world)  # a fault shows before the work
+    simulation.retire(np.arange(simulation.num_worlds) >= count)
     worlds, limit = simulation.worlds, simulation.settings.max_cycles
     rewards, sums = np.zeros(worlds.rewards.shape), np.zeros(worlds.measures.shape)
-    for cycle, playing in enumerate(play_out(simulation, count)):
-        rewards[playing] += worlds.rewards[playing]
-        sums[playing] += worlds.measures[playing]
+    for cycle in range(limit):
+        playing = ~simulation.finished()
+        if not playing.any():
+            break
+        simulation.step()
+        rewards += worlds.rewards
+        np.add(sums, worlds.measures, out=sums, where=playing[:, None, None])
         if cycle % 16 == 0:
             report(cycle / limit)
     report(1)
     arrays = (worlds.clocks["cycle"], simulation.terminated, rewards, sums, worlds.measures)
-    return [array[:count].copy() for array in arrays]
+    outcome = read_outcome(simulation.scenario, simulation.world) or ()
+    return [array[:count].copy() for array in (*arrays, *outcome)]
 
 
 def _line_up(simulation: Simulation) -> dict[str, str]:
     """Each seat's policy. Two different policies with one name are told apart by a number."""
     labels: dict[int, str] = {}
     taken: list[str] = []
-    for bot in simulation.bots:
+    for bot in simulation.seating.bots:
         taken.append(bot.label)
         twins = taken.count(bot.label)
         labels |= dict.fromkeys(bot.seats.tolist(), bot.label + f" #{twins}" * (twins > 1))

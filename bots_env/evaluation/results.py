@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
 from bots_env.evaluation.estimates import Estimate
+from bots_env.scenarios.scenario import Outcome, Scenario
+from bots_env.scenarios.view import WorldView
 
 FORMAT_VERSION = 1
 
@@ -24,18 +26,21 @@ class Evaluation:
     terminated: Array
     averages: dict[str, Array]  # of the reward and each measure, over an episode's cycles
     finals: dict[str, Array]  # each measure at the end
+    payoff: str = "reward"  # the game's name for `payoffs`
 
     @property
     def episodes(self) -> int:
+        """How many were played."""
         return len(self.lengths)
 
     @property
     def length(self) -> Estimate:
+        """Of an episode, in cycles."""
         return Estimate.of_mean(self.lengths)
 
     @property
     def policies(self) -> dict[str, dict[str, Estimate]]:
-        """For each policy in the line-up, the reward and each measure for an agent and a cycle."""
+        """For each policy in the line-up, the reward and each measure per agent per cycle."""
         return {
             policy: {name: Estimate.of_mean(self.of_policy(policy, name)) for name in self.averages}
             for policy in dict.fromkeys(self.line_up.values())
@@ -52,8 +57,8 @@ class Evaluation:
 
     @property
     def payoffs(self) -> Array:
-        """(episodes,): how well the first seat did, as its reward a cycle."""
-        return self.averages["reward"][:, 0]
+        """(episodes,): the game's `payoff`, which says how well the first seat did."""
+        return (self.averages if self.payoff == "reward" else self.finals)[self.payoff][:, 0]
 
     def compare(self, other: "Evaluation") -> Estimate:
         """How much higher `payoffs` is here than in `other`, pair by pair from the same starts."""
@@ -98,28 +103,41 @@ class Evaluation:
         return f"<{self.episodes} episodes of {self.environment_id}: score {score}>"
 
 
-class GatherersEvaluation(Evaluation):
-    """A win is taking all the food. Any other episode is a draw, though a team may be ahead."""
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class TeamEvaluation(Evaluation):
+    """Of a game with an `outcome`. Each team has a count of its wins, such as `red_wins`.
+
+    An episode that neither team wins is a draw, though one may be ahead.
+    """
+
+    scores: Array = dataclasses.field(kw_only=True)  # (episodes, 2)
+    won: Array = dataclasses.field(kw_only=True)  # (episodes, 2)
 
     @property
-    def payoffs(self) -> Array:
-        """(episodes,): the margin at the end, red's food less blue's."""
-        first_seat_is_red = self.settings.n_red > 0
-        return self.finals["margin"][:, 0].astype(np.int64) * (1 if first_seat_is_red else -1)
+    def margins(self) -> Array:
+        """(episodes,): the first team's score at the end, less the second's."""
+        return np.asarray(self.scores[:, 0] - self.scores[:, 1])
 
     @property
     def margin(self) -> Estimate:
-        return Estimate.of_mean(self.payoffs)
+        """The mean of `margins`."""
+        return Estimate.of_mean(self.margins)
+
+    @property
+    def payoffs(self) -> Array:
+        """(episodes,): the game's `payoff`, which is usually the margin."""
+        return self.margins if self.payoff == "margin" else super().payoffs
 
     @property
     def outcomes(self) -> dict[str, Array]:
-        """(episodes,) masks, by name."""
+        """(episodes,) masks, by name: each team's wins, the draws, and where each is ahead."""
+        first, second = self.settings.teams
         return {
-            "red_wins": self.terminated & (self.payoffs > 0),
-            "blue_wins": self.terminated & (self.payoffs < 0),
-            "draws": ~self.terminated,
-            "red_ahead": self.payoffs > 0,
-            "blue_ahead": self.payoffs < 0,
+            f"{first}_wins": self.won[:, 0],
+            f"{second}_wins": self.won[:, 1],
+            "draws": np.asarray(~self.won.any(axis=1)),
+            f"{first}_ahead": self.margins > 0,
+            f"{second}_ahead": self.margins < 0,
         }
 
     @property
@@ -128,37 +146,71 @@ class GatherersEvaluation(Evaluation):
         return {name: Estimate.of_share(mask) for name, mask in self.outcomes.items()}
 
     @property
-    def red_wins(self) -> int:
-        return int(self.outcomes["red_wins"].sum())
-
-    @property
-    def blue_wins(self) -> int:
-        return int(self.outcomes["blue_wins"].sum())
+    def wins(self) -> dict[str, int]:
+        """How many episodes each team won."""
+        return dict(zip(self.settings.teams, self.won.sum(axis=0).tolist(), strict=True))
 
     @property
     def draws(self) -> int:
+        """How many episodes neither won."""
         return int(self.outcomes["draws"].sum())
+
+    def __getattr__(self, name: str) -> int:
+        if name.endswith("_wins") and name.removesuffix("_wins") in self.wins:
+            return self.wins[name.removesuffix("_wins")]
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def _figures(self) -> dict[str, Any]:
         return {
-            "red_wins": self.red_wins,
-            "blue_wins": self.blue_wins,
+            **{f"{team}_wins": count for team, count in self.wins.items()},
             "draws": self.draws,
             "margin": self.margin.to_dict(),
             "shares": {name: share.to_dict() for name, share in self.shares.items()},
         }
 
     def _rows(self) -> list[dict[str, Any]]:
-        own, margins = self.finals["score"][:, 0].astype(np.int64), self.payoffs
-        reds = own if self.settings.n_red > 0 else own + margins
+        teams = list(self.settings.teams)
         return [
             {
-                "red_score": red,
-                "blue_score": red - margin,
+                **{f"{team}_score": score for team, score in zip(teams, scores, strict=True)},
                 "margin": margin,
-                "winner": ("red" if margin > 0 else "blue") if won else None,
+                "winner": teams[won.index(True)] if any(won) else None,
             }
-            for red, margin, won in zip(
-                reds.tolist(), margins.tolist(), self.terminated, strict=True
+            for scores, margin, won in zip(
+                self.scores.tolist(), self.margins.tolist(), self.won.tolist(), strict=True
             )
         ]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "scores" not in state:  # release 0.1 read them from the first seat's measures
+            own, lead = (self.finals[name][:, 0].astype(np.int64) for name in ("score", "margin"))
+            first_has_seats = next(iter(self.settings.teams.values())) > 0
+            scores = np.column_stack([own, own - lead])[:, :: 1 if first_has_seats else -1]
+            won = self.terminated[:, None] & (scores > scores[:, ::-1])
+            vars(self).update(payoff="margin", scores=scores, won=won)
+
+
+GatherersEvaluation = TeamEvaluation
+"""Its name in release 0.1."""
+
+
+def read_outcome(scenario: Scenario[Any], worlds: WorldView) -> Outcome | None:
+    """The game's `outcome` for a view of many worlds, once it and the `payoff` are checked."""
+    game, outcome = type(scenario).__name__, scenario.outcome(worlds)
+    payoffs = ["reward", *scenario.measures, *(() if outcome is None else ["margin"])]
+    if scenario.payoff not in payoffs:
+        advice = "A margin needs an `outcome`."
+        raise UsageError(f"{game}: {unknown('payoff', scenario.payoff, payoffs)} {advice}")
+    if outcome is None:
+        return None
+    if len(scenario.settings.teams) != 2:
+        raise UsageError(f"{game} has an `outcome`, which is for games of exactly two teams.")
+    scores, won = map(np.asarray, outcome)
+    shape = (len(worlds.cycle), 2)
+    if scores.shape != shape or won.shape != shape:
+        found = f"{scores.shape} and {won.shape}"
+        raise UsageError(f"{game}.outcome must give scores and wins of shape {shape}, not {found}.")
+    if won.all(axis=1).any():
+        raise UsageError(f"{game}.outcome says that both teams have won; in a draw neither has.")
+    return Outcome(scores.astype(np.float64 if scores.dtype.kind == "f" else np.int64), won != 0)

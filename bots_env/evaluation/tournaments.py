@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.batch.names import label_of, make_policy
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.matches import Progress, evaluate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
-from bots_env.games import find_game
+from bots_env.policies.names import label_of, make_policy
+from bots_env.registry import find_game
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Tournament:
     matches: dict[tuple[str, str], Evaluation]
 
     def score(self, row: str, column: str) -> Estimate:
+        """The game's `payoff` for `row` against `column`."""
         return Estimate.of_mean(self._payoffs(row, column))
 
     def overall(self, row: str) -> Estimate:
@@ -63,7 +64,20 @@ def tournament(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Tournament:
-    """Evaluate each ordered pair of `policies`, self-play included."""
+    """Evaluate each ordered pair of `policies`, self-play included, from the same starts.
+
+    Args:
+        game: A registered game's name or id, such as "gatherers"; or a game's class.
+        policies: Differently named policies, each as `bots` takes it.
+        episodes: How many for each pair.
+        seed: That of each pair's first episode.
+        threads: How many share the worlds; None for as many as pay.
+        progress: Called now and then with the share of the work that is done.
+        **settings: The game's settings.
+
+    Raises:
+        UsageError: An argument is bad, or a policy has failed.
+    """
     rules = find_game(game)(**settings).settings
     if isinstance(policies, str | Mapping) or not isinstance(policies, Iterable):
         raise UsageTypeError(f"policies must be a list, not {policies!r:.80}.")

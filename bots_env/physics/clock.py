@@ -1,5 +1,6 @@
-"""The start of an episode and the turn of a cycle."""
+"""The start of an episode, the turn of a cycle, and the end."""
 
+from bots_env.arrays import Array
 from bots_env.compilation import kernel
 from bots_env.physics.streams import branch, shuffle
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
@@ -25,6 +26,8 @@ def begin_episode(worlds: Worlds) -> None:
             worlds.rewards[w, i] = 0
             for k in range(worlds.measures.shape[2]):
                 worlds.measures[w, i, k] = 0
+            for k in range(worlds.events.shape[2]):
+                worlds.events[w, i, k] = 0
         for i in range(worlds.discs.shape[1]):
             disc = worlds.discs[w, i]
             disc.vx = disc.vy = 0.0
@@ -39,3 +42,14 @@ def begin_cycle(worlds: Worlds, max_cycles: int) -> None:
         clock.cycle += 1
         clock.truncated = clock.cycle >= max_cycles
         shuffle(worlds.streams[w], worlds.order[w])
+
+
+@kernel
+def settle_endings(clocks: Array) -> int:
+    """Count the worlds whose episodes are over. A win on the last cycle is no truncation."""
+    count = 0
+    for w in range(len(clocks)):
+        clock = clocks[w]
+        clock.truncated &= not clock.terminated
+        count += clock.terminated or clock.truncated
+    return count

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bots_env.compilation import Array, Record, helper, lowest_bit
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, lowest_bit
 from bots_env.physics.vectors import squared_distance
 
 SMALL_WORLD = 256

@@ -2,7 +2,8 @@
 
 import math
 
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, index, near
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, Worlds

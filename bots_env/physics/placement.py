@@ -2,7 +2,8 @@
 
 import math
 
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, clear, index, insert, near
 from bots_env.physics.streams import shuffle, uniform
 from bots_env.physics.vectors import length, turned, unit

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bots_env.compilation import Array, Record, helper
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
 from bots_env.physics.grid import Grid, near
 from bots_env.physics.vectors import squared_distance
 

@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 
-from bots_env.compilation import Array, Record, helper
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
 
 STREAM = np.dtype([("state", np.uint64)], align=True)
+
+MAX_SEED = 2**64 - 1
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 

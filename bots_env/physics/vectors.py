@@ -2,11 +2,13 @@
 
 import math
 
-from bots_env.compilation import Record, helper
+from bots_env.arrays import Record
+from bots_env.compilation import helper
 
 
 @helper
 def length(x: float, y: float) -> float:
+    """The length of the vector (x, y)."""
     return math.sqrt(x * x + y * y)
 
 

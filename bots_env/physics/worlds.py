@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
 from bots_env.physics.grid import Grid
 
 ARENA = np.dtype(
@@ -65,3 +65,4 @@ class Worlds(NamedTuple):
     actions: Array  # (W, A, 3) float32, this cycle's, each in its agent's frame
     rewards: Array  # (W, A) float32
     measures: Array  # (W, A, K) float32, whatever else the game reports of each agent
+    events: Array  # (W, A, E) int64, how often each of the game's events has happened this episode

@@ -1,1 +1,1 @@
-"""From a scene to pixels, windows and files. Only this package imports pygame."""
+"""From a view of a world to pictures, plain windows and files."""

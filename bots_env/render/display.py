@@ -5,11 +5,13 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from bots_env.batch.simulation import Simulation
-from bots_env.compilation import Array
-from bots_env.errors import OrderError, UsageError, real_number, unknown
-from bots_env.render.camera import Camera, Size, frame_size
-from bots_env.render.trails import Trails
+from bots_env.arrays import Array
+from bots_env.errors import UsageError, real_number, unknown
+from bots_env.render.drawing.camera import Camera, Size, frame_size
+from bots_env.render.drawing.trails import Trails
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.view import WorldView
+from bots_env.snapshots import Restorable
 
 if TYPE_CHECKING:
     from bots_env.render.window import Window
@@ -18,50 +20,43 @@ RENDER_FPS = 30
 RENDER_MODES = ("human", "rgb_array")
 
 
-class Display:
-    """Pictures of a simulation's world 0. A copy has the same trails, and a window of its own."""
+class Display(Restorable):
+    """Pictures from a view of many worlds. A copy has the same trails, and a window of its own."""
+
+    _window: "Window | None"
+    _has_no_display: bool
+    _own_attributes = ("render_mode", "_trails", "_window", "_has_no_display")
 
     def __init__(self, render_mode: str | None) -> None:
         if render_mode is not None and render_mode not in RENDER_MODES:
             raise UsageError(unknown("render_mode", render_mode, RENDER_MODES))
-        self.render_mode = render_mode
-        self._trails = Trails()
-        self._window: Window | None = None
-        self._has_no_display = False
+        self._restore(render_mode, None)
 
-    def follow(self, simulation: Simulation, fps: float) -> None:
-        """Call after each reset and step. In human mode, it waits its turn and shows the frame."""
-        self._trails.follow(simulation)
+    def follow(self, scenario: Scenario[Any], worlds: WorldView, fps: float) -> None:
+        """Call after each reset and step. In human mode, it waits its turn and shows world 0."""
+        self._trails.follow(worlds)
         if self.render_mode == "human":
-            self._show(simulation, real_number("render_fps", fps, 0.001, math.inf))
+            self._show(scenario, worlds, 0, real_number("render_fps", fps, 0.001, math.inf))
 
-    def render(self, simulation: Simulation) -> Array | None:
-        if self.render_mode is None:
-            warnings.warn(
-                'render() was called without a render mode. Pass render_mode="rgb_array" or '
-                '"human" when making the environment.',
-                stacklevel=3,
-            )
-            return None
-        if not simulation.started:
-            raise OrderError("render() was called before reset().")
-        self._trails.follow(simulation)
+    def render(self, scenario: Scenario[Any], worlds: WorldView, which: int) -> Array | None:
         if self.render_mode == "human":
-            self._show(simulation, None)
+            self._show(scenario, worlds, which, None)
             return None
-        return self._paint(simulation, frame_size(simulation.settings))
+        return self._paint(scenario, worlds, which, frame_size(worlds.settings))
 
-    def _paint(self, simulation: Simulation, size: Size) -> Array:
-        from bots_env.render.picture import paint, scene_of
+    def _paint(self, scenario: Scenario[Any], worlds: WorldView, which: int, size: Size) -> Array:
+        from bots_env.render.drawing.picture import paint, scene_of
 
-        camera = Camera.fitting(simulation.settings, size)
-        return paint(simulation, scene_of(simulation), self._trails, camera)
+        world, camera = worlds[which], Camera.fitting(worlds.settings, size)
+        return paint(world, scene_of(scenario, world), self._trails.of(which, world.cycle), camera)
 
-    def _show(self, simulation: Simulation, fps: float | None) -> None:
-        from bots_env.render.floor import surface_of
+    def _show(
+        self, scenario: Scenario[Any], worlds: WorldView, which: int, fps: float | None
+    ) -> None:
+        from bots_env.render.drawing.floor import surface_of
         from bots_env.render.window import KEY_EVENTS, take_events
 
-        window = self._window or self._open(simulation)
+        window = self._window or self._open(scenario)
         if window is None or not window.is_open:  # once its button has closed it, it stays closed
             return
         if fps is None:
@@ -70,17 +65,16 @@ class Display:
             window.wait(fps)
         if window.is_open:
             surface = window.handle.get_surface()
-            surface.blit(surface_of(self._paint(simulation, surface.size)))
+            surface.blit(surface_of(self._paint(scenario, worlds, which, surface.size)))
             window.handle.flip()
 
-    def _open(self, simulation: Simulation) -> "Window | None":
+    def _open(self, scenario: Scenario[Any]) -> "Window | None":
         from bots_env.render.window import Window, fitted_to_desktop, start_video
 
         if self._has_no_display:
             return None
         if start_video():
-            size = fitted_to_desktop(frame_size(simulation.settings))
-            self._window = Window(simulation.scenario.name, size)
+            self._window = Window(scenario.name, fitted_to_desktop(frame_size(scenario.settings)))
         else:
             self._has_no_display = True
             logging.getLogger("bots_env").warning(
@@ -94,10 +88,24 @@ class Display:
             self._window.close()
             self._window = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        trails = self._trails
-        return {"render_mode": self.render_mode, "trails": trails.points, "moment": trails.moment}
+    def _snapshot(self) -> dict[str, Any]:
+        return {"render_mode": self.render_mode, "trails": self._trails.history}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Display.__init__(self, state["render_mode"])
-        self._trails.points, self._trails.moment = state["trails"], state["moment"]
+    def _restore(self, render_mode: str | None, trails: Array | None) -> None:
+        self.render_mode = render_mode
+        self._trails = Trails(trails)
+        self._window = None
+        self._has_no_display = False
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        points, moment = attributes.pop("trails"), attributes.pop("moment")
+        history = Trails.history_from(points, cycle=moment[2]) if moment else None
+        return {"render_mode": attributes["render_mode"], "trails": history}
+
+
+def warn_of_no_render_mode() -> None:
+    warnings.warn(
+        'render() was called without a render mode. Pass render_mode="rgb_array" or "human" when '
+        "making the environment.",
+        stacklevel=3,
+    )

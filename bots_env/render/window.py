@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import pygame
 
-from bots_env.render.camera import Size
+from bots_env.render.drawing.camera import Size
 
 KEY_EVENTS = (pygame.KEYDOWN, pygame.KEYUP)
 

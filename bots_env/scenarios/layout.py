@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array, make_record
 from bots_env.errors import UsageError, unknown
 
 PRESENT, DX, DY, VX, VY, SLOT_SIZE = range(6)
@@ -109,8 +109,7 @@ class Layout:
 
     def offsets(self) -> Array:
         """For kernels: one record that holds where each part starts, as in `seen[at.walls]`."""
-        starts = tuple(place.start for place in self.slices.values())
-        return np.array([starts], np.dtype([(name, np.int64) for name in self.slices], align=True))
+        return make_record({name: place.start for name, place in self.slices.items()})
 
 
 def _unpack_group(group: Group, values: Any) -> Unpacked:

@@ -1,9 +1,10 @@
 """The contract between a game and everything that runs it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from bots_env.compilation import Array, Kernel, kernel
+from bots_env.arrays import Array
+from bots_env.compilation import Kernel, kernel
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
@@ -12,23 +13,39 @@ from bots_env.scenarios.view import WorldView
 S = TypeVar("S", bound=Settings)
 
 
+class Outcome(NamedTuple):
+    """How some episodes between two teams have ended."""
+
+    scores: Array
+    """(worlds, 2): each team's score."""
+
+    won: Array
+    """(worlds, 2): whether each team has won. In a draw neither has."""
+
+
 @kernel
-def _no_rule(worlds: Worlds, game: Any, settings: Array) -> None:
+def _no_rule(worlds: Worlds, state: Any, settings: Array) -> None:
     pass
 
 
 class Scenario(ABC, Generic[S]):
     """A game with its settings, which are the keyword arguments. It holds no state of play.
 
-    The four kernels each loop over `worlds.active`. They take `(worlds, game, settings)`, where
-    `game` came from `allocate` and `settings[0]` is the record of the settings.
+    The four kernels each loop over `worlds.active`. They take `(worlds, state, settings)`, where
+    `state` came from `allocate` and `settings[0]` is the record of the settings.
+
+    Raises:
+        UsageError: A setting is unknown or out of range, or the settings cannot be played.
     """
 
     name: ClassVar[str]
     """With its version, as in "gatherers_v0"."""
 
     settings_type: type[S]
+    """Its subclass of `Settings`."""
+
     view_type: ClassVar[type[WorldView]] = WorldView
+    """The class of `env.world`."""
 
     baseline: ClassVar[str] = "random"
     """The name of the policy that fills a seat when nobody says otherwise."""
@@ -36,8 +53,21 @@ class Scenario(ABC, Generic[S]):
     measures: ClassVar[tuple[str, ...]] = ()
     """The names of `worlds.measures`, which become the keys of each agent's info."""
 
+    events: ClassVar[tuple[str, ...]] = ()
+    """The names of `worlds.events`: what its kernels count for each agent, from 0 each episode."""
+
+    payoff: ClassVar[str] = "reward"
+    """What evaluations and tournaments rank by.
+
+    "reward" is the first seat's mean reward per cycle. "margin", in a game with an `outcome`, is
+    the first team's score less the second's. A measure's name is its last value for the first seat.
+    """
+
+    win_condition: ClassVar[str] = ""
+    """For tables, in a game with an `outcome`: a few words that follow "A win is"."""
+
     begin: ClassVar[Kernel[..., None]] = _no_rule
-    """At reset, once the discs are placed: set all of `game`. Measures start at 0."""
+    """At reset, once the discs are placed: set all of `state`. Measures start at 0."""
 
     interact: ClassVar[Kernel[..., None]] = _no_rule
     """Before the discs move: resolve requests. Zeroing an agent's action makes it coast."""
@@ -52,8 +82,15 @@ class Scenario(ABC, Generic[S]):
         self.settings: S = self.settings_type.from_dict(settings)
 
     def allocate(self, num_worlds: int) -> tuple[Array, ...]:
-        """The game's own state: a module-level NamedTuple of arrays, the worlds first in each."""
+        """The game's own state: a module-level NamedTuple of arrays, the worlds first in each.
+
+        An array or field that is missing from an older pickle keeps the values given here.
+        """
         return ()
+
+    def outcome(self, world: Any) -> Outcome | None:
+        """In a game of two teams: the scores and winners, given a view of many finished worlds."""
+        return None
 
     @abstractmethod
     def draw(self, world: Any) -> Scene:

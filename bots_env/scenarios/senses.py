@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bots_env.compilation import Array, Record, helper
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
 from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
 
 NO_SLOT = -1
@@ -62,9 +63,11 @@ def vector(seen: Array, start: int) -> tuple[float, float]:
 
 @helper
 def position(seen: Array, slot: int) -> tuple[float, float]:
+    """From the observer to the disc in a slot, over `sight + 2 * radius`."""
     return vector(seen, slot + DX)
 
 
 @helper
 def velocity(seen: Array, slot: int) -> tuple[float, float]:
+    """That of the disc in a slot, over `max_speed`."""
     return vector(seen, slot + VX)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array, make_record
 from bots_env.errors import UsageError, UsageTypeError, real_number, unknown, whole_number
 from bots_env.physics.placement import MAX_COVER
 from bots_env.scenarios.layout import Layout
@@ -151,8 +151,7 @@ class Settings(ABC):
                 values[f"{field.name}_{choice}"] = value == choice
             if not field.metadata["choices"] and not field.metadata["optional"]:
                 values[field.name] = value
-        dtype = np.dtype([(name, type(value)) for name, value in values.items()], align=True)
-        return np.array([tuple(values.values())], dtype)
+        return make_record(values)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_dict, (dataclasses.asdict(self),)

@@ -1,10 +1,12 @@
 """The truth about a world, for people and tests to read. Agents never get it."""
 
-from typing import Any
+import operator
+from typing import Any, Self
 
 import numpy as np
 
-from bots_env.compilation import Array
+from bots_env.arrays import Array
+from bots_env.errors import UsageTypeError
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.settings import Settings
 
@@ -12,24 +14,34 @@ from bots_env.scenarios.settings import Settings
 class WorldView:
     """A live, read-only view: each attribute is a frozen copy of the present state.
 
-    Shapes are given for one world. A batch's view has the worlds as a further, first axis.
+    Shapes are given for one world. A batch's view has the worlds as a further, first axis, and
+    `view[i]` is the view of world i. A game's subclass finds its arrays in `self._state`.
     """
 
-    def __init__(self, settings: Settings, worlds: Worlds, game: Any, which: int | slice) -> None:
+    def __init__(self, settings: Settings, worlds: Worlds, state: Any, which: int | slice) -> None:
         self._settings: Any = settings
         self._worlds = worlds
-        self._game = game
+        self._state = self._game = state  # subclasses for release 0.1 read `_game`
         self._which = which
+
+    def __getitem__(self, world: int) -> Self:
+        if not isinstance(self._which, slice):
+            raise UsageTypeError("This is already the view of one world.")
+        which = range(len(self._worlds.clocks))[operator.index(world)]
+        return type(self)(self._settings, self._worlds, self._state, which)
 
     def read(self, array: Array) -> Any:
         """For subclasses: a frozen copy of this view's part of an array over all worlds."""
-        values = np.array(array[self._which])
-        values.flags.writeable = False
-        return values.item() if values.ndim == 0 else values
+        return _frozen(np.array(array[self._which]))
 
     def _pairs(self, first: str, second: str) -> Any:
-        discs = self._worlds.discs
-        return self.read(np.stack([discs[first], discs[second]], axis=-1))
+        discs = self._worlds.discs[self._which]
+        return _frozen(np.stack([discs[first], discs[second]], axis=-1))
+
+    @property
+    def settings(self) -> Any:
+        """The frozen settings."""
+        return self._settings
 
     @property
     def positions(self) -> Any:
@@ -56,6 +68,11 @@ class WorldView:
         """The cycles played in this episode."""
         return self.read(self._worlds.clocks["cycle"])
 
+    @property
+    def events(self) -> Any:
+        """(agents, events): this episode's count of each of the game's `events`."""
+        return self.read(self._worlds.events)
+
     def state_parts(self) -> list[Array]:
         """The pieces of `state`, all within [-1, 1]. A game's view adds its own."""
         settings = self._settings
@@ -70,3 +87,8 @@ class WorldView:
         worlds = np.shape(self.cycle)
         parts = [np.reshape(part, (*worlds, -1)) for part in self.state_parts()]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+
+def _frozen(values: Array) -> Any:
+    values.flags.writeable = False
+    return values.item() if values.ndim == 0 else values

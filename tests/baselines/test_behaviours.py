@@ -36,5 +36,7 @@ def test_a_ratio_with_too_few_events_says_nothing():
 def test_only_a_whole_ring_counts_as_turning():
     angles = np.linspace(0, 6 * np.pi, 61)[:, None] + np.radians([0, 120, 240])
     positions = np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    assert friendship._most_turns(np.tile([1, 2, 0], (61, 1)), positions) == pytest.approx(3)
-    assert friendship._most_turns(np.tile([1, 2, -1], (61, 1)), positions) == 0
+    friends, rings = np.tile([1, 2, 0], (61, 1)), np.zeros((61, 3), int)
+    assert friendship._most_turns(friends, rings, positions) == pytest.approx(3)
+    friends[21:, 2], rings[21:] = -1, -1
+    assert friendship._most_turns(friends, rings, positions) == pytest.approx(1)

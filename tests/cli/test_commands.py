@@ -129,3 +129,8 @@ def test_help(run, command):
     status, out, _ = run(command)
     assert status == 0
     assert "usage" in out
+
+
+def test_a_policys_file_may_have_a_name_that_is_no_identifier(run):
+    Path("2nd-try.py").write_text("def act(seen): return seen[..., :3]\n")
+    assert "5 x 2nd-try:act" in run(f"evaluate gatherers --red 2nd-try:act {SHORT}")[1]

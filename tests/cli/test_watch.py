@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from bots_baselines.cli import main
-from bots_env.render import viewer, watching
+from bots_env.render import window
+from bots_env.viewer import app as viewer
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def test_the_printed_seed_repeats_the_match(watch):
 def test_an_untouched_window_ends_by_itself_with_the_same_result(watch, monkeypatch):
     flags = "friendly --max-cycles 4 --seed 0"
     _, unseen, _ = watch(flags)
-    monkeypatch.setattr(watching, "has_display", pygame.display.get_init)
+    monkeypatch.setattr(window, "has_display", pygame.display.get_init)
     monkeypatch.setattr(viewer, "LINGER_FRAMES", 1)
     assert watch(flags)[:2] == (0, unseen)
 

@@ -5,11 +5,10 @@ import pickletools
 import numpy as np
 import pytest
 
-from bots_env import UsageError, friendly_v0, gatherers_v0
+from bots_env import BatchEnv, UsageError, friendly_v0, gatherers_v0
 from bots_env.batch.simulation import Simulation
-from bots_env.render.display import Display
-from bots_env.render.palette import FLOOR
-from bots_env.render.raster import dots, stroke
+from bots_env.render.drawing.palette import FLOOR
+from bots_env.render.drawing.raster import dots, stroke
 from bots_env.scenarios.friendly import FriendlyGame
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, YELLOW, Scene, Score, Zone
 
@@ -37,9 +36,9 @@ def frame_of(scene, **settings):
         def draw(self, world):
             return scene
 
-    simulation = Simulation(Mine(**settings))
-    simulation.reset(0)
-    return Display("rgb_array").render(simulation)
+    batch = BatchEnv(Mine(**settings), 1, render_mode="rgb_array")
+    batch.reset(0)
+    return batch.render()
 
 
 def test_each_frame_is_a_fresh_array(game):
@@ -86,8 +85,8 @@ def test_an_arrow_joins_an_agent_to_its_friend():
 def test_rings_chasers_and_the_friendless_are_told_apart():
     simulation = Simulation(FriendlyGame(n_agents=11))
     simulation.reset(0)
-    simulation.game.friends[0] = [1, 2, 0, 0, 3, -1, 5, 8, 9, 10, 7]
-    scene = simulation.scenario.draw(simulation.view(0))
+    simulation.state.friends[0] = [1, 2, 0, 0, 3, -1, 5, 8, 9, 10, 7]
+    scene = simulation.scenario.draw(simulation.world[0])
     expected = [ORANGE] * 3 + [BLUE, BLUE, GREY, BLUE] + [ORANGE] * 4
     assert np.array_equal(scene.colours, expected)
     assert scene.status == "2 rings"
@@ -113,17 +112,20 @@ def test_a_copy_keeps_the_trails_as_plain_data():
     }
 
 
-def test_a_batch_is_drawn_by_its_first_world():
-    frames = []
-    for num_worlds in (1, 5):
-        simulation = Simulation(FriendlyGame(), num_worlds, bots={"agent": "friendly"})
-        simulation.reset(4)
-        display = Display("rgb_array")
-        for _ in range(5):
-            simulation.step()
-            display.follow(simulation, 30)
-        frames.append(display.render(simulation))
-    assert np.array_equal(*frames)
+def test_each_world_of_a_batch_is_drawn_as_a_parallel_env_would_be_across_restarts():
+    settings = {"bots": {"agent": "friendly"}, "max_cycles": 15, "render_mode": "rgb_array"}
+    batch, env = friendly_v0.batch_env(3, **settings), friendly_v0.parallel_env(**settings)
+    batch.reset(seed=4)
+    env.reset(seed=6)
+    for cycle in range(1, 20):
+        batch.step()
+        env.step({})
+        if cycle == 15:
+            env.reset()
+        assert np.array_equal(batch.render(world=2), env.render())
+    assert not np.array_equal(batch.render(), env.render())
+    with pytest.raises(UsageError, match="world must be from 0 to 2"):
+        batch.render(3)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from bots_env import UsageError, gatherers_v0
+from bots_env import UsageError, gatherers_v0, watch
 from bots_env.render.recording import recording
-from bots_env.render.watching import watch
 from bots_env.scenarios.gatherers import GatherersGame
 
 

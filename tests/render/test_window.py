@@ -9,7 +9,7 @@ import pytest
 
 from bots_env import UsageError, friendly_v0
 from bots_env.render import window
-from bots_env.render.lettering import words
+from bots_env.render.drawing.text import render_text
 
 
 class FakeTime:
@@ -42,7 +42,7 @@ def started(mode="human"):
 
 
 def window_of(env):
-    return env._display._window
+    return env._inner._display._window
 
 
 def press_close(env):
@@ -174,7 +174,7 @@ def test_another_librarys_pygame_quit_does_no_harm(clock):
     pygame.quit()
     shown.step({})
     shown.close()
-    words.cache_clear()
+    render_text.cache_clear()
     assert np.array_equal(drawn.render(), before)
 
 

@@ -172,3 +172,24 @@ def test_a_discrete_action_is_a_direction_with_or_without_interact(action):
     expected = (np.cos(angle), np.sin(angle)) if action % 9 else COAST[:2]
     assert env.world.velocities[0] == approx(expected, abs=1e-6)
     assert (env.world.carrier[0] == 0) == (action >= 9)
+
+
+@pytest.mark.parametrize(
+    ("start", "food", "push", "events"),
+    [
+        ((150, 150), (161, 150), 0, [1, 0, 0]),
+        ((250, 250), (261, 250), 0, [1, 1, 0]),
+        ((80, 30), (91, 30), -1, [1, 0, 1]),
+        ((30, 30), (41, 30), 0, [1, 0, 0]),
+    ],
+    ids=["in the open", "stolen", "brought home", "moved within home"],
+)
+def test_events_count_pick_ups_steals_and_deliveries_until_the_next_episode(
+    start, food, push, events
+):
+    env, _ = gatherers([start], food=[food, (150, 20)])
+    step(env, red_0=(0, 0, 1))
+    step(env, 20, red_0=(push * 0.2, 0, 0))
+    assert (env.world.carrier[0], env.world.events.tolist()) == (-1, [events])
+    env.reset()
+    assert not env.world.events.any()

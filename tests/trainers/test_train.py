@@ -61,7 +61,7 @@ def test_the_exported_policy_acts_as_the_torch_network_does():
     with torch.no_grad():
         model.policy.action_net.weight *= 50
         model.policy.log_std[:] = -30
-    ppo.export(model, scenario.settings).save("policy.npz")
+    ppo.export(model, scenario).save("policy.npz")
     observations = model.env.reset()
     expected, _ = model.predict(observations, deterministic=True)
     assert np.abs(expected).max() > 0.1

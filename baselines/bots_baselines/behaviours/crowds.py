@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio
-from bots_env.compilation import Array
+from bots_env import BatchEnv
+from bots_env.authoring import Array
 from bots_env.evaluation import Estimate
 
 SPELL = 500  # cycles at home without a break
@@ -29,7 +30,7 @@ def trapped_at_home(study: Study) -> Finding:
     return Finding(
         "Agents get trapped at home",
         [
-            Figure(f"Spells of {SPELL} cycles at home a game, 20 v 2", Estimate.of_mean(few)),
+            Figure(f"Spells of {SPELL} cycles at home per game, 20 v 2", Estimate.of_mean(few)),
             Figure("Spells, 80 v 2", Estimate.of_mean(many)),
             Figure("Spells, 20 v 2 with drifting food", Estimate.of_mean(few_drifting)),
             Figure("Spells, 80 v 2 with drifting food", Estimate.of_mean(drifting)),
@@ -38,7 +39,7 @@ def trapped_at_home(study: Study) -> Finding:
             Figure("80 v 2 less 20 v 2", Estimate.of_mean(many - few), at_least=0),
             Figure("Drifting over stationary, 80 v 2", ratio(drifting, many), at_most=0.1),
             Figure(
-                "Staged trap: escapes a game before any theft",
+                "Staged trap: escapes per game before any theft",
                 Estimate.of_mean(escaped < opened),
                 at_most=0,
             ),
@@ -55,22 +56,24 @@ def trapped_at_home(study: Study) -> Finding:
 
 def _spells(study: Study, **settings: Any) -> Array:
     """For each game of 3,000 cycles, how often an agent stayed in its base for a whole spell."""
-    simulation = study.start("gatherers", study.games(40), n_blue=2, max_cycles=3000, **settings)
-    at_home = simulation.settings.layout.unpack(simulation.observations).at_home
-    stay, spells = np.zeros(at_home.shape), np.zeros(simulation.num_worlds)
-    for _, playing in cycles(simulation):
-        stay = (stay + 1) * at_home * playing[:, None]
+    batch = study.start("gatherers", study.games(40), n_blue=2, max_cycles=3000, **settings)
+    stay, spells = np.zeros(_at_home(batch).shape), np.zeros(batch.num_worlds)
+    for _, playing in cycles(batch):
+        stay = (stay + 1) * _at_home(batch) * playing[:, None]
         spells += (stay == SPELL).sum(axis=1)
     return spells
 
 
 def _staged_trap(study: Study) -> tuple[Array, Array]:
     """For each game, the cycles in which the arc was first opened and red first left its base."""
-    simulation = study.start("gatherers", study.games(100), _TRAP, **_TRAP_SETTINGS)
-    red_at_home = simulation.settings.layout.unpack(simulation.observations).at_home[:, 0]
-    opened, escaped = np.full((2, simulation.num_worlds), np.inf)
-    for world, _ in cycles(simulation):
+    batch = study.start("gatherers", study.games(100), _TRAP, **_TRAP_SETTINGS)
+    opened, escaped = np.full((2, batch.num_worlds), np.inf)
+    for world, _ in cycles(batch):
         taken = (world.carrier[:, : len(_ARC)] >= 0).any(axis=1)
         opened = np.minimum(opened, np.where(taken, world.cycle, np.inf))
-        escaped = np.minimum(escaped, np.where(red_at_home, np.inf, world.cycle))
+        escaped = np.minimum(escaped, np.where(_at_home(batch)[:, 0], np.inf, world.cycle))
     return opened, escaped
+
+
+def _at_home(batch: BatchEnv) -> Array:
+    return np.asarray(batch.layout.unpack(batch.observe_all()).at_home)

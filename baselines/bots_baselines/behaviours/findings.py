@@ -7,15 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.batch.policy import MAX_SEED
-from bots_env.batch.seats import among_baselines
-from bots_env.batch.simulation import Simulation
-from bots_env.compilation import Array
+from bots_env import BatchEnv
+from bots_env.authoring import Array, Entries
 from bots_env.errors import real_number, whole_number
-from bots_env.evaluation.estimates import CONFIDENCE, Estimate
-from bots_env.evaluation.matches import play_out
-from bots_env.games import find_game
-from bots_env.render.display import RENDER_FPS, Display
+from bots_env.evaluation import Estimate
+from bots_env.registry import find_game
 
 
 @dataclass(frozen=True)
@@ -27,18 +23,19 @@ class Study:
     pictures: bool = False
 
     def __post_init__(self) -> None:
-        whole_number("seed", self.seed, 0, MAX_SEED // 2)
+        whole_number("seed", self.seed, 0, 2**63 - 1)
         real_number("effort", self.effort, 0.001, 100)
 
     def games(self, at_full_effort: int) -> int:
         return max(round(at_full_effort * self.effort), 2)
 
-    def start(self, game: str, games: int, options: Any = None, **settings: Any) -> Simulation:
-        """A batch of worlds, with the script in every seat."""
-        scenario = find_game(game)(**settings)
-        simulation = Simulation(scenario, games, among_baselines(scenario, None), threads=None)
-        simulation.reset(self.seed, options)
-        return simulation
+    def start(self, game: str, games: int, options: Any = None, **settings: Any) -> BatchEnv:
+        """A batch of worlds that wait at their ends, with the script in every seat."""
+        kind = find_game(game)
+        bots = dict.fromkeys(kind().settings.teams, kind.baseline)
+        batch = Entries(kind).batch_env(games, bots=bots, autoreset="disabled", **settings)
+        batch.reset(self.seed, options)
+        return batch
 
     def snapshots(
         self, captions: dict[int, str], game: str, options: Any = None, **settings: Any
@@ -46,29 +43,24 @@ class Study:
         """Pictures of the first game at some cycles, by caption; none unless they are wanted."""
         if not self.pictures:
             return {}
-        simulation, display, frames = (
-            self.start(game, 1, options, **settings),
-            Display("rgb_array"),
-            {},
-        )
+        batch, frames = self.start(game, 1, options, render_mode="rgb_array", **settings), {}
         for cycle in range(1, max(captions) + 1):
-            simulation.step()
-            display.follow(simulation, RENDER_FPS)
+            batch.step()
             if cycle in captions:
-                frames[captions[cycle]] = np.asarray(display.render(simulation))
+                frames[captions[cycle]] = np.asarray(batch.render())
         return frames
 
 
-def cycles(simulation: Simulation) -> Iterator[tuple[Any, Array]]:
+def cycles(batch: BatchEnv) -> Iterator[tuple[Any, Array]]:
     """Play each world to its end. After a cycle, yields their view and which of them played it."""
-    world = simulation.view(slice(None))
+    world, playing = batch.world, np.ones(batch.num_worlds, bool)
     try:
-        for playing in play_out(simulation):
-            mask = np.zeros(simulation.num_worlds, bool)
-            mask[playing] = True
-            yield world, mask
+        while playing.any():
+            _, _, terminated, truncated, _ = batch.step()
+            yield world, playing
+            playing = ~(terminated | truncated)
     finally:
-        simulation.close()
+        batch.close()
 
 
 @dataclass(frozen=True)
@@ -118,24 +110,5 @@ class Finding:
         return "reproduced" if all(figure.is_met for figure in self.all_figures) else "inconclusive"
 
 
-def resampled(statistic: Any, *totals: Array) -> Estimate:
-    """A statistic of sums over games, with an interval from resampling whole games.
-
-    Events within a game are not independent, so counting each as a trial would overstate the case.
-    """
-
-    def of_sums(*samples: Array, axis: int = -1) -> Any:
-        return statistic(*(sample.sum(axis=axis) for sample in samples))
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rng, mean = np.random.default_rng(0), float(of_sums(*totals))
-        games = rng.integers(len(totals[0]), size=(2000, len(totals[0])))
-        draws = of_sums(*(total[games] for total in totals))
-    if not np.isfinite(draws).all():  # too few events to say anything
-        return Estimate(mean, -math.inf, math.inf)
-    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return Estimate(mean, float(low), float(high))
-
-
 def ratio(numerators: Array, denominators: Array) -> Estimate:
-    return resampled(np.divide, numerators, denominators)
+    return Estimate.of_totals(np.divide, numerators, denominators)

@@ -6,29 +6,29 @@ from typing import Any
 import numpy as np
 
 from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio
-from bots_env.compilation import Array
+from bots_env.authoring import Array
 from bots_env.evaluation import Estimate
 
 SETTLED = 800  # the cycle from which motion is measured, to the end at 1,000
 
 
 def never_mutual(study: Study) -> Finding:
-    simulation = study.start("friendly", study.games(100))
-    mutual, everyone = np.zeros(simulation.num_worlds), np.arange(simulation.settings.n_agents)
-    for world, _ in cycles(simulation):
+    batch = study.start("friendly", study.games(100))
+    mutual, everyone = np.zeros(batch.num_worlds), np.arange(batch.settings.n_agents)
+    for world, _ in cycles(batch):
         friend = world.friend
         chosen_back = (friend >= 0) & (np.take_along_axis(friend, friend, axis=1) == everyone)
         mutual += chosen_back.sum(axis=1) / 2
     return Finding(
         "Friendship is never mutual",
-        [Figure("Mutual pairs a game, over all cycles", Estimate.of_mean(mutual), at_most=0)],
+        [Figure("Mutual pairs per game, over all cycles", Estimate.of_mean(mutual), at_most=0)],
         snapshots=study.snapshots({10: "Cycle 10: each arrow points one way"}, "friendly"),
     )
 
 
 def rings_spin(study: Study) -> Finding:
-    friends, positions = _settled_play(study, study.games(300))
-    spun = np.array([_most_turns(*game) >= 2 for game in zip(friends, positions, strict=True)])
+    games = zip(*_settled_play(study, study.games(300)), strict=True)
+    spun = np.array([_most_turns(*game) >= 2 for game in games])
     name = "Games in which a ring makes 2 turns in cycles 800-1000"
     return Finding(
         "Rings of three or more spin",
@@ -39,15 +39,15 @@ def rings_spin(study: Study) -> Finding:
 
 def long_sight_knots(study: Study) -> Finding:
     def pace(sight: int) -> Array:
-        _, positions = _settled_play(study, study.games(80), n_agents=50, sight=sight, max_speed=4)
+        *_, positions = _settled_play(study, study.games(80), n_agents=50, sight=sight, max_speed=4)
         return np.asarray(np.linalg.norm(np.diff(positions, axis=1), axis=-1).mean(axis=(1, 2)) / 4)
 
     short, long = pace(60), pace(400)
     return Finding(
         "Long sight knots the snakes",
         [
-            Figure("Distance a cycle over max_speed, sight 60", Estimate.of_mean(short)),
-            Figure("Distance a cycle over max_speed, sight 400", Estimate.of_mean(long)),
+            Figure("Distance per cycle over max_speed, sight 60", Estimate.of_mean(short)),
+            Figure("Distance per cycle over max_speed, sight 400", Estimate.of_mean(long)),
         ],
         [
             Figure("Sight 400 over sight 60", ratio(long, short), at_most=1 / 3),
@@ -57,38 +57,25 @@ def long_sight_knots(study: Study) -> Finding:
     )
 
 
-def _settled_play(study: Study, games: int, **settings: Any) -> tuple[Array, Array]:
-    """Friends (games, cycles, agents) and positions (games, cycles, agents, 2), once settled."""
+def _settled_play(study: Study, games: int, **settings: Any) -> list[Array]:
+    """Once settled: friends and rings (games, cycles, agents), and positions (..., 2)."""
     frames = [
-        (world.friend, world.positions)
+        (world.friend, world.ring, world.positions)
         for world, _ in cycles(study.start("friendly", games, **settings))
         if world.cycle[0] >= SETTLED
     ]
-    friends, positions = (np.stack(part, axis=1) for part in zip(*frames, strict=True))
-    return friends, positions
+    return [np.stack(part, axis=1) for part in zip(*frames, strict=True)]
 
 
-def _most_turns(friends: Array, positions: Array) -> float:
+def _most_turns(friends: Array, rings: Array, positions: Array) -> float:
     """The most net turns about its centre that any ring makes while it stays whole."""
     most = 0.0
-    for ring in {ring for friend in friends[::20] for ring in _rings(friend)}:
-        members = list(ring)
-        whole = (friends[:, members] == np.roll(members, -1)).all(axis=1)
-        places = positions[:, members] @ np.array([1, 1j])
-        spokes = places - places.mean(axis=1, keepdims=True)
-        turns = np.angle(spokes[1:] * spokes[:-1].conj()).mean(axis=1) / math.tau
-        most = max(most, abs(turns[whole[1:] & whole[:-1]].sum()))
+    for friend, ring in zip(friends[::20], rings[::20], strict=True):
+        for number in np.unique(ring[ring >= 0]):
+            members = ring == number
+            whole = (friends[:, members] == friend[members]).all(axis=1)
+            places = positions[:, members] @ np.array([1, 1j])
+            spokes = places - places.mean(axis=1, keepdims=True)
+            turns = np.angle(spokes[1:] * spokes[:-1].conj()).mean(axis=1) / math.tau
+            most = max(most, abs(turns[whole[1:] & whole[:-1]].sum()))
     return most
-
-
-def _rings(friend: Array) -> set[tuple[int, ...]]:
-    """Each cycle of friendships, in order from its lowest member."""
-    rings = set()
-    for first in range(len(friend)):
-        path, member = [first], int(friend[first])
-        while member > first and member not in path:
-            path.append(member)
-            member = int(friend[member])
-        if member == first:
-            rings.add(tuple(path))
-    return rings

@@ -5,8 +5,8 @@ from typing import cast
 import numpy as np
 
 from bots_baselines.behaviours.findings import Figure, Finding, Study, ratio
-from bots_env.compilation import Array
-from bots_env.evaluation import Estimate, GatherersEvaluation, evaluate
+from bots_env.authoring import Array
+from bots_env.evaluation import Estimate, TeamEvaluation, evaluate
 
 MAP_SIZES = (1, 2, 3, 4, 6, 8, 12)
 MAP_CYCLES = 5000
@@ -65,4 +65,4 @@ def _outcomes(study: Study, games: int, red: int, blue: int, limit: int) -> dict
         n_blue=blue,
         max_cycles=limit,
     )
-    return cast(GatherersEvaluation, result).outcomes
+    return cast(TeamEvaluation, result).outcomes

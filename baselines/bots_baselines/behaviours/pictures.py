@@ -9,7 +9,7 @@ import numpy as np
 from bots_baselines import plots
 from bots_baselines.behaviours.findings import Figure, Finding
 from bots_baselines.behaviours.outcomes import MAP_CYCLES, MAP_SIZES
-from bots_env.compilation import Array
+from bots_env.authoring import Array
 
 
 def draw_finding(finding: Finding, path: Path) -> None:

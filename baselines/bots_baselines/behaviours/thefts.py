@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio, resampled
-from bots_env.compilation import Array
+from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio
+from bots_env.authoring import Array
 from bots_env.evaluation import Estimate
 
 PURSUIT = 40  # the widest gap at which an opponent behind the carrier is a pursuer
@@ -56,7 +56,7 @@ def lone_thief_loses(study: Study) -> Finding:
         (carries.count(thefts & ~carries.kept), carries.count(thefts))
         for thefts in (contested & ~log["mate_in_sight"], contested & log["mate_in_sight"])
     )
-    difference = resampled(lambda a, b, c, d: a / b - c / d, *alone, *company)
+    difference = Estimate.of_totals(lambda a, b, c, d: a / b - c / d, *alone, *company)
     return Finding(
         "A lone thief loses its prize",
         [
@@ -82,7 +82,7 @@ def dropping_in_front_shields(study: Study) -> Finding:
         )
 
     (*front, by_itself), (*behind, _) = pursuits(0), pursuits(180)
-    advantage = resampled(lambda a, b, c, d: (a / b) / (c / d), *front, *behind)
+    advantage = Estimate.of_totals(lambda a, b, c, d: (a / b) / (c / d), *front, *behind)
     return Finding(
         "Dropping in front shields the food",
         [
@@ -106,7 +106,7 @@ def drifting_food_keeps_teams_home(study: Study) -> Finding:
     return Finding(
         "Drifting food keeps teams at home",
         [
-            Figure("Thefts an agent and 1,000 cycles, stationary", Estimate.of_mean(fixed)),
+            Figure("Thefts per agent per 1,000 cycles, stationary", Estimate.of_mean(fixed)),
             Figure("Thefts, drifting", Estimate.of_mean(drifting)),
             Figure("Thefts, drifting with 30 food", Estimate.of_mean(plenty)),
         ],
@@ -126,14 +126,14 @@ def drifting_food_keeps_teams_home(study: Study) -> Finding:
 
 
 def _record(study: Study, games: int, **settings: Any) -> _Carries:
-    simulation = study.start("gatherers", study.games(games), max_cycles=CYCLES, **settings)
-    rules, world = simulation.settings, simulation.view(slice(None))
+    batch = study.start("gatherers", study.games(games), max_cycles=CYCLES, **settings)
+    rules, world = batch.settings, batch.world
     carrier, bases = world.carrier, world.base
     current = np.zeros(carrier.shape, _CARRY)  # each piece's latest carry
     current["game"], current["carrier"] = np.arange(len(carrier))[:, None], -1
     current["next"] = -1
     finished = []
-    for _ in cycles(simulation):
+    for _ in cycles(batch):
         before, carrier = carrier, world.carrier
         picked = (before < 0) & (carrier >= 0)
         ended = current[picked]

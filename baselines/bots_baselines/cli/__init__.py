@@ -25,9 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(command: str = "--help", *rest: str) -> int:
     if command in ("-h", "--help"):
-        print("usage: bots-env COMMAND [friendly|gatherers] [flags]\n")
+        print("usage: bots-env COMMAND [GAME] [flags]\n")
         print(*(f"  {name:<12}{meaning}" for name, meaning in COMMANDS.items()), sep="\n")
-        print("\nFor a command's flags: bots-env watch gatherers --help")
+        print("\nFor the games: bots-env watch --help. For the flags: bots-env watch GAME --help")
         return 0
 
     from bots_env.errors import UsageError, unknown  # slow enough to be interrupted

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import print_table, progress_bar
-from bots_env.evaluation import Estimate, Evaluation, GatherersEvaluation, evaluate
+from bots_env.evaluation import Estimate, Evaluation, TeamEvaluation, evaluate
 
 _FEW_EPISODES = 10
 
@@ -53,29 +53,32 @@ def main(arguments: Sequence[str]) -> None:
     print(f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}")
     for team in settings.teams:
         print(f"{team}: {_members(result, team)}")
-    if isinstance(result, GatherersEvaluation):
-        _print_match(result)
+    if isinstance(result, TeamEvaluation):
+        _print_match(result, request.scenario.win_condition)
     else:
         _print_policies(result)
 
 
 def _members(result: Evaluation, team: str) -> str:
-    labels = [label for seat, label in result.line_up.items() if seat.startswith(f"{team}_")]
+    labels = [label for seat, label in result.line_up.items() if seat.rpartition("_")[0] == team]
     runs = (f"{len(list(run))} x {label}" for label, run in itertools.groupby(labels))
     return ", ".join(runs) or "nobody"
 
 
-def _print_match(result: GatherersEvaluation) -> None:
-    outcomes = result.outcomes
+def _print_match(result: TeamEvaluation, win_condition: str) -> None:
+    outcomes, (first, second) = result.outcomes, result.settings.teams
     rows = [
         (name.replace("_", " ").capitalize(), f"{share:.1%}", str(outcomes[name].sum()))
         for name, share in result.shares.items()
     ]
-    rows.append(("Margin, red - blue", f"{result.margin:+.2f}", ""))
+    rows.append((f"Margin, {first} - {second}", f"{result.margin:+.2f}", ""))
     rows.append(("Length, cycles", f"{result.length:.0f}", ""))
     print_table(("", "Mean [95% interval]", "Episodes"), rows)
-    print("A win is taking all the food; a draw may still end with one team ahead.")
-    print(_verdict(result.episodes, result.margin, "Red", "Blue", "margin"))
+    if win_condition:
+        print(f"A win is {win_condition}; a draw may still end with one team ahead.")
+    print(
+        _verdict(result.episodes, result.margin, first.capitalize(), second.capitalize(), "margin")
+    )
 
 
 def _print_policies(result: Evaluation) -> None:
@@ -84,7 +87,7 @@ def _print_policies(result: Evaluation) -> None:
         (name.replace("_", " ").capitalize(), *(f"{own[name]:.3f}" for own in policies.values()))
         for name in result.averages
     ]
-    print_table(("An agent a cycle [95% interval]", *policies), rows)
+    print_table(("Per agent per cycle [95% interval]", *policies), rows)
     *challengers, last = policies
     for policy in challengers:
         lead = Estimate.of_mean(result.of_policy(policy) - result.of_policy(last))

@@ -6,9 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import tyro
 
+from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
-from bots_env.games import GAMES, find_game
-from bots_env.scenarios.scenario import Scenario
+from bots_env.registry import find_game, game_names
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def read_flags(
 ) -> Request[T]:
     """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
     if not arguments or arguments[0].startswith("-"):
-        usage = f"usage: bots-env {command} {'|'.join(GAMES)} [flags]"
+        usage = f"usage: bots-env {command} {'|'.join(game_names())} [flags]"
         if {"-h", "--help"} & set(arguments):
             print(f"{usage}\n\n{options.__doc__}\n\nPut --help after the game to see the flags.")
             raise SystemExit(0)

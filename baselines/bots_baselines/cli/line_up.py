@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from bots_baselines.learned import Learned
-from bots_env.batch.names import policy_names
+from bots_env import policy_names
+from bots_env.authoring import Settings
 from bots_env.errors import UsageError
-from bots_env.scenarios.settings import Settings
 
 
 def bots_of(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:

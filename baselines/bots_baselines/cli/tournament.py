@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> None:
     request = read_flags("tournament", Options, arguments, line_up=False)
     options, scenario = request.options, request.scenario
     entries = [entry for text in options.policies for entry in text.split(",") if entry]
-    entries = entries or [scenario.baseline, "random", "idle"]
+    entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
         plots.check_can_plot(options.heat_map)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
@@ -52,8 +52,9 @@ def main(arguments: Sequence[str]) -> None:
             **dataclasses.asdict(scenario.settings),
         )
 
-    two_teams = len(scenario.settings.teams) > 1
-    what, row, column = ("Margin", "red", "blue") if two_teams else ("Reward", "one", "the others")
+    what = scenario.payoff.replace("_", " ").capitalize()
+    first, *others = scenario.settings.teams
+    row, column = (first, " and ".join(others)) if others else ("one", "the others")
     if options.json:
         print(json.dumps(result.to_dict()))
     else:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
-from bots_env.render.camera import FRAME_SIDE
-from bots_env.render.watching import watch
+from bots_env import watch
+from bots_env.viewer import FRAME_SIDE
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,12 +1,19 @@
 """The Friendly algorithm of Applet Bots."""
 
-from bots_baselines.scripted.moves import towards, wander
-from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
-from bots_env.compilation import Array, Record, helper, kernel
-from bots_env.physics.streams import below
-from bots_env.scenarios.friendly import FriendlySettings
-from bots_env.scenarios.layout import SLOT_SIZE
-from bots_env.scenarios.senses import position, sees
+from bots_env import FriendlySettings
+from bots_env.authoring import (
+    SLOT_SIZE,
+    Action,
+    Array,
+    CompiledPolicy,
+    Record,
+    below,
+    helper,
+    position,
+    sees,
+    towards,
+    wander,
+)
 
 
 @helper
@@ -23,18 +30,8 @@ def decide(seen: Array, at: Record, settings: Record, stream: Record) -> Action:
     return wander(stream, request)  # it learns where this friend is one cycle later
 
 
-@kernel
-def _play(turn: Turn, offsets: Array, records: Array) -> None:
-    for w in turn.worlds:
-        for seat in turn.seats:
-            seen, stream = turn.observations[w, seat], turn.streams[w, seat]
-            submit(turn, w, seat, decide(seen, offsets[0], records[0], stream))
-
-
 class Friendly(CompiledPolicy):
     """Picks a friend at random, and chases it for as long as it stays in sight."""
 
     settings_type = FriendlySettings
-
-    def play(self, turn: Turn) -> None:
-        _play(turn, self.offsets, self.record)
+    decide = decide

@@ -1,11 +1,20 @@
 """The Gatherer algorithm of Applet Bots. Its weaknesses are part of it, and stay."""
 
-from bots_baselines.scripted.moves import COAST, towards, wander
-from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
-from bots_env.compilation import Array, Record, helper, kernel
-from bots_env.physics.vectors import length
-from bots_env.scenarios.gatherers import GatherersSettings
-from bots_env.scenarios.senses import position, sees, vector
+from bots_env import GatherersSettings
+from bots_env.authoring import (
+    COAST,
+    Action,
+    Array,
+    CompiledPolicy,
+    Record,
+    helper,
+    length,
+    position,
+    sees,
+    towards,
+    vector,
+    wander,
+)
 
 PICK_UP: Action = (0.0, 0.0, 1.0)
 
@@ -33,18 +42,8 @@ def within_reach(seen: Array, slot: int, settings: Record) -> bool:
     return bool(distance <= (settings.reach + 2 * settings.radius) * (1 + 2.0**-23))
 
 
-@kernel
-def _play(turn: Turn, offsets: Array, records: Array) -> None:
-    for w in turn.worlds:
-        for seat in turn.seats:
-            seen, stream = turn.observations[w, seat], turn.streams[w, seat]
-            submit(turn, w, seat, decide(seen, offsets[0], records[0], stream))
-
-
 class Gatherer(CompiledPolicy):
     """Takes the nearest food home; seeing none, it chases a carrier or else wanders."""
 
     settings_type = GatherersSettings
-
-    def play(self, turn: Turn) -> None:
-        _play(turn, self.offsets, self.record)
+    decide = decide

@@ -1,13 +1,22 @@
 """A stronger Gatherer, with the same eyes and no memory."""
 
 from bots_baselines.scripted.gatherer import within_reach
-from bots_baselines.scripted.moves import COAST, towards
-from bots_env.batch.policy import Action, CompiledPolicy, Turn, submit
-from bots_env.compilation import Array, Record, helper, kernel
-from bots_env.physics.streams import random_direction
-from bots_env.physics.vectors import unit
-from bots_env.scenarios.gatherers import GatherersSettings
-from bots_env.scenarios.senses import position, sees, vector, velocity
+from bots_env import GatherersSettings
+from bots_env.authoring import (
+    COAST,
+    Action,
+    Array,
+    CompiledPolicy,
+    Record,
+    helper,
+    position,
+    random_direction,
+    sees,
+    towards,
+    unit,
+    vector,
+    velocity,
+)
 
 # The weights of a search, beside 1 for keeping its heading.
 _LEAN = 0.6  # away from home, which leads to the enemy's corner
@@ -49,18 +58,8 @@ def _search(seen: Array, at: Record, stream: Record) -> Action:
     return towards((vx - _LEAN * home_x + _JITTER * rx, vy - _LEAN * home_y + _JITTER * ry))
 
 
-@kernel
-def _play(turn: Turn, offsets: Array, records: Array) -> None:
-    for w in turn.worlds:
-        for seat in turn.seats:
-            seen, stream = turn.observations[w, seat], turn.streams[w, seat]
-            submit(turn, w, seat, decide(seen, offsets[0], records[0], stream))
-
-
 class Raider(CompiledPolicy):
     """Steers instead of orbiting, and sweeps towards the enemy's corner instead of dithering."""
 
     settings_type = GatherersSettings
-
-    def play(self, turn: Turn) -> None:
-        _play(turn, self.offsets, self.record)
+    decide = decide

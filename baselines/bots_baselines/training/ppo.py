@@ -18,12 +18,10 @@ from bots_baselines.training import checkpoint
 from bots_baselines.training.blend import BlendedBatch
 from bots_baselines.training.checkpoint import Point
 from bots_baselines.training.recipe import Recipe
+from bots_env import Bots
 from bots_env.adapters.sb3 import SB3VecEnv
-from bots_env.batch.seats import Bots
-from bots_env.batch.storage import MAX_BYTES
+from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
-from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.settings import Settings
 
 Report = Callable[[int, list[Point]], None]
 """Called after each update with the decisions so far, and the curve."""
@@ -31,6 +29,7 @@ Report = Callable[[int, list[Point]], None]
 _FIRST_SEED = 2**31  # training never sees the small seeds that evaluations use
 _FADE_DECISIONS = 10_000_000
 _CHECKPOINT_SECONDS = 30
+_MAX_ROLLOUT_BYTES = 16 * 2**30
 _FREE_TO_CHANGE = ("out", "decisions", "threads")
 
 
@@ -47,7 +46,7 @@ def train(
 
     def save() -> None:
         checkpoint.save(recipe.checkpoint, run, model, curve)
-        export(model, scenario.settings).save(recipe.out)
+        export(model, scenario).save(recipe.out)
 
     def after_update() -> None:
         faded = min(model.num_timesteps / _FADE_DECISIONS, 1)
@@ -58,7 +57,7 @@ def train(
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
         model.set_random_seed(_FIRST_SEED + seed)
-        recorder = _Recorder(curve, save, after_update)
+        recorder = _Recorder(scenario.payoff, curve, save, after_update)
         model.learn(recipe.decisions - model.num_timesteps, recorder, reset_num_timesteps=False)
     save()
     report(model.num_timesteps, curve)
@@ -69,8 +68,12 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
     settings = scenario.settings
     if not settings.continuous_actions:
         raise UsageError("Train with continuous actions; the policy can then play either kind.")
-    if 4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size > MAX_BYTES:
-        raise UsageError(f"A rollout would take over {MAX_BYTES // 2**30} GiB; use fewer worlds.")
+    if (
+        4 * recipe.rollout * recipe.worlds * settings.n_seats * settings.layout.size
+        > _MAX_ROLLOUT_BYTES
+    ):
+        limit = _MAX_ROLLOUT_BYTES // 2**30
+        raise UsageError(f"A rollout would take over {limit} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
     batches = [BlendedBatch(scenario, worlds, bots) for bots in line_ups]
     with warnings.catch_warnings():
@@ -96,13 +99,13 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
         )
 
 
-def export(model: PPO, settings: Settings) -> PolicyFile:
+def export(model: PPO, scenario: Scenario[Any]) -> PolicyFile:
     """The actor of a PPO model whose layers are ReLU, without its critic."""
     policy = model.policy
     modules = [*policy.mlp_extractor.policy_net, policy.action_net]
     layers = [module for module in modules if isinstance(module, torch.nn.Linear)]
     return PolicyFile.of(
-        settings,
+        scenario,
         weights=[layer.weight.detach().numpy().T for layer in layers],
         biases=[layer.bias.detach().numpy() for layer in layers],
         spread=policy.log_std.detach().exp().numpy(),
@@ -113,9 +116,14 @@ class _Recorder(BaseCallback):  # type: ignore[misc]
     """Adds a point to the curve whenever as many episodes have ended as there are learners."""
 
     def __init__(
-        self, curve: list[Point], save: Callable[[], None], after_update: Callable[[], None]
+        self,
+        payoff: str,
+        curve: list[Point],
+        save: Callable[[], None],
+        after_update: Callable[[], None],
     ) -> None:
         super().__init__()
+        self._payoff = payoff
         self._curve, self._save, self._after_update = curve, save, after_update
         self._saved = time.monotonic()
         self._began = self._saved - (curve[-1]["seconds"] if curve else 0)
@@ -124,8 +132,8 @@ class _Recorder(BaseCallback):  # type: ignore[misc]
     def _on_step(self) -> bool:
         for row in np.flatnonzero(self.locals["dones"]):
             info = self.locals["infos"][row]
-            margin = {"margin": info["margin"]} if "margin" in info else {}
-            self._ended.append({"return": float(info["episode"]["r"]), **margin})
+            payoff = {self._payoff: info[self._payoff]} if self._payoff in info else {}
+            self._ended.append({"return": float(info["episode"]["r"]), **payoff})
         if len(self._ended) >= self.training_env.num_envs:
             point = {"decisions": self.num_timesteps, "seconds": time.monotonic() - self._began}
             for name in self._ended[0]:

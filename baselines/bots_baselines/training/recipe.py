@@ -36,7 +36,7 @@ class Recipe:
     entropy: float = 0.01
     """Weight of the entropy bonus, which keeps the policy exploring"""
     sparse_share: float = 0.8
-    """Gatherers: the share of the reward that becomes the change in margin, over 10M decisions"""
+    """In a game with a margin: the share of the reward that becomes its change, by 10M decisions"""
     rate: float = 1e-3
     """First learning rate; it falls to 0"""
     hidden: tuple[int, ...] = (128, 128)

@@ -4,7 +4,7 @@ import numpy as np
 
 from bots_env.scenarios.friendly import drawing, observation, rules
 from bots_env.scenarios.friendly.settings import FriendlySettings
-from bots_env.scenarios.friendly.state import FriendlyView, Game
+from bots_env.scenarios.friendly.state import FriendlyState, FriendlyView
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
 
@@ -12,6 +12,8 @@ __all__ = ["FriendlyGame", "FriendlySettings", "FriendlyView"]
 
 
 class FriendlyGame(Scenario[FriendlySettings]):
+    """Friendly, version 0. The keyword arguments are those of `FriendlySettings`."""
+
     name = "friendly_v0"
     settings_type = FriendlySettings
     view_type = FriendlyView
@@ -22,9 +24,9 @@ class FriendlyGame(Scenario[FriendlySettings]):
     conclude = rules.conclude
     observe = observation.observe
 
-    def allocate(self, num_worlds: int) -> Game:
+    def allocate(self, num_worlds: int) -> FriendlyState:
         shape = (num_worlds, self.settings.n_agents)
-        return Game(friends=np.zeros(shape, np.int32), wishes=np.zeros(shape, np.int32))
+        return FriendlyState(friends=np.zeros(shape, np.int32), wishes=np.zeros(shape, np.int32))
 
     def draw(self, world: FriendlyView) -> Scene:
         return drawing.draw(self.settings, world)

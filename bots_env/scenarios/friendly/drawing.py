@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bots_env.compilation import Array
 from bots_env.scenarios.friendly.settings import FriendlySettings
 from bots_env.scenarios.friendly.state import NOBODY, FriendlyView
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, Scene, Score
@@ -17,7 +16,9 @@ def draw(settings: FriendlySettings, world: FriendlyView) -> Scene:
     gaps = np.hypot(*(positions[friend] - positions).T) - 2 * settings.radius
     closeness = np.where(has_friend, np.clip(1 - gaps / settings.sight, 0, 1), 0)
     mean = float(closeness.mean())
-    in_ring, n_rings = _find_rings(friend)
+    ring = world.ring
+    in_ring = ring != NOBODY
+    n_rings = len(np.unique(ring[in_ring]))
     rings = f"{n_rings:,} ring{'s' * (n_rings != 1)}"
     return Scene(
         colours=_LONELY_CHASING_RINGED[has_friend.astype(int) + in_ring],
@@ -31,15 +32,3 @@ def draw(settings: FriendlySettings, world: FriendlyView) -> Scene:
         ),
         notes={"friend": np.where(has_friend, friend, None), "closeness": closeness},
     )
-
-
-def _find_rings(friend: Array) -> tuple[Array, int]:
-    """Which agents lie on a closed chain of friends, and how many such chains there are."""
-    agents = np.arange(len(friend))
-    ahead, lowest = np.where(friend == NOBODY, agents, friend), agents
-    # The stride doubles until it is longer than any chain, so every walk ends on its ring.
-    for _ in range(len(friend).bit_length()):
-        ahead, lowest = ahead[ahead], np.minimum(lowest, lowest[ahead])
-    in_ring = np.zeros(len(friend), bool)
-    in_ring[ahead] = friend[ahead] != NOBODY
-    return in_ring, int(np.count_nonzero(in_ring & (lowest == agents)))

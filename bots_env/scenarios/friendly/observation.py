@@ -1,10 +1,11 @@
 """What a Friendly agent observes."""
 
-from bots_env.compilation import Array, kernel
+from bots_env.arrays import Array
+from bots_env.compilation import kernel
 from bots_env.physics.grid import index
 from bots_env.physics.sight import look
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.friendly.state import NOBODY, Game, may_befriend
+from bots_env.scenarios.friendly.state import NOBODY, FriendlyState, may_befriend
 from bots_env.scenarios.layout import Field, Group, Layout
 from bots_env.scenarios.senses import sense_disc, sense_selves
 
@@ -21,11 +22,11 @@ def make_layout(slots: int, n_agents: int) -> Layout:
 
 @kernel
 def observe(
-    worlds: Worlds, game: Game, records: Array, offsets: Array, observations: Array
+    worlds: Worlds, state: FriendlyState, records: Array, offsets: Array, observations: Array
 ) -> None:
     slots, arena, at, grid = records[0].slots, worlds.arena[0], offsets[0], worlds.grid
     for w in worlds.active:
-        discs, friends = worlds.discs[w], game.friends[w]
+        discs, friends = worlds.discs[w], state.friends[w]
         sense_selves(observations[w], at, arena, discs)
         index(grid, discs)
         for i in range(len(discs)):

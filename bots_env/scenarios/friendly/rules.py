@@ -2,30 +2,31 @@
 
 import math
 
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.sight import look, within
 from bots_env.physics.vectors import squared_distance
 from bots_env.physics.worlds import INTERACT, Worlds
-from bots_env.scenarios.friendly.state import NOBODY, Game, may_befriend
+from bots_env.scenarios.friendly.state import NOBODY, FriendlyState, may_befriend
 
 MEASURES = ("closeness", "has_friend", "collided")
 _CLOSENESS, _HAS_FRIEND, _COLLIDED = range(len(MEASURES))
 
 
 @kernel
-def begin(worlds: Worlds, game: Game, records: Array) -> None:
+def begin(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     for w in worlds.active:
-        for i in range(game.friends.shape[1]):
-            game.friends[w, i] = game.wishes[w, i] = NOBODY
+        for i in range(state.friends.shape[1]):
+            state.friends[w, i] = state.wishes[w, i] = NOBODY
 
 
 @kernel
-def interact(worlds: Worlds, game: Game, records: Array) -> None:
+def interact(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """Read every wish against what its agent observed; only then grant them, in turn."""
     arena = worlds.arena[0]
     for w in worlds.active:
-        discs, friends, wishes = worlds.discs[w], game.friends[w], game.wishes[w]
+        discs, friends, wishes = worlds.discs[w], state.friends[w], state.wishes[w]
         index(worlds.grid, discs)
         for i in range(len(discs)):
             u = worlds.actions[w, i, INTERACT]
@@ -47,11 +48,11 @@ def _candidate(arena: Record, grid: Grid, discs: Array, friends: Array, i: int, 
 
 
 @kernel
-def conclude(worlds: Worlds, game: Game, records: Array) -> None:
+def conclude(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """End the friendships that are out of sight, and reward the rest."""
     settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
-        discs, friends, measures = worlds.discs[w], game.friends[w], worlds.measures[w]
+        discs, friends, measures = worlds.discs[w], state.friends[w], worlds.measures[w]
         for i in range(len(discs)):
             me, closeness = discs[i], 0.0
             if friends[i] != NOBODY and within(arena, me, discs[friends[i]], arena.sight):

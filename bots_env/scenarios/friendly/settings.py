@@ -10,6 +10,8 @@ from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Settings, setting
 
 @dataclass(frozen=True, kw_only=True)
 class FriendlySettings(Settings):
+    """What can be set in Friendly. The game's page has each range and meaning."""
+
     n_agents: int = setting(30, "Agents in the world", 1, MAX_DISCS)
     slots: int = setting(8, "Discs observed in each group", 1, MAX_SLOTS)
     collision_penalty: float = setting(0.5, "Reward lost in a cycle with a collision", 0)

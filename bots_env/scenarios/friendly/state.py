@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bots_env.compilation import Array, helper
+from bots_env.arrays import Array
+from bots_env.compilation import helper
 from bots_env.scenarios.view import WorldView
 
 NOBODY = -1
 
 
-class Game(NamedTuple):
+class FriendlyState(NamedTuple):
     friends: Array  # (W, A) each agent's friend, or NOBODY
     wishes: Array  # (W, A) whom it asked for in this cycle, or NOBODY
 
@@ -22,10 +23,28 @@ def may_befriend(friends: Array, i: int, j: int) -> bool:
 
 
 class FriendlyView(WorldView):
+    """The truth about a world of Friendly."""
+
     @property
     def friend(self) -> Any:
         """(agents,): the index of each one's friend, or -1."""
-        return self.read(self._game.friends)
+        return self.read(self._state.friends)
+
+    @property
+    def ring(self) -> Any:
+        """(agents,): a number shared by the members of each closed chain of friends, or -1."""
+        from scipy.sparse import csgraph, csr_array
+
+        friend = self.friend
+        agents = np.arange(friend.size).reshape(friend.shape)  # of all worlds, as one graph
+        targets = np.where(friend == NOBODY, agents, agents[..., :1] + friend).ravel()
+        graph = csr_array(
+            (np.ones(friend.size), targets, np.arange(friend.size + 1)), (friend.size, friend.size)
+        )
+        _, labels = csgraph.connected_components(graph, connection="strong")
+        ring = np.where(np.bincount(labels)[labels] > 1, labels, NOBODY).reshape(friend.shape)
+        ring.flags.writeable = False
+        return ring
 
     def state_parts(self) -> list[Array]:
         settings, positions, friend = self._settings, self.positions, self.friend[..., None]

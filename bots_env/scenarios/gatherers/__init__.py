@@ -4,30 +4,38 @@ import numpy as np
 
 from bots_env.scenarios.gatherers import drawing, observation, rules
 from bots_env.scenarios.gatherers.settings import GatherersSettings
-from bots_env.scenarios.gatherers.state import AGENT, FOOD, Game, GatherersView
-from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.gatherers.state import AGENT, FOOD, GatherersState, GatherersView
+from bots_env.scenarios.scenario import Outcome, Scenario
 from bots_env.scenarios.scene import Scene
 
 __all__ = ["GatherersGame", "GatherersSettings", "GatherersView"]
 
 
 class GatherersGame(Scenario[GatherersSettings]):
+    """Gatherers, version 0. The keyword arguments are those of `GatherersSettings`."""
+
     name = "gatherers_v0"
     settings_type = GatherersSettings
     view_type = GatherersView
     baseline = "gatherer"
     measures = rules.MEASURES
+    events = rules.EVENTS
+    payoff = "margin"
+    win_condition = "taking all the food"
     begin = rules.begin
     interact = rules.interact
     conclude = rules.conclude
     observe = observation.observe
 
-    def allocate(self, num_worlds: int) -> Game:
-        return Game(
+    def allocate(self, num_worlds: int) -> GatherersState:
+        return GatherersState(
             agents=np.zeros((num_worlds, self.settings.n_seats), AGENT),
             food=np.zeros((num_worlds, self.settings.n_food), FOOD),
             scores=np.zeros((num_worlds, 2), np.int64),
         )
+
+    def outcome(self, world: GatherersView) -> Outcome:
+        return Outcome(world.scores, world.won)
 
     def draw(self, world: GatherersView) -> Scene:
         return drawing.draw(self.settings, world)

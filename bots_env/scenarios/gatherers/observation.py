@@ -1,11 +1,12 @@
 """What a Gatherers agent observes."""
 
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import index
 from bots_env.physics.sight import look
 from bots_env.physics.vectors import unit
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.gatherers.state import NONE, Game, base_at, team_of, way_home
+from bots_env.scenarios.gatherers.state import NONE, GatherersState, base_at, team_of, way_home
 from bots_env.scenarios.layout import Field, Group, Layout
 from bots_env.scenarios.senses import NO_SLOT, sense_disc, sense_selves
 
@@ -31,11 +32,11 @@ def make_layout(slots: int) -> Layout:
 
 @kernel
 def observe(
-    worlds: Worlds, game: Game, records: Array, offsets: Array, observations: Array
+    worlds: Worlds, state: GatherersState, records: Array, offsets: Array, observations: Array
 ) -> None:
     settings, arena, at, grid = records[0], worlds.arena[0], offsets[0], worlds.grid
     for w in worlds.active:
-        discs, agents, food = worlds.discs[w], game.agents[w], game.food[w]
+        discs, agents, food = worlds.discs[w], state.agents[w], state.food[w]
         sense_selves(observations[w], at, arena, discs)
         for i in range(len(agents)):
             _sense_status(observations[w, i], at, settings, discs[i], agents[i], i)

@@ -2,16 +2,28 @@
 
 import math
 
-from bots_env.compilation import Array, Record, helper, kernel
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.placement import spot_beside
 from bots_env.physics.sight import look
 from bots_env.physics.vectors import length, turned, unit
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
-from bots_env.scenarios.gatherers.state import BLUE, NONE, RED, Game, base_at, team_of, way_home
+from bots_env.scenarios.gatherers.state import (
+    BLUE,
+    NONE,
+    RED,
+    GatherersState,
+    base_at,
+    team_of,
+    way_home,
+)
 
 MEASURES = ("score", "margin")
 _SCORE, _MARGIN = range(len(MEASURES))
+
+EVENTS = ("pick_ups", "steals", "deliveries")
+_PICK_UPS, _STEALS, _DELIVERIES = range(len(EVENTS))
 
 # The dense reward.
 _MARGIN_WEIGHT = 0.1
@@ -20,26 +32,27 @@ _HOME_BONUS = 0.3
 
 
 @kernel
-def begin(worlds: Worlds, game: Game, records: Array) -> None:
+def begin(worlds: Worlds, state: GatherersState, records: Array) -> None:
     settings = records[0]
     for w in worlds.active:
-        discs, agents, food = worlds.discs[w], game.agents[w], game.food[w]
+        discs, agents, food = worlds.discs[w], state.agents[w], state.food[w]
         for i in range(len(agents)):
             discs[i].facing = 1.0 if team_of(settings, i) == RED else -1.0
             agent = agents[i]
             agent.food, agent.carry_timer, agent.rest_timer, agent.potential = NONE, 0, 0, 0.0
+            agent.from_home = False
         for piece in range(len(food)):
             food[piece].carrier = NONE
-        _count_scores(settings, discs, food, game.scores[w], worlds.measures[w])
+        _count_scores(settings, discs, food, state.scores[w], worlds.measures[w])
 
 
 @kernel
-def interact(worlds: Worlds, game: Game, records: Array) -> None:
+def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
     """Resting agents coast; the others pick up food, in this cycle's order."""
     settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
         discs, actions = worlds.discs[w], worlds.actions[w]
-        agents, food = game.agents[w], game.food[w]
+        agents, food = state.agents[w], state.food[w]
         index(worlds.grid, discs)
         for i in worlds.order[w]:
             if i >= len(agents):
@@ -50,6 +63,8 @@ def interact(worlds: Worlds, game: Game, records: Array) -> None:
                 piece = _food_in_reach(settings, arena, worlds.grid, discs, food, i)
                 if piece != NONE:
                     _pick_up(settings, discs[len(agents) + piece], agents[i], food, i, piece)
+                    worlds.events[w, i, _PICK_UPS] += 1
+                    worlds.events[w, i, _STEALS] += food[piece].base == 1 - team_of(settings, i)
 
 
 @helper
@@ -72,17 +87,18 @@ def _pick_up(
     settings: Record, disc: Record, agent: Record, food: Array, i: int, piece: int
 ) -> None:
     agent.food, food[piece].carrier, disc.solid = piece, i, False
+    agent.from_home = food[piece].base == team_of(settings, i)
     agent.carry_timer = settings.carry_cycles + 1  # the cycle of the pick-up does not count
     agent.potential = _potential(settings, team_of(settings, i), disc)
 
 
 @kernel
-def conclude(worlds: Worlds, game: Game, records: Array) -> None:
+def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
     """Run the timers, drop food that is due, then score and reward."""
     settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
         discs, rewards = worlds.discs[w], worlds.rewards[w]
-        agents, food, scores = game.agents[w], game.food[w], game.scores[w]
+        agents, food, scores = state.agents[w], state.food[w], state.scores[w]
         for i in range(len(agents)):
             agents[i].rest_timer = max(agents[i].rest_timer - 1, 0)
             rewards[i] = 0
@@ -96,6 +112,8 @@ def conclude(worlds: Worlds, game: Game, records: Array) -> None:
                 load = discs[len(agents) + agents[i].food]
                 if agents[i].carry_timer == 0:
                     _drop(settings, arena, worlds.grid, discs, agents[i], food, i, load)
+                    is_home = load.solid and base_at(settings, load) == team_of(settings, i)
+                    worlds.events[w, i, _DELIVERIES] += is_home and not agents[i].from_home
                 if settings.reward_dense:
                     potential = _potential(settings, team_of(settings, i), load)
                     rewards[i] = _PROGRESS_WEIGHT * (potential - agents[i].potential)

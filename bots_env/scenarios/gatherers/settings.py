@@ -12,6 +12,8 @@ from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Box, Settings, set
 
 @dataclass(frozen=True, kw_only=True)
 class GatherersSettings(Settings):
+    """What can be set in Gatherers. The game's page has each range and meaning."""
+
     n_red: int = setting(5, "Agents in the red team", 0, MAX_DISCS)
     n_blue: int = setting(5, "Agents in the blue team", 0, MAX_DISCS)
     n_food: int = setting(10, "Pieces of food", 1, MAX_DISCS)

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bots_env.compilation import Array, Record, helper
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
 from bots_env.scenarios.view import WorldView
 
 RED, BLUE = 0, 1
@@ -15,6 +16,7 @@ AGENT = np.dtype(
         ("food", np.int32),  # the piece that it carries, or NONE
         ("carry_timer", np.int32),  # cycles until it drops that
         ("rest_timer", np.int32),  # cycles for which its actions will be ignored
+        ("from_home", np.bool_),  # it picked the piece up in its own base
         ("potential", np.float64),  # of the piece, when the agent was last rewarded for it
     ],
     align=True,
@@ -23,7 +25,7 @@ AGENT = np.dtype(
 FOOD = np.dtype([("carrier", np.int32), ("base", np.int32)], align=True)  # each may be NONE
 
 
-class Game(NamedTuple):
+class GatherersState(NamedTuple):
     agents: Array  # (W, A) AGENT
     food: Array  # (W, n_food) FOOD
     scores: Array  # (W, 2)
@@ -50,36 +52,43 @@ def way_home(settings: Record, team: int, disc: Record) -> tuple[float, float]:
 
 
 class GatherersView(WorldView):
+    """The truth about a world of Gatherers."""
+
     @property
     def carrier(self) -> Any:
         """(n_food,): the disc that carries each piece, or -1."""
-        return self.read(self._game.food["carrier"])
+        return self.read(self._state.food["carrier"])
 
     @property
     def base(self) -> Any:
         """(n_food,): 0 for a piece in red's base, 1 for one in blue's, else -1."""
-        return self.read(self._game.food["base"])
+        return self.read(self._state.food["base"])
 
     @property
     def scores(self) -> Any:
         """(2,): the food in red's base and in blue's."""
-        return self.read(self._game.scores)
+        return self.read(self._state.scores)
+
+    @property
+    def won(self) -> Any:
+        """(2,): whether red has all the food, and whether blue has."""
+        return self.read(self._state.scores == self._settings.n_food)
 
     @property
     def carry_timers(self) -> Any:
         """(agents,): the cycles until each drops its food."""
-        return self.read(self._game.agents["carry_timer"])
+        return self.read(self._state.agents["carry_timer"])
 
     @property
     def rest_timers(self) -> Any:
         """(agents,): the cycles for which each will still rest."""
-        return self.read(self._game.agents["rest_timer"])
+        return self.read(self._state.agents["rest_timer"])
 
     def state_parts(self) -> list[Array]:
         settings = self._settings
         return [
             *super().state_parts(),
-            self.read(self._game.agents["food"]) != NONE,
+            self.read(self._state.agents["food"]) != NONE,
             self.carry_timers / settings.carry_cycles,
             self.rest_timers / max(settings.rest_cycles, 1),
             self.carrier != NONE,

@@ -1,0 +1,20 @@
+"""Names for the types of numpy's arrays, and the making of a record."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+"""A numpy array of any dtype."""
+
+Record: TypeAlias = Any
+"""One element of a structured array. Compiled code reads and writes its fields as attributes."""
+
+
+def make_record(values: dict[str, Any]) -> Array:
+    """An array of one record, from which a kernel reads numbers and flags by name."""
+    # With a last field of its own no record is the start of another, of which numba would warn.
+    fields = values | {"_end": False}
+    dtype = np.dtype([(name, type(value)) for name, value in fields.items()], align=True)
+    return np.array([tuple(fields.values())], dtype)

@@ -1,0 +1,54 @@
+"""The attributes that every kind of environment has."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+from gymnasium import spaces
+
+from bots_env.arrays import Array
+from bots_env.scenarios.layout import Layout
+from bots_env.snapshots import Restorable
+
+
+class Environment(Restorable):
+    """The base of the batch and of each adapter. It asks what it wraps, `_inner`."""
+
+    _inner: Any
+    _own_attributes: ClassVar[tuple[str, ...]] = ("_inner", "state_space")
+
+    @property
+    def settings(self) -> Any:
+        """The frozen settings."""
+        return self._inner.settings
+
+    @property
+    def layout(self) -> Layout:
+        """The named parts of an observation."""
+        layout: Layout = self.settings.layout
+        return layout
+
+    @property
+    def world(self) -> Any:
+        """A read-only view of the truth: the game's `WorldView`."""
+        return self._inner.world
+
+    @property
+    def max_cycles(self) -> int | None:
+        """The one setting that can be assigned; it applies from the next step."""
+        limit: int | None = self._inner.max_cycles
+        return limit
+
+    @max_cycles.setter
+    def max_cycles(self, value: int | None) -> None:
+        self._inner.max_cycles = value
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        """The space of one world's state."""
+        space: spaces.Box = self._inner.state_space
+        return space
+
+    def state(self) -> Array:
+        """The full picture, for centralised critics: (S,) for one world, (W, S) for a batch."""
+        state: Array = self.world.state()
+        return state

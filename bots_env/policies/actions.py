@@ -1,0 +1,94 @@
+"""The two action spaces, and the checks that stand between a caller's actions and the kernels."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from bots_env.arrays import Array
+from bots_env.compilation import helper, kernel
+from bots_env.errors import UsageError, UsageTypeError
+from bots_env.physics.streams import uniform
+from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+
+Action: TypeAlias = tuple[float, float, float]
+"""`(ax, ay, interact)`, each from -1 to 1."""
+
+N_MOVES = 9
+N_DISCRETE = 2 * N_MOVES
+
+_HALF = math.sqrt(0.5)
+_MOVES = np.array([(0, 0), (1, 0), (_HALF, _HALF), (0, 1), (-_HALF, _HALF)], np.float32)
+_MOVES = np.concatenate([_MOVES, 0 - _MOVES[1:]])
+DISCRETE_ACTIONS = np.column_stack(
+    [np.tile(_MOVES, (2, 1)), np.arange(2, dtype=np.float32).repeat(N_MOVES)]
+)
+"""Row k is discrete action k: coast, 8 directions from +x towards +y, then all 9 with interact."""
+
+
+def make_action_space(continuous: bool) -> spaces.Space[Any]:
+    return spaces.Box(-1, 1, (3,), np.float32) if continuous else spaces.Discrete(N_DISCRETE)
+
+
+def nearest_discrete(actions: Array) -> Array:
+    """The discrete actions (...) that best stand for continuous ones (..., 3)."""
+    ax, ay = actions[..., AX], actions[..., AY]
+    direction = np.rint(np.arctan2(ay, ax) / (math.pi / 4)).astype(np.int64) % 8
+    move = np.where(np.hypot(ax, ay) < 0.5, 0, 1 + direction)
+    return np.asarray(move + N_MOVES * (actions[..., INTERACT] > 0))
+
+
+def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
+    try:
+        values = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise UsageError(f"{source} must be numbers of shape {shape}: {error}") from error
+    if values.dtype.kind not in "biuf":
+        raise UsageTypeError(f"{source} must be numbers of shape {shape}, not {given!r:.80}.")
+    if values.shape != shape:
+        raise UsageError(f"{source} must have shape {shape}, not {values.shape}.")
+    return values
+
+
+def read_actions(
+    given: Any, seats: tuple[int, ...], continuous: bool, source: str, who: Callable[..., str]
+) -> Array:
+    """Check actions for an array of `seats`, and return them as float32 of shape (*seats, 3).
+
+    Errors call the whole `source`, and the action at an index `who(*index)`.
+    """
+    values = as_numbers(given, (*seats, 3) if continuous else seats, source)
+    if continuous:
+        valid, rule = np.isfinite(values), "finite, with no NaN or infinity"
+    else:
+        valid = (values >= 0) & (values < N_DISCRETE) & (values == np.floor(values * 1.0))
+        rule = f"a whole number from 0 to {N_DISCRETE - 1}"
+    if np.count_nonzero(valid) < valid.size:
+        index = tuple(np.argwhere(~valid)[0][: len(seats)])
+        raise UsageError(f"{who(*index)} must be {rule}, not {values[index]}.")
+
+    if not continuous:
+        return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
+    if values.dtype != np.float32:  # clipped first, or a huge finite value would become infinite
+        values = values.clip(-1.0, 1.0).astype(np.float32)
+    return values if values.flags.carray else values.copy()
+
+
+@helper
+def clipped(value: float) -> float:
+    """`value` within [-1, 1]. Even NaN comes out finite, so no policy's kernel can harm a world."""
+    return min(value, 1.0) if value > -1.0 else -1.0
+
+
+@kernel
+def take_actions(worlds: Worlds, seats: Array, actions: Array, discrete: bool) -> None:
+    """Give `seats` their (W, seats, 3) actions. A discrete interact draws its strength."""
+    for w in worlds.active:
+        for k in range(len(seats)):
+            given, action = actions[w, k], worlds.actions[w, seats[k]]
+            action[AX], action[AY] = clipped(given[AX]), clipped(given[AY])
+            action[INTERACT] = clipped(given[INTERACT])
+            if discrete and given[INTERACT] > 0:
+                action[INTERACT] = 1 - uniform(worlds.seat_streams[w, seats[k]])

@@ -1,0 +1,164 @@
+"""The base of policies that run compiled, and their one loop over seats."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.compilation import Kernel, helper, kernel
+from bots_env.errors import UsageError, UsageTypeError, whole_number
+from bots_env.physics.streams import MAX_SEED, STREAM
+from bots_env.physics.worlds import AX, AY, INTERACT
+from bots_env.policies.actions import Action, clipped, nearest_discrete
+from bots_env.scenarios.settings import Settings
+from bots_env.snapshots import Restorable
+
+
+class Turn(NamedTuple):
+    """The seats for which a compiled policy is to act. It touches no others."""
+
+    worlds: Array
+    seats: Array
+    observations: Array  # (W, A, D)
+    streams: Array  # (W, A)
+    actions: Array  # (W, A, 3)
+    offsets: Array  # (1,) of the layout
+    settings: Array  # (1,)
+
+
+def _decide(*_: Any) -> Action:
+    """Each policy's copy of `_play_seats` calls that policy's `decide` in place of this."""
+    raise NotImplementedError
+
+
+@kernel
+def _play_seats(turn: Turn, arguments: tuple[Any, ...]) -> None:
+    at, settings = turn.offsets[0], turn.settings[0]
+    for w in turn.worlds:
+        for seat in turn.seats:
+            seen, stream = turn.observations[w, seat], turn.streams[w, seat]
+            ax, ay, interact = _decide(seen, at, settings, stream, *arguments)
+            action = turn.actions[w, seat]
+            action[AX], action[AY], action[INTERACT] = clipped(ax), clipped(ay), clipped(interact)
+
+
+@functools.cache
+def _kernel_for(decide: Callable[..., Action]) -> Kernel[..., None]:
+    return _play_seats.calling("_decide", helper(inspect.unwrap(decide)))
+
+
+class CompiledPolicy(Restorable):
+    """A policy that is one compiled function, `decide`, from an observation to an action.
+
+    Seated as a bot, it runs on the batch's threads, plays by the environment's settings, stays
+    continuous, and draws from its seat's own stream in each world. So an episode does not depend
+    on which other worlds are in the batch.
+
+    Args:
+        settings: Those of the game that it is to play.
+        seed: For its random draws when you call it yourself.
+
+    Raises:
+        UsageError: The settings are not of its `settings_type`, or the class has no `decide`.
+    """
+
+    settings_type: ClassVar[type] = Settings
+    """The settings of the game that it can play. By default it plays any."""
+
+    decide: ClassVar[Callable[..., Action]]
+    """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`."""
+
+    _bits: np.random.PCG64 | None
+    _own_attributes: ClassVar[tuple[str, ...]] = ("settings", "record", "offsets", "_seed", "_bits")
+
+    def __init__(self, settings: Settings, seed: int | None = None) -> None:
+        if not hasattr(self, "decide"):
+            raise UsageTypeError(f"The compiled policy {type(self).__name__} needs a `decide`.")
+        self._check_game(settings)
+        seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+        CompiledPolicy._restore(self, settings, seed)
+
+    @property
+    def name(self) -> str:
+        """What errors and tables call it."""
+        return type(self).__name__.lower()
+
+    def arguments(self) -> tuple[Any, ...]:
+        """Numbers and arrays for `decide` to take after `stream`; by default none.
+
+        Each thread asks for them in each step, so a new array here is that thread's scratch space.
+        """
+        return ()
+
+    def __call__(self, observations: Any) -> Array:
+        """Act on observations of shape (..., D).
+
+        Returns:
+            Actions (..., 3), or (...) if the settings have discrete actions.
+
+        Raises:
+            UsageError: The observations have another shape, or are not all finite.
+        """
+        try:
+            seen = np.array(observations, np.float32, order="C")
+        except (TypeError, ValueError) as error:
+            kind = type(observations).__name__
+            message = f"The policy {self.name!r} takes an array of observations, not this {kind}."
+            raise UsageTypeError(message) from error
+        self.settings.layout.check_shape(seen.shape)
+        if not np.isfinite(seen).all():
+            raise UsageError(f"The policy {self.name!r} was given a NaN or infinite observation.")
+        if self._bits is None:  # made late, so that unseeded copies differ
+            self._bits = np.random.PCG64(self._seed)
+        rows = seen.reshape(1, -1, seen.shape[-1])
+        count = rows.shape[1]
+        streams = self._bits.random_raw((1, count)).view(STREAM)
+        actions = np.empty((1, count, 3), np.float32)
+        seats = np.arange(count)
+        play(self, Turn(np.arange(1), seats, rows, streams, actions, self.offsets, self.record))
+        result = actions.reshape(*seen.shape[:-1], 3)
+        return result if self.settings.continuous_actions else nearest_discrete(result)[()]
+
+    def check_can_play(self, settings: Settings) -> None:
+        """Raise `UsageError` unless it can be seated in an environment with these settings."""
+        if settings.layout.slices != self.settings.layout.slices:
+            raise UsageError(
+                f"The policy {self.name!r} was made for another game or another number of slots. "
+                "Make it from this environment's settings."
+            )
+        self._check_game(settings)
+
+    def _check_game(self, settings: Settings) -> None:
+        if not isinstance(settings, self.settings_type):
+            raise UsageTypeError(
+                f"The policy {self.name!r} needs {self.settings_type.__name__}, not "
+                f"{type(settings).__name__}: pass the `settings` of a game that it can play."
+            )
+
+    def _snapshot(self) -> dict[str, Any]:
+        generator = None if self._bits is None else self._bits.state
+        return {"settings": self.settings, "seed": self._seed, "generator": generator}
+
+    def _restore(self, settings: Settings, seed: int | None, generator: Any = None) -> None:
+        self.settings, self._seed = settings, seed
+        self.record, self.offsets = settings.record(), settings.layout.offsets()
+        self._bits = None
+        if generator is not None:
+            self._bits = np.random.PCG64(0)
+            self._bits.state = generator
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        generator = attributes["_bits"] and attributes["_bits"].state
+        return {
+            "settings": attributes["settings"],
+            "seed": attributes["_seed"],
+            "generator": generator,
+        }
+
+
+def play(policy: CompiledPolicy, turn: Turn) -> None:
+    """Write the policy's action for each seat of each world of the turn."""
+    _kernel_for(type(policy).decide)(turn, policy.arguments())

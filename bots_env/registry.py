@@ -1,0 +1,65 @@
+"""Every game by its name and id. `Entries.register` adds one, ours or a user's."""
+
+from typing import Any, TypeAlias
+
+from bots_env.errors import UsageError, unknown
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
+
+__all__ = ["environment_id", "find_game", "game_names", "ids_for"]
+
+Game: TypeAlias = type[Scenario[Any]]
+
+OUR_NAMESPACE = "bots"
+
+_games: dict[str, Game] = {}
+
+
+def add_game(game: Game, namespace: str) -> str:
+    """Returns its id. As in PettingZoo and Gymnasium, a later game takes over an id."""
+    _games[f"{namespace}/{game.name}"] = game
+    return f"{namespace}/{game.name}"
+
+
+def game_names() -> list[str]:
+    """The short name of each registered game, such as "gatherers"."""
+    return sorted({_short_name(game) for game in _games.values()})
+
+
+def find_game(game: Any) -> Game:
+    """The class of a game.
+
+    Args:
+        game: A registered game's id ("bots/gatherers_v0"), name ("gatherers_v0") or short name
+            ("gatherers"); a game's module or `Entries`; or the class, registered or not.
+
+    Raises:
+        UsageError: No game has that name, or several do. The names of ours always mean ours.
+    """
+    entries = getattr(game, "entries", game)
+    found = game if isinstance(game, type) else getattr(entries, "game", None)
+    if isinstance(found, type) and issubclass(found, Scenario):
+        return found
+    ids = [key for key, known in _games.items() if game in (key, known.name, _short_name(known))]
+    ids = [key for key in ids if key.startswith(f"{OUR_NAMESPACE}/")] or ids
+    if not ids:
+        raise UsageError(unknown("game", game, game_names()))
+    if len({_games[key] for key in ids}) > 1:
+        raise UsageError(
+            f"Several games are called {game!r}; name one by its id: {', '.join(ids)}."
+        )
+    return _games[ids[0]]
+
+
+def environment_id(game: Game) -> str:
+    """The id under which a game was first registered, or else its name."""
+    return next((key for key, known in _games.items() if known is game), game.name)
+
+
+def ids_for(settings: Settings) -> list[str]:
+    """The ids of the games that these settings are for, or whose settings they extend."""
+    return [key for key, game in _games.items() if isinstance(settings, game.settings_type)]
+
+
+def _short_name(game: Game) -> str:
+    return game.name.rpartition("_")[0]

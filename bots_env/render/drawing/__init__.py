@@ -1,0 +1,1 @@
+"""From a game's `Scene` and a view of its world to pixels. It needs no display."""

@@ -1,0 +1,44 @@
+"""Where the discs have just been."""
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.scenarios.view import WorldView
+
+LENGTH = 12
+_MOST_POINTS = 12_000  # a larger crowd has shorter trails, and in the end none
+
+
+class Trails:
+    """`history`, (length, W, discs, 2), has each world's cycle c in row c % length."""
+
+    def __init__(self, history: Array | None = None) -> None:
+        self.history = None if history is None else np.array(history)
+
+    def follow(self, worlds: WorldView) -> None:
+        """Note the present of a view of many worlds. Call it after every cycle and restart."""
+        length = _length(worlds.settings.n_discs)
+        if length < 2:
+            return
+        now, cycles = worlds.positions.astype(np.float32), worlds.cycle
+        if self.history is None:
+            self.history = now[None].repeat(length, axis=0)
+        self.history[:, cycles == 0] = now[cycles == 0]
+        self.history[cycles % length, np.arange(len(now))] = now
+
+    def of(self, world: int, cycle: int) -> Array:
+        """One world's last positions up to `cycle`, oldest first: (cycles, discs, 2)."""
+        if self.history is None:
+            return np.zeros((0, 0, 2), np.float32)
+        return np.roll(self.history[:, world], -(cycle + 1), axis=0)
+
+    @staticmethod
+    def history_from(points: Array, cycle: int) -> Array:
+        """The history of a single world for which `of` gives these points."""
+        missing = _length(points.shape[1]) - len(points)
+        whole = np.concatenate([points[:1].repeat(missing, axis=0), points])
+        return np.roll(whole, cycle + 1, axis=0)[:, None]
+
+
+def _length(n_discs: int) -> int:
+    return min(LENGTH, _MOST_POINTS // n_discs)

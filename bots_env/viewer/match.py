@@ -1,0 +1,95 @@
+"""A world that is being watched: its line-up, its episode and its trails."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from bots_env.arrays import Array
+from bots_env.batch.simulation import Simulation
+from bots_env.errors import UsageError, unknown
+from bots_env.physics.streams import MAX_SEED
+from bots_env.policies.names import Policy
+from bots_env.policies.seating import Bots, LineUp, choices_by_seat
+from bots_env.render.drawing.camera import Camera
+from bots_env.render.drawing.picture import paint, scene_of
+from bots_env.render.drawing.trails import Trails
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scene import Scene
+from bots_env.viewer.keyboard import Keyboard
+
+
+class Match:
+    """Every seat has a bot, or the keyboard. `after_cycle` is called with each new state."""
+
+    def __init__(
+        self, scenario: Scenario[Any], line_up: LineUp, seed: int, player: str | None = None
+    ) -> None:
+        self.player = player
+        self.keyboard = Keyboard()
+        self.after_cycle: Callable[[], None] = lambda: None
+        self._line_up = line_up
+        self._begin(scenario, seed)
+
+    def _begin(self, scenario: Scenario[Any], seed: int) -> None:
+        """If the scenario cannot be played, the present episode is left as it was."""
+        simulation = Simulation(scenario, bots=self._bots(scenario))
+        simulation.reset(seed)
+        self.simulation, self.seed, self.trails = simulation, seed, Trails()
+        self.settings, self.world = simulation.settings, simulation.world[0]
+        if self.player is not None:
+            self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
+        self._note_cycle()
+
+    def _bots(self, scenario: Scenario[Any]) -> Bots:
+        settings = scenario.settings
+        given = self._line_up(settings) if callable(self._line_up) else self._line_up
+        bots: dict[str, str | Policy | type | None] = {}
+        for seat, choice in zip(settings.seats, choices_by_seat(settings, given), strict=True):
+            bots[seat] = scenario.baseline if choice is None else choice
+        if self.player is not None:
+            if self.player not in settings.seats:
+                raise UsageError(unknown("seat to play", self.player, settings.seats))
+            bots[self.player] = self.keyboard
+        return {**(given or {}), **bots}  # the teams' entries too, so that each name is checked
+
+    def change(self, values: Mapping[str, Any]) -> None:
+        """Begin again from the same seed, with some settings changed."""
+        game = type(self.simulation.scenario)
+        self._begin(game(**{**dataclasses.asdict(self.settings), **values}), self.seed)
+
+    def restart(self) -> None:
+        """Begin the episode of the next seed."""
+        self._begin(self.simulation.scenario, (self.seed + 1) % (MAX_SEED + 1))
+
+    def step(self) -> None:
+        self.simulation.step()
+        self._note_cycle()
+
+    def _note_cycle(self) -> None:
+        self._scene: Scene | None = None
+        self.trails.follow(self.simulation.world)
+        self.after_cycle()
+
+    @property
+    def cycle(self) -> int:
+        return int(self.world.cycle)
+
+    @property
+    def is_over(self) -> bool:
+        return self.simulation.n_finished > 0
+
+    @property
+    def scene(self) -> Scene:
+        if self._scene is None:
+            self._scene = scene_of(self.simulation.scenario, self.world)
+        return self._scene
+
+    def picture(self, camera: Camera) -> Array:
+        return paint(self.world, self.scene, self.trails.of(0, self.cycle), camera)
+
+    def policy_of(self, seat: int) -> str:
+        return next(bot.label for bot in self.simulation.seating.bots if seat in bot.seats)
+
+    def result(self) -> str:
+        sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."
+        return f"{sentence} (seed {self.seed}{'' if self.is_over else ', stopped early'})"

@@ -1,0 +1,111 @@
+"""`watch`: a match of any scenario in the viewer, in a file, or unseen.
+
+pygame and Pillow are imported when it is called, so that training never loads them.
+"""
+
+import contextlib
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from bots_env.errors import UsageError, UsageTypeError, whole_number
+from bots_env.physics.streams import MAX_SEED
+from bots_env.policies.seating import LineUp
+from bots_env.registry import find_game
+from bots_env.render.display import RENDER_FPS
+from bots_env.render.drawing.camera import FRAME_SIDE, Camera, frame_size
+from bots_env.scenarios.scenario import Scenario
+
+if TYPE_CHECKING:
+    from bots_env.viewer.match import Match
+
+_FRESH_SEEDS = 100_000  # short enough to type again
+
+
+def watch(
+    scenario: Any,
+    bots: LineUp = None,
+    *,
+    seed: int | None = None,
+    play: str | None = None,
+    record: str | os.PathLike[str] | None = None,
+    record_size: int = FRAME_SIDE,
+    record_every: int = 1,
+    **settings: Any,
+) -> str:
+    """Show a match until its window closes.
+
+    With `record` and nobody playing, or with no display, one episode is played without a window.
+
+    Args:
+        scenario: A game as `evaluate` takes it, or an instance of one, which has its settings.
+        bots: Who plays; the game's baseline has the seats that it leaves out. It may be a function
+            of the settings, for policies that must be made again when a slider moves.
+        seed: The episode's; by default a fresh one.
+        play: A seat to steer from the keyboard.
+        record: A .gif or .mp4 file to write.
+        record_size: Pixels on the longer side of the recording.
+        record_every: Record one cycle in this many.
+        **settings: The game's settings.
+
+    Returns:
+        A sentence on the last episode, with its seed.
+
+    Raises:
+        UsageError: An argument is bad, or the match needs a window and there is no display.
+    """
+    from bots_env.render.window import has_display
+    from bots_env.viewer.match import Match
+
+    if not isinstance(scenario, Scenario):
+        scenario = find_game(scenario)(**settings)
+    elif settings:
+        raise UsageTypeError(
+            f"This game has its settings already; pass {[*settings]} to its class."
+        )
+    seed = secrets.randbelow(_FRESH_SEEDS) if seed is None else seed
+    side = whole_number("record_size", record_size, 100, 4096)
+    every = whole_number("record_every", record_every, 1, 100)
+    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play)
+
+    wants_window = record is None or play is not None
+    has_window = wants_window and has_display()
+    if play is not None and not has_window:
+        raise UsageError(f"Playing {play} needs a window, but there is no display.")
+    if not has_window and scenario.settings.max_cycles is None:
+        why = "There is no display" if wants_window else "A recording has no window"
+        raise UsageError(f"{why}, so nothing could stop an endless match: set max_cycles.")
+
+    with contextlib.nullcontext() if record is None else _recording(match, record, side, every):
+        if has_window:
+            from bots_env.viewer.app import Viewer
+
+            Viewer(match).run()
+        else:
+            if wants_window:
+                logging.getLogger("bots_env").warning(
+                    "bots-env: there is no display, so the match is played without a window."
+                )
+            while not match.is_over:
+                match.step()
+    return match.result()
+
+
+@contextlib.contextmanager
+def _recording(
+    match: "Match", path: str | os.PathLike[str], side: int, every: int
+) -> Iterator[None]:
+    from bots_env.render.recording import recording
+
+    camera = Camera.fitting(match.settings, frame_size(match.settings, side))
+    with recording(path, camera.size, RENDER_FPS / every) as add:
+
+        def add_frame() -> None:
+            if match.cycle % every == 0 or match.is_over:
+                add(match.picture(camera))
+
+        match.after_cycle = add_frame
+        add_frame()
+        yield

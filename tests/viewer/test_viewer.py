@@ -1,0 +1,242 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pygame
+import pytest
+
+from bots_env.render.window import start_video
+from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings
+from bots_env.scenarios.gatherers import GatherersGame
+from bots_env.scenarios.scene import ORANGE, WHITE, Scene, Score
+from bots_env.scenarios.settings import setting
+from bots_env.viewer import app as viewer_module
+from bots_env.viewer.app import Viewer
+from bots_env.viewer.controls import PANEL_WIDTH
+from bots_env.viewer.inspection import describe_agent, observed_discs
+from bots_env.viewer.match import Match
+from bots_env.viewer.plot import Plot
+from bots_env.viewer.sliders import checkbox_settings, slider_ranges
+
+IDLE = {"red": "idle", "blue": "idle"}
+
+
+class User:
+    """Posts the events that a mouse and a keyboard would."""
+
+    def __init__(self, viewer):
+        self.viewer, self.match, self.controls = viewer, viewer.match, viewer.controls
+        self.pointer = (0, 0)
+
+    def wait(self, frames=1):
+        for _ in range(frames):
+            self.viewer.frame()
+
+    def post(self, kind, **attributes):
+        pygame.event.post(pygame.Event(kind, **attributes))
+        self.wait()
+
+    def press(self, key):
+        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=key))
+        self.post(pygame.KEYUP, key=key)
+
+    def drag(self, start, end):
+        self.pointer = start
+        self.post(pygame.MOUSEBUTTONDOWN, pos=start, button=1)
+        self.pointer = end
+        self.wait()
+        self.post(pygame.MOUSEBUTTONUP, pos=end, button=1)
+        self.wait()
+
+    def click(self, point):
+        self.drag(point, point)
+
+    def slide(self, slider, pixels):
+        x, y = slider.sliding_button.rect.center
+        self.drag((x, y), (x + pixels, y))
+
+    def stage(self, positions):
+        self.match.simulation.reset(0, {"positions": positions})
+
+    def screen(self):
+        return pygame.surfarray.array3d(self.viewer.window.handle.get_surface())
+
+    @property
+    def world(self):
+        return self.match.world
+
+
+@pytest.fixture
+def open_viewer(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+
+    def make(game=GatherersGame, bots=None, play=None, **settings):
+        assert start_video()
+        user = User(Viewer(Match(game(**settings), bots, 0, play)))
+        monkeypatch.setattr(pygame.mouse, "get_pos", lambda: user.pointer)
+        return user
+
+    yield make
+    pygame.quit()
+
+
+def test_dragging_the_sight_slider_starts_a_new_episode(open_viewer):
+    user = open_viewer()
+    user.wait(10)
+    user.slide(user.controls.sliders["sight"], 60)
+    assert 140 < user.match.settings.sight < 180
+    assert user.match.cycle < 5
+    assert pygame.mixer.get_init() is None
+
+
+def test_unticking_the_box_sets_the_food_adrift(open_viewer):
+    user = open_viewer()
+    user.click(user.controls.boxes["stationary_food"].rect.center)
+    assert not user.match.settings.stationary_food
+    user.press(pygame.K_SPACE)
+    assert user.viewer.paused
+    assert not user.match.settings.stationary_food
+
+
+def test_an_impossible_setting_shows_its_reason_until_it_is_mended(open_viewer):
+    user = open_viewer(n_blue=0)
+    user.slide(user.controls.sliders["n_red"], -60)
+    assert "needs an agent" in user.viewer.refusal
+    assert (user.screen()[:PANEL_WIDTH] == ORANGE).all(axis=2).any()
+    assert user.match.settings.n_red == 5
+    user.slide(user.controls.sliders["n_blue"], 200)
+    assert (user.viewer.refusal, user.match.settings.teams) == ("", {"red": 0, "blue": 20})
+
+
+@pytest.mark.parametrize("by", ["button", "key"])
+def test_pause_step_and_restart(open_viewer, by):
+    user = open_viewer()
+
+    def order(name):
+        if by == "button":
+            user.click(user.controls.buttons[name].rect.center)
+        else:
+            user.press({"Pause": pygame.K_p, "Step": pygame.K_n, "Restart": pygame.K_r}[name])
+
+    order("Pause")
+    cycle = user.match.cycle
+    order("Step")
+    user.wait(2)
+    assert user.match.cycle == cycle + 1
+    order("Restart")
+    assert (user.match.cycle, user.match.seed, len(user.viewer.plot.samples)) == (0, 1, 1)
+    order("Pause")
+    assert user.match.cycle > 0
+
+
+def test_playback_sets_the_cycles_a_frame(open_viewer, monkeypatch):
+    monkeypatch.setattr(viewer_module.time, "perf_counter", lambda: 0.0)
+    user = open_viewer()
+    user.press(pygame.K_MINUS)
+    user.wait(3)
+    assert user.match.cycle == 2
+    user.slide(user.controls.playback_slider, 200)
+    cycle = user.match.cycle
+    user.wait()
+    assert user.match.cycle == cycle + 32
+
+
+def test_a_click_selects_an_agent_and_shows_what_it_observes(open_viewer):
+    user = open_viewer(bots=IDLE, n_red=1, n_blue=1, n_food=2)
+    user.stage([(130, 150), (150, 150), (150, 190), (280, 20)])
+    x, y = user.viewer.camera.to_pixels((150, 150)).astype(int).tolist()
+    user.click((PANEL_WIDTH + x, y))
+    assert user.viewer.selected == "blue_0"
+    seen = observed_discs(user.match, 1)
+    assert seen["food"] == pytest.approx(np.array([(150, 190)]))
+    assert seen["opponents"] == pytest.approx(np.array([(130, 150)]))
+    assert (user.screen()[PANEL_WIDTH:] == WHITE).all(axis=2).any()
+    assert {"last action", "carry timer", "rest timer"} < set(dict(describe_agent(user.match, 1)))
+    user.press(pygame.K_TAB)
+    assert user.viewer.selected == "red_0"
+    user.click((PANEL_WIDTH + 20, 600))
+    assert user.viewer.selected is None
+
+
+@pytest.mark.parametrize("continuous", [True, False])
+@pytest.mark.parametrize("seat", [0, 1])
+def test_arrows_mean_screen_directions_for_either_team_and_space_picks_up(
+    open_viewer, seat, continuous
+):
+    settings = {"n_red": 1, "n_blue": 1, "n_food": 1, "continuous_actions": continuous}
+    user = open_viewer(bots=IDLE, play=("red_0", "blue_0")[seat], **settings)
+    user.stage([(100, 100), (100, 200), (125, 100 + 100 * seat)])
+    user.post(pygame.KEYDOWN, key=pygame.K_RIGHT)
+    user.post(pygame.KEYDOWN, key=pygame.K_SPACE)
+    user.wait(5)
+    assert user.world.carrier.tolist() == [seat]
+    user.post(pygame.KEYUP, key=pygame.K_RIGHT)
+    user.press(pygame.K_UP)
+    assert user.world.velocities[seat, 1] < 0
+
+
+def test_space_asks_for_the_nearest_friend(open_viewer):
+    user = open_viewer(FriendlyGame, {"agent": "idle"}, "agent_0", n_agents=3)
+    user.stage([(100, 100), (150, 100), (100, 120)])
+    user.press(pygame.K_SPACE)
+    assert user.world.friend[0] == 2
+
+
+def test_the_arena_follows_the_size_of_the_window(open_viewer):
+    user = open_viewer()
+    user.viewer.window.handle.size = (PANEL_WIDTH + 300, 520)
+    user.wait()
+    assert user.screen().shape == (PANEL_WIDTH + 300, 520, 3)
+    assert user.viewer.camera.scale == 1
+
+
+def test_the_close_button_and_q_close_the_window(open_viewer):
+    user = open_viewer()
+    user.post(pygame.WINDOWCLOSE, window=user.viewer.window.handle)
+    assert not user.viewer.window.is_open
+    user = open_viewer()
+    user.press(pygame.K_q)
+    assert not user.viewer.window.is_open
+
+
+@pytest.mark.parametrize("touched", [False, True])
+def test_the_window_outlasts_the_episode_only_if_touched(open_viewer, monkeypatch, touched):
+    monkeypatch.setattr(viewer_module, "LINGER_FRAMES", 3)
+    user = open_viewer(max_cycles=2)
+    if touched:
+        user.press(pygame.K_TAB)
+    user.wait(4)
+    assert user.viewer.window.is_open
+    user.wait(4)
+    assert (user.viewer.window.is_open, user.match.cycle) == (touched, 2)
+
+
+def test_a_game_with_an_empty_scene_can_be_watched(open_viewer):
+    class Plain(FriendlyGame):
+        def draw(self, world):
+            return Scene()
+
+    user = open_viewer(Plain, max_cycles=1)
+    user.press(pygame.K_TAB)
+    assert user.match.result() == "The episode reached cycle 1. (seed 0)"
+
+
+def test_the_widgets_follow_from_the_settings():
+    @dataclass(frozen=True, kw_only=True)
+    class Mine(FriendlySettings):
+        n_wolves: int = setting(2, "Wolves", 1, 6)
+        night: bool = setting(False, "Whether it is dark")
+
+    ranges = {limits.name: (limits.low, limits.high) for limits in slider_ranges(Mine())}
+    assert list(ranges) == ["n_agents", "n_wolves", "sight", "max_speed"]
+    assert ranges["n_wolves"] == (1, 6)
+    assert checkbox_settings(Mine()) == ["night"]
+
+
+def test_the_plot_of_a_long_episode_spans_it_in_bounded_memory():
+    plot = Plot()
+    for cycle in range(20_000):
+        plot.add(cycle, [Score("height", cycle)])
+    cycles = [cycle for cycle, _ in plot.samples]
+    assert (cycles[0], cycles[-1]) == (0, 19_999)
+    assert len(cycles) <= 1024
+    assert np.diff(cycles).max() <= 32
