@@ -3,20 +3,19 @@
 import itertools
 import resource
 import sys
-import time
 
-from timing import Figures, report, time_parallel_api, timed
+from timing import Figures, clock, report, time_parallel_api, timed
 
 WORLDS = 1024
 SCRIPTED = {"red": "gatherer", "blue": "gatherer"}
 
 
 def start() -> Figures:
-    began = time.perf_counter()
+    began = clock()
     env = games().gatherers_v0.parallel_env()
     env.reset(seed=0)
     env.step(dict.fromkeys(env.agents, (0, 0, 0)))
-    return {"seconds": time.perf_counter() - began}
+    return {"seconds": clock() - began}
 
 
 def games():

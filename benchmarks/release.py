@@ -1,12 +1,15 @@
-"""Runs this checkout and the last release in turn, and rewrites their table in performance.md.
+"""Runs this checkout and the last release, and rewrites their table in performance.md.
 
-The release is installed from git into .venv-release, with this environment's libraries.
+The release is installed from git into .venv-release, with this environment's libraries. In a case
+for one core, both run on it at once and are timed by their CPU time, so they meet the same noise.
 """
 
+import functools
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import tyro
@@ -41,9 +44,11 @@ def main(rounds: int = 9, write: bool = True, only: str = "") -> None:
         measure("ours start", 1, python)  # fills the cache
     ratios = defaultdict(list)
     for number in range(rounds):
-        order = -1 if number % 2 else 1  # so that a drifting machine favours neither
+        order = -1 if number % 2 else 1
         for _, case, cores in cases:
-            ours, theirs = [speed(case, cores, python) for python in pythons[::order]][::order]
+            with ThreadPoolExecutor(2 if cores == 1 else 1) as pool:
+                speeds = pool.map(functools.partial(speed, case, cores), pythons[::order])
+            ours, theirs = list(speeds)[::order]
             ratios[case].append({"rate": ours / theirs})
 
     rows = [(what, spread(column(ratios, case), ".2f")) for what, case, _ in cases]
@@ -54,11 +59,12 @@ def main(rounds: int = 9, write: bool = True, only: str = "") -> None:
 
 
 def speed(case: str, cores: int, python: object) -> float:
+    shared = {"SHARED_CORE": "1"} if cores == 1 else {}
     if case == "cold":
         with tempfile.TemporaryDirectory() as empty:
-            figures = measure("ours start", cores, python, NUMBA_CACHE_DIR=empty)
+            figures = measure("ours start", cores, python, NUMBA_CACHE_DIR=empty, **shared)
     else:
-        figures = measure(case, cores, python)
+        figures = measure(case, cores, python, **shared)
     return figures.get("rate") or 1 / figures["seconds"]
 
 

@@ -118,9 +118,15 @@ def measure(case: str, cores: int, python: object = sys.executable, **environmen
     python = PEERS_VENV / "bin/python" if script == "peers" else python
     chosen = sorted(os.sched_getaffinity(0))[:cores]
     output = subprocess.check_output(
-        [python, HERE / f"{script}.py", *arguments],
+        [
+            "taskset",
+            "--cpu-list",
+            ",".join(map(str, chosen)),
+            python,
+            HERE / f"{script}.py",
+            *arguments,
+        ],
         env=os.environ | environment,
-        preexec_fn=lambda: os.sched_setaffinity(0, chosen),
         text=True,
     )
     figures = json.loads(output.splitlines()[-1])

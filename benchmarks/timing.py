@@ -2,12 +2,16 @@
 
 import itertools
 import json
+import os
 import time
 from collections.abc import Callable
 
 Figures = dict[str, float]
 
 WARM_UP, SECONDS = 0.3, 2.0
+
+# A process that shares its core with another is timed by the part that it gets.
+clock = time.process_time if os.environ.get("SHARED_CORE") else time.perf_counter
 
 
 def timed(call: Callable[[], object]) -> float:
@@ -18,11 +22,11 @@ def timed(call: Callable[[], object]) -> float:
 
 
 def _rate(call: Callable[[], object], seconds: float) -> float:
-    calls, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < seconds:
+    calls, start, began = 0, time.perf_counter(), clock()
+    while time.perf_counter() - start < seconds:
         call()
         calls += 1
-    return calls / elapsed
+    return calls / (clock() - began)
 
 
 def time_parallel_api(env) -> Figures:

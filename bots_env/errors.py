@@ -7,6 +7,8 @@ import traceback
 from collections.abc import Iterable
 
 __all__ = [
+    "FixedError",
+    "NoWorldError",
     "OrderError",
     "PolicyError",
     "UsageError",
@@ -27,7 +29,15 @@ class UsageTypeError(UsageError, TypeError):
 
 
 class OrderError(UsageError, RuntimeError):
-    """A call that needs a running episode was made without one."""
+    """A call came at a time when it cannot be served, such as a step with no running episode."""
+
+
+class NoWorldError(OrderError, AttributeError):
+    """There is no world before the first reset, so `hasattr(env, "world")` is false."""
+
+
+class FixedError(UsageError, AttributeError):
+    """An attribute was assigned that cannot be changed."""
 
 
 class PolicyError(UsageError):

@@ -3,7 +3,8 @@
 from bots_env.adapters.entries import Entries
 from bots_env.scenarios.gatherers import GatherersGame
 
-__all__ = ["batch_env", "env", "parallel_env"]
+__all__ = ["batch_env", "env", "parallel_env", "raw_env"]
 
 entries = Entries(GatherersGame)
 parallel_env, env, batch_env = entries.parallel_env, entries.env, entries.batch_env
+raw_env = env  # it has no wrappers to leave out

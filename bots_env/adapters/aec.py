@@ -1,6 +1,7 @@
 """The PettingZoo AEC environment: agents give their actions in turn, then all move at once."""
 
 import copy
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pettingzoo.utils.agent_selector import AgentSelector
@@ -8,6 +9,7 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.environment import Environment
+from bots_env.batch.guards import atomic
 from bots_env.errors import OrderError, UsageError
 
 # The state of a turn: our name for each part, and that of PettingZoo's conversion.
@@ -24,20 +26,73 @@ _TURN = {
 }
 
 
+class _LoopError(OrderError, AssertionError):
+    """PettingZoo's own environments raise AssertionError for these."""
+
+
+class _Repeatable:
+    """As in PettingZoo, what `agent_iter` returns can be looped over again."""
+
+    def __init__(self, start: Callable[[], Iterator[str]]) -> None:
+        self._start = start
+
+    def __iter__(self) -> Iterator[str]:
+        return self._start()
+
+
 class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
-    """PettingZoo's own conversion, but a bad action is refused on its agent's turn.
+    """PettingZoo's own conversion, which also checks the order of calls and each action.
 
     A game's `env` makes one.
+
+    Raises:
+        UsageError: Bots have every seat.
     """
 
     _inner: ParallelEnv
+    _fixed = ("env", "possible_agents", *_TURN.values())
     _own_attributes = (
         *_TURN.values(),
-        *("env", "metadata", "render_mode", "possible_agents", "_agent_selector"),
+        *("env", "possible_agents", "_agent_selector", "_calls"),
     )
 
     def __init__(self, env: ParallelEnv) -> None:
+        if not env.possible_agents:
+            raise UsageError(
+                "Bots have every seat, so no agent would have a turn. Leave a seat to the caller, "
+                "or use parallel_env and step({})."
+            )
         AECEnv._restore(self, env, {"agents": []})
+
+    @property
+    def np_random(self) -> Any:
+        """That of the parallel environment inside."""
+        return self._inner.np_random
+
+    @np_random.setter
+    def np_random(self, generator: Any) -> None:
+        self._inner.np_random = generator
+
+    @atomic
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        """Start an episode, as `ParallelEnv.reset` does."""
+        super().reset(seed, options)
+        self._calls += 1
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
+        """Each agent whose turn it is, until the episode is over. Call `step` for each."""
+        if not self._inner.started:
+            raise _LoopError("agent_iter() was called before reset().")
+        return _Repeatable(lambda: self._turns(max_iter))
+
+    def _turns(self, max_iter: int) -> Iterator[str]:
+        for _ in range(max_iter):
+            if not self.agents:
+                return
+            calls = self._calls
+            yield self.agent_selection
+            if self._calls == calls:
+                raise _LoopError("A loop over agent_iter() needs to call step() or reset().")
 
     def observe(self, agent: str) -> Any:
         """The agent's observation (D,), from when all last moved."""
@@ -50,6 +105,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         self._check_started()
         return super().last(observe)
 
+    @atomic
     def step(self, action: Any) -> None:
         """Take the action of `agent_selection`, which must be None once its episode is over.
 
@@ -58,13 +114,19 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         """
         if not self.agents:
             self._inner.check_running()
-            raise UsageError("Bots have every seat, so no agent has a turn.")
         agent = self.agent_selection
         if not (self.terminations[agent] or self.truncations[agent]):
             self._inner.check_action(agent, action)
         elif action is not None:
             raise UsageError(f"The episode is over for {agent}, so its action must be None.")
         super().step(copy.copy(action))  # it is kept until the last agent has acted
+        self._calls += 1
+
+    def _refusal(self, name: str, value: Any) -> str:
+        """During our own calls, it is the conversion that assigns."""
+        return (
+            "" if self._lock.locked() and name in _TURN.values() else super()._refusal(name, value)
+        )
 
     def _check_started(self) -> None:
         if not self._inner.started:
@@ -74,9 +136,8 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         return {"env": self._inner, "turn": _turn_of(self.__dict__)}
 
     def _restore(self, env: ParallelEnv, turn: dict[str, Any]) -> None:
-        self._inner = env
-        parallel_to_aec_wrapper.__init__(self, env)
-        self.metadata = env.metadata
+        self._inner, self._calls, self.metadata = env, 0, env.metadata
+        self.__dict__.update(env=env, possible_agents=list(env.possible_agents))
         self.__dict__.update({_TURN[name]: value for name, value in turn.items()})
         if self.agents:
             self._agent_selector = AgentSelector(list(env.possible_agents))
@@ -84,7 +145,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
                 pass
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        del attributes["_simulation"]
+        del attributes["_simulation"], attributes["render_mode"]
         return {"env": attributes["env"], "turn": _turn_of(attributes)}
 
 

@@ -35,6 +35,8 @@ class Entries:
         """A PettingZoo AEC environment, with the arguments of `parallel_env`."""
         return AECEnv(self.parallel_env(render_mode=render_mode, bots=bots, **settings))
 
+    raw_env = env
+
     def batch_env(
         self,
         num_worlds: int,
@@ -59,8 +61,9 @@ class Entries:
         Gymnasium, with `namespace` for "bots".
         """
         full_id = add_game(self.game, namespace)
-        pettingzoo.register("parallel", full_id, self.parallel_env)
-        pettingzoo.register("aec", full_id, self.env)
+        if hasattr(pettingzoo, "make"):  # from version 1.27
+            pettingzoo.register("parallel", full_id, self.parallel_env)
+            pettingzoo.register("aec", full_id, self.env)
         title, _, version = self.game.name.rpartition("_")
         gymnasium.register(
             f"{namespace}/{title.capitalize()}-{version}",

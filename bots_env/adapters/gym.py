@@ -10,9 +10,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from bots_env.adapters.parallel import ParallelEnv
+from bots_env.adapters.rows import row_attribute
+from bots_env.adapters.seeding import Seeded
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.environment import Environment
+from bots_env.batch.guards import atomic
 from bots_env.errors import UsageError
 from bots_env.policies.actions import as_numbers
 from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
@@ -36,12 +39,13 @@ def _one_learner(game: str, bots: Bots | None, settings: Mapping[str, Any]) -> t
     return scenario, filled
 
 
-class GymEnv(Environment, gymnasium.Env[Array, Any]):
+class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
     """`gymnasium.make` builds this. `game` is a scenario class, as `module:attribute`."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _inner: ParallelEnv
-    _own_attributes = ("metadata", "render_mode", "agent")
+    _own_attributes = ("agent",)
+    agent: str
 
     def __init__(
         self, game: str, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
@@ -51,17 +55,23 @@ class GymEnv(Environment, gymnasium.Env[Array, Any]):
         self.observation_space = self._inner.observation_space(self.agent)
         self.action_space = self._inner.action_space(self.agent)
 
+    @atomic
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        observations, infos = self._inner.reset(seed, options)
-        super().reset(seed=None if seed is None else int(seed))
+        observations, infos = self._seeded_reset(self._inner.reset, seed, options)
         return observations[self.agent], infos[self.agent]
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         me = self.agent
         observations, rewards, terminations, truncations, infos = self._inner.step({me: action})
         return observations[me], rewards[me], terminations[me], truncations[me], infos[me]
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Gymnasium would put a setting, which is no attribute here, on the outermost wrapper."""
+        return super().set_wrapper_attr(
+            name, value, force=force or bool(self._refusal(name, value))
+        )
 
     def render(self) -> Any:
         return self._inner.render()
@@ -73,19 +83,20 @@ class GymEnv(Environment, gymnasium.Env[Array, Any]):
         return {"env": self._inner}
 
     def _restore(self, env: ParallelEnv) -> None:
-        self._inner, self.metadata, self.render_mode = env, env.metadata, env.render_mode
-        (self.agent,) = env.possible_agents
+        self._inner, self.metadata = env, env.metadata
+        (vars(self)["agent"],) = env.possible_agents
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        del attributes["_simulation"]
+        del attributes["_simulation"], attributes["render_mode"]
         return {"env": attributes.pop("_env")}
 
 
-class GymVectorEnv(Environment, VectorEnv[Array, Array, Array]):
+class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
     """`gymnasium.make_vec` builds this. A finished world spends its next step on restarting."""
 
-    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+    metadata = GymEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _inner: BatchEnv
+    _own_attributes = ("num_envs",)
 
     def __init__(
         self,
@@ -93,40 +104,63 @@ class GymVectorEnv(Environment, VectorEnv[Array, Array, Array]):
         num_envs: int = 1,
         threads: int | None = None,
         bots: Bots | None = None,
-        render_mode: None = None,
+        render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        if render_mode is not None:
-            raise UsageError('The batch does not render; use vectorization_mode="sync" for that.')
         scenario, seated = _one_learner(game, bots, settings)
-        batch = self._inner = BatchEnv(
-            scenario, num_envs, threads, bots=seated, autoreset="next_step"
+        batch = BatchEnv(
+            scenario, num_envs, threads, bots=seated, autoreset="next_step", render_mode=render_mode
         )
-        self.num_envs = batch.num_worlds
+        GymVectorEnv._restore(self, batch)
         self.single_observation_space = batch.single_observation_space
         self.single_action_space = batch.single_action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @atomic
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        if isinstance(options, Mapping) and "reset_mask" in options:
-            raise UsageError("reset_mask is not supported: finished worlds restart by themselves.")
-        observations, info = self._inner.reset(seed, options)
-        super().reset(seed=None if seed is None else int(seed))
-        return observations[:, 0], self._info(info)
+        observations, info = self._seeded_reset(self._inner.reset, seed, options)
+        which = options.get("reset_mask") if isinstance(options, Mapping) else None
+        return observations[:, 0], self._info(info, which)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        rows = as_numbers(actions, self.action_space.shape or (), "The actions")
+        one = (3,) if self.settings.continuous_actions else ()
+        rows = as_numbers(actions, (self.num_envs, *one), "The actions")
         observations, rewards, terminated, truncated, info = self._inner.step(rows[:, None])
-        return observations[:, 0], rewards[:, 0], terminated, truncated, self._info(info)
+        return observations[:, 0], rewards[:, 0], terminated, truncated, self._info(info, None)
 
-    def _info(self, measures: dict[str, Array]) -> dict[str, Any]:
+    def _info(self, measures: dict[str, Array], which: Any) -> dict[str, Any]:
         info: dict[str, Any] = {}
         for name, values in measures.items():
-            info[name], info[f"_{name}"] = values[:, 0], np.ones(self.num_envs, bool)
+            mask = np.full(self.num_envs, True if which is None else which)
+            info[name], info[f"_{name}"] = np.where(mask, values[:, 0], 0), mask
         return info
+
+    def render(self) -> Any:
+        return self.call("render")
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """As in Gymnasium's own vectors: each world's attribute, or the result of its method."""
+        batch, agent = self._inner, self._inner.possible_agents[0]
+        found = [row_attribute(batch, w, agent, name) for w in range(self.num_envs)]
+        if not callable(found[0]):
+            return tuple(found)
+        if name not in ("state", "render"):
+            raise UsageError(f"{name}() would act on every world at once; call it on the vector.")
+        return tuple(method(*args, **kwargs) for method in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """The worlds share their attributes, so a list must have the same value for each."""
+        if isinstance(values, list | tuple):
+            if len(values) != self.num_envs or any(value != values[0] for value in values):
+                raise UsageError(f"The {self.num_envs} worlds share {name}; give them one value.")
+            values = values[0]
+        setattr(self._inner, name, values)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._inner.close()
@@ -135,7 +169,9 @@ class GymVectorEnv(Environment, VectorEnv[Array, Array, Array]):
         return {"batch": self._inner}
 
     def _restore(self, batch: BatchEnv) -> None:
-        self._inner = batch
+        batch.metadata["autoreset_mode"] = AutoresetMode.NEXT_STEP
+        self._inner, self.metadata = batch, batch.metadata
+        vars(self)["num_envs"] = batch.num_worlds
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         simulation = attributes.pop("_simulation")

@@ -1,24 +1,34 @@
-"""The PettingZoo parallel environment: a batch of one world, in dicts."""
+"""The PettingZoo parallel environment: a simulation of one world, in dicts.
+
+It stands beside `BatchEnv`, not on it: the batch's arrays on the way would cost it a quarter of
+its speed.
+"""
 
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import pettingzoo
 from gymnasium import spaces
 
+from bots_env.adapters.seeding import Seeded
 from bots_env.arrays import Array
-from bots_env.batch.env import BatchEnv
-from bots_env.batch.environment import Environment
+from bots_env.batch.guards import atomic
+from bots_env.batch.simulated import SimulatedEnvironment
+from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown
 from bots_env.policies.actions import make_action_space, read_actions
 from bots_env.policies.seating import Bots
+from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+
+_MAPPINGS = (dict, Mapping)  # the first is quicker to test
 
 Infos = dict[str, dict[str, float]]
 
 
-class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
+class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """One world. A game's `parallel_env` makes one.
 
     Args:
@@ -27,18 +37,18 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
         bots: From a team or a seat to the policy that plays it, which is then not an agent.
     """
 
-    _inner: BatchEnv
+    _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
     _own_attributes = (
-        *("agents", "possible_agents", "metadata", "render_mode"),
-        *("_agents", "_observation_spaces", "_action_spaces"),
+        *("agents", "_agents", "_listed", "_in_order", "_last_infos"),
+        *("_observation_spaces", "_action_spaces"),
     )
 
     def __init__(
         self, scenario: Scenario[Any], render_mode: str | None = None, bots: Bots | None = None
     ) -> None:
-        batch = BatchEnv(scenario, 1, 1, bots=bots, autoreset="disabled", render_mode=render_mode)
-        batch.metadata["is_parallelizable"] = True
-        ParallelEnv._restore(self, batch, {}, {})
+        display = Display(render_mode)
+        ParallelEnv._restore(self, Simulation(scenario, bots=bots), display, None, {}, {})
+        self.metadata["is_parallelizable"] = True
 
     @property
     def world(self) -> Any:
@@ -46,9 +56,9 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
         return self._inner.world[0]
 
     @property
-    def started(self) -> bool:
-        """Whether there has been a reset."""
-        return self._inner.started
+    def agents(self) -> list[str]:
+        """All of `possible_agents` while an episode is running, and else none."""
+        return self._listed if self._inner.started and not self._inner.n_finished else []
 
     # Spaces are made on demand: a large world has 100,000 agents, each with its own to seed.
     def observation_space(self, agent: str) -> spaces.Box:
@@ -73,6 +83,7 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def action_spaces(self) -> dict[str, spaces.Space[Any]]:
         return {agent: self.action_space(agent) for agent in self._agents}
 
+    @atomic
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[dict[str, Array], Infos]:
@@ -88,10 +99,11 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
-        observations, info = self._inner.reset(seed, options)
-        self.agents = list(self._agents)
-        return dict(zip(self._agents, observations[0])), self._infos(info)
+        self._seeded_reset(self._reset, seed, options)
+        self._listed = list(self._agents)
+        return dict(zip(self._agents, self._inner.observations.hand_out()[0])), self._infos()
 
+    @atomic
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
@@ -101,37 +113,45 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             actions: For every agent, three numbers, or one if discrete.
 
         Returns:
-            Dicts of observations, rewards, terminations, truncations and infos.
+            Dicts of observations, rewards, terminations, truncations and infos. After the end of
+            an episode there are no agents, so `step({})` returns five empty dicts.
 
         Raises:
             UsageError: An action is bad or missing, or no episode is running. Nothing has changed.
         """
-        agents = self._agents
-        self.check_running()
-        if not isinstance(actions, Mapping) or actions.keys() != agents.keys():
+        agents, simulation = self._agents, self._inner
+        if simulation.n_finished or not simulation.started:
+            if simulation.started and agents and isinstance(actions, Mapping) and not actions:
+                return {}, {}, {}, {}, {}
+            self.check_running()
+        if not isinstance(actions, _MAPPINGS) or actions.keys() != agents.keys():
             self._check_each(actions)
+        fps = self._display.check(self.metadata)
         try:
-            rows = [[*map(actions.__getitem__, agents)]] if agents else None
-            observations, rewards, terminated, truncated, info = self._inner.step(rows)
+            simulation.step((self._in_order(actions),) if agents else None)
         except UsageError:
             self._check_each(actions)  # which can name the agent
             raise
-        if self._inner.n_finished:
-            self.agents = []
-        return (
-            dict(zip(agents, observations[0])),
-            dict(zip(agents, rewards.tolist()[0])),
-            dict.fromkeys(agents, terminated.item()),
-            dict.fromkeys(agents, truncated.item()),
-            self._infos(info),
-        )
+        if fps:
+            self._follow(fps)
 
-    def _infos(self, info: dict[str, Array]) -> Infos:
-        infos: Infos = {agent: {} for agent in self._agents}
-        for name, values in info.items():
-            for own, value in zip(infos.values(), values.tolist()[0]):
-                own[name] = value
-        return infos
+        terminations, truncations = agents.copy(), agents.copy()
+        if simulation.n_finished:
+            terminations = dict.fromkeys(agents, simulation.terminated.item())
+            truncations = dict.fromkeys(agents, simulation.truncated.item())
+        observations = dict(zip(agents, simulation.observations.hand_out()[0]))
+        rewards = dict(zip(agents, simulation.of_learners(simulation.worlds.rewards).tolist()[0]))
+        return observations, rewards, terminations, truncations, self._infos()
+
+    def _infos(self) -> Infos:
+        """Measures seldom change, and copying the last dicts saves a tenth of a step."""
+        simulation = self._inner
+        measures = simulation.of_learners(simulation.worlds.measures)
+        if measures.tobytes() != self._last_infos[0]:
+            names = simulation.scenario.measures
+            rows = zip(self._agents, measures[0].tolist())
+            self._last_infos = measures.tobytes(), [(a, dict(zip(names, row))) for a, row in rows]
+        return {agent: info.copy() for agent, info in self._last_infos[1]}
 
     def check_running(self) -> None:
         """Raise `UsageError` unless an episode is running."""
@@ -165,41 +185,34 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def render(self) -> Array | None:
         """With "rgb_array", the picture. With "human", each step has already shown it."""
-        return self._inner.render()
-
-    def close(self) -> None:
-        """Close the window."""
-        self._inner.close()
+        return self._render(0)
 
     def _snapshot(self) -> dict[str, Any]:
-        return {
-            "batch": self._inner,
+        return super()._snapshot() | {
             "observation_spaces": self._observation_spaces,
             "action_spaces": self._action_spaces,
         }
 
     def _restore(
         self,
-        batch: BatchEnv,
+        simulation: Simulation,
+        display: Display,
+        metadata: dict[str, Any] | None,
         observation_spaces: dict[str, spaces.Box],
         action_spaces: dict[str, spaces.Space[Any]],
     ) -> None:
-        self._inner, self.metadata, self.render_mode = batch, batch.metadata, batch.render_mode
+        self._adopt(simulation, display, metadata)
         self._observation_spaces, self._action_spaces = observation_spaces, action_spaces
-        self._agents = dict.fromkeys(batch.possible_agents)  # in order, and quick to search
-        self.possible_agents = list(self._agents)
-        self.agents = list(self._agents) if batch.started and not batch.n_finished else []
+        self._agents = dict.fromkeys(simulation.seating.agents, False)  # also the usual end flags
+        self._listed = list(self._agents)
+        self._last_infos = (None, [])
+        self._in_order = itemgetter(*self._agents) if len(self._agents) > 1 else _values
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        del attributes["_running"]
-        batch = BatchEnv.from_state(
-            simulation=attributes.pop("_simulation"),
-            autoreset="disabled",
-            display=attributes.pop("_display"),
-            metadata=attributes["metadata"],
-        )
-        return {
-            "batch": batch,
-            "observation_spaces": attributes["_observation_spaces"],
-            "action_spaces": attributes["_action_spaces"],
-        }
+        del attributes["_running"], attributes["render_mode"]
+        names = ("_simulation", "_display", "metadata", "_observation_spaces", "_action_spaces")
+        return {name.lstrip("_"): attributes.pop(name) for name in names}
+
+
+def _values(actions: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(actions.values())

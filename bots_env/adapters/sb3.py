@@ -1,14 +1,19 @@
 """A native Stable-Baselines3 `VecEnv` over the batch. Importing this imports torch."""
 
-from collections.abc import Iterable
-from typing import Any
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import tile_images
 
+from bots_env.adapters.rows import row_attribute, rows_of
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
-from bots_env.errors import UsageError, whole_number
+from bots_env.batch.guards import Guarded, atomic
+from bots_env.errors import OrderError, UsageError, UsageTypeError, whole_number
+from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.actions import as_numbers
 
 __all__ = ["SB3VecEnv"]
@@ -16,95 +21,280 @@ __all__ = ["SB3VecEnv"]
 Indices = int | Iterable[int] | None
 
 
-class SB3VecEnv(VecEnv):  # type: ignore[misc]
+class _Row(NamedTuple):
+    batch: BatchEnv
+    world: int
+    agent: str
+
+
+class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     """Each learner's seat in each world is a row, so one SB3 policy plays them all.
 
-    Several batches of one game, such as one for each opponent, give their rows in turn.
-    A row's info is empty, except at an episode's end: then it has the game's measures and what
-    SB3 needs to bootstrap. Each action is held for `hold` cycles, whose rewards are summed. If an
-    episode ends sooner, the rest of the hold is played in the next one, unrewarded.
+    The rows of a world share its seed, its options and its episode. Worlds take consecutive seeds.
+
+    Args:
+        *batches: Of one game, such as one for each opponent. They give their rows in turn.
+        hold: The cycles for which each action is held, whose rewards are summed. If an episode
+            ends sooner, the rest of the hold is played in the next one, unrewarded.
+
+    Raises:
+        UsageError: The batches do not go together, or one has no learner or does not restart.
     """
 
+    _fixed = ("batches", "agents", "possible_agents", "layout", "world")
+    _own_attributes = (
+        *("batches", "num_envs", "observation_space", "action_space", "reset_infos"),
+        *("_hold", "_rows", "_ends", "_seeds", "_options", "_actions"),
+    )
+    batches: tuple[BatchEnv, ...]
+
     def __init__(self, *batches: BatchEnv, hold: int = 1) -> None:
+        if not all(isinstance(batch, BatchEnv) for batch in batches):
+            raise UsageTypeError("SB3VecEnv takes batches, such as a game's batch_env(64).")
         if not batches or not all(batch.possible_agents for batch in batches):
             raise UsageError("SB3VecEnv needs at least one batch, and a learner's seat in each.")
-        spaces = [(batch.single_observation_space, batch.single_action_space) for batch in batches]
-        if any(pair != spaces[0] for pair in spaces):
-            raise UsageError("The batches of an SB3VecEnv must have the same spaces.")
-        self.batches = batches
-        self.hold = whole_number("hold", hold, 1, 1000)
-        self.render_mode = None
-        self._ends = np.cumsum([batch.num_worlds * len(batch.possible_agents) for batch in batches])
-        super().__init__(int(self._ends[-1]), *spaces[0])
+        if len(set(batches)) < len(batches):
+            raise UsageError("An SB3VecEnv was given one batch twice; make another.")
+        if any(batch.autoreset != "same_step" for batch in batches):
+            raise UsageError('SB3 needs batches with autoreset="same_step", which is the default.')
+        kinds = [
+            (b.single_observation_space, b.single_action_space, b.render_mode) for b in batches
+        ]
+        if any(kind != kinds[0] for kind in kinds):
+            raise UsageError(
+                "The batches of an SB3VecEnv must have the same spaces and render_mode."
+            )
+        SB3VecEnv._restore(self, batches, hold)
 
+    @property
+    def settings(self) -> Any:
+        """Those of the first batch."""
+        return self.batches[0].settings
+
+    @property
+    def hold(self) -> int:
+        """The cycles for which each action is held."""
+        return self._hold
+
+    @hold.setter
+    def hold(self, cycles: int) -> None:
+        self._hold = whole_number("hold", cycles, 1, 1000)
+
+    @property
+    def max_cycles(self) -> int | None:
+        """That of the first batch. Assigning it sets that of all."""
+        return self.batches[0].max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, value: int | None) -> None:
+        self.set_attr("max_cycles", value)
+
+    @property
+    def render_mode(self) -> str | None:
+        """That of the batches."""
+        return self.batches[0].render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.set_attr("render_mode", mode)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """Set the seed of the next reset. Returns that of each row's world."""
+        first = super().seed(None if seed is None else whole_number("seed", seed, 0, MAX_SEED))[0]
+        self._seeds = _seeds_of_rows(self.batches, first)
+        return list(self._seeds)
+
+    def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
+        """Set the options of the next reset: one dict, or one for each row.
+
+        Raises:
+            UsageError: Some are bad, or the rows of a world disagree.
+        """
+        before = self._options
+        try:
+            super().set_options(options)
+            for batch, own in zip(self.batches, self._options_by_batch(), strict=True):
+                batch.check_reset(options=own)
+        except UsageError:
+            self._options: list[dict[str, Any]] = before
+            raise
+
+    def _options_by_batch(self) -> list[Any]:
+        rows = self._options
+        if not isinstance(rows, list | tuple) or len(rows) != self.num_envs:
+            raise UsageError(f"set_options takes a dict, or a list of {self.num_envs}, one a row.")
+        if all(row is rows[0] for row in rows):
+            return [rows[0] or None] * len(self.batches)
+        worlds: dict[BatchEnv, dict[int, Any]] = {batch: {} for batch in self.batches}
+        for k, (row, own) in enumerate(zip(self._rows, rows, strict=True)):
+            if not _equal(worlds[row.batch].setdefault(row.world, own or {}), own or {}):
+                raise UsageError(f"Rows {k - 1} and {k} share a world, so they need equal options.")
+        return [list(own.values()) for own in worlds.values()]
+
+    @atomic
     def reset(self) -> Array:
-        seed, rows = self._seeds[0], []
-        for batch in self.batches:
-            observations, _ = batch.reset(seed, self._options[0] or None)
-            rows.append(observations.reshape(-1, observations.shape[-1]))
-            seed = None if seed is None else seed + batch.num_worlds
+        """Start an episode in every world. Returns the observations, (rows, D)."""
+        seeds = [self._seeds[first] for first in (0, *self._ends[:-1])]
+        starts = zip(self.batches, seeds, self._options_by_batch(), strict=True)
+        observations, infos = zip(*(batch.reset(*start) for batch, *start in starts), strict=True)
+        parts = zip(infos, observations, strict=True)
+        self.reset_infos = [row for info, seen in parts for row in rows_of(info, seen[..., 0].size)]
         self._reset_seeds()
         self._reset_options()
-        return np.concatenate(rows)
+        return np.concatenate([seen.reshape(-1, seen.shape[-1]) for seen in observations])
 
+    @atomic
     def step_async(self, actions: Any) -> None:
-        one = self.action_space.shape
-        rows = as_numbers(actions, (self.num_envs, *one), "The actions")
-        parts = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
-        self._actions = [part.reshape(batch.num_worlds, -1, *one) for batch, part in parts]
-        for batch, part in zip(self.batches, self._actions, strict=True):
+        """Check an action for each row, and keep them for `step_wait`."""
+        one = (3,) if self.settings.continuous_actions else ()
+        rows = as_numbers(actions, (self.num_envs, *one), "The actions").copy()
+        split = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
+        parts = [part.reshape(batch.num_worlds, -1, *one) for batch, part in split]
+        for batch, part in zip(self.batches, parts, strict=True):
             batch.check_actions(part)  # refuse before any batch has moved
+        self._actions: list[Array] | None = parts
 
+    @atomic
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
-        observations, rewards, dones, infos = zip(
-            *map(self._play, self.batches, self._actions), strict=True
-        )
+        """Play the actions. A row's info has the game's measures, and what SB3 needs at an end."""
+        if self._actions is None:
+            raise OrderError("step_wait() was called without step_async().")
+        parts = map(self._play, self.batches, self._actions, (0, *self._ends[:-1]))
+        observations, rewards, dones, infos = zip(*parts, strict=True)
+        self._actions = None
         rows = [info for part in infos for info in part]
         return np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones), rows
 
-    def _play(self, batch: BatchEnv, actions: Array) -> tuple[Array, Array, Array, list[Any]]:
-        seats = len(batch.possible_agents)
+    def _play(
+        self, batch: BatchEnv, actions: Array, first_row: int
+    ) -> tuple[Array, Array, Array, list[Any]]:
+        seats = actions.shape[1]
         rewards = np.zeros((batch.num_worlds, seats), np.float32)
         done = np.zeros(batch.num_worlds, bool)
-        infos: list[dict[str, Any]] = [{} for _ in range(rewards.size)]
+        last_infos: dict[int, dict[str, Any]] = {}
         for _ in range(self.hold):
             observations, reward, terminated, truncated, info = batch.step(actions)
             rewards += reward * ~done[:, None]
-            final = info.pop("final_obs")
-            for w in np.flatnonzero((terminated | truncated) & ~done):
-                done[w] = True
-                for seat in range(seats):
-                    infos[w * seats + seat] = {
-                        **{name: float(values[w, seat]) for name, values in info.items()},
-                        "terminal_observation": final[w, seat].copy(),
-                        "TimeLimit.truncated": bool(truncated[w]),
+            final, ended = info.pop("final_obs"), (terminated | truncated) & ~done
+            if ended.any():
+                done |= ended
+                ends, starts = rows_of(info, rewards.size), rows_of(batch.measures(), rewards.size)
+                for k in np.flatnonzero(ended.repeat(seats)).tolist():
+                    self.reset_infos[first_row + k] = starts[k]
+                    last_infos[k] = ends[k] | {
+                        "terminal_observation": final[divmod(k, seats)].copy(),
+                        "TimeLimit.truncated": bool(truncated[k // seats]),
                     }
+        infos = rows_of(info | {"TimeLimit.truncated": np.zeros(rewards.size, bool)}, rewards.size)
+        for k, last in last_infos.items():
+            infos[k] = last
         return observations.reshape(rewards.size, -1), rewards.ravel(), done.repeat(seats), infos
 
+    def get_images(self) -> Sequence[Array | None]:
+        """A picture for each row. The rows of a world share one array."""
+        return self.env_method("render")
+
+    def render(self, mode: str | None = None) -> Array | None:
+        """With "rgb_array", the picture of each world once, tiled."""
+        if self.render_mode != "rgb_array" or mode not in (None, "rgb_array"):
+            picture: Array | None = super().render(mode)
+            return picture
+        pictures = [batch.render(w) for batch in self.batches for w in range(batch.num_worlds)]
+        return np.asarray(tile_images(pictures))
+
     def close(self) -> None:
+        """Close every batch."""
         for batch in self.batches:
             batch.close()
 
-    def _batches_of(self, indices: Indices) -> list[BatchEnv]:
-        places = np.searchsorted(self._ends, list(self._get_indices(indices)), side="right")
-        return [self.batches[place] for place in places]
+    def _rows_at(self, indices: Indices) -> list[_Row]:
+        chosen = [indices] if isinstance(indices, np.integer) else self._get_indices(indices)
+        return [self._rows[k] for k in chosen]
+
+    def _whole_batches(self, rows: list[_Row], what: str) -> list[BatchEnv]:
+        batches = list(dict.fromkeys(row.batch for row in rows))
+        if len(set(rows)) < sum(batch.num_worlds * len(batch.possible_agents) for batch in batches):
+            raise UsageError(f"{what} acts on a whole batch, so indices must have all of its rows.")
+        return batches
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        return [getattr(batch, attr_name) for batch in self._batches_of(indices)]
+        """An attribute of each row's batch; but the spaces, `agent` and `world` are the row's."""
+        return [row_attribute(*row, attr_name) for row in self._rows_at(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
-        for batch in self._batches_of(indices):
+        """Assign an attribute of each batch concerned, all of whose rows `indices` must have."""
+        for batch in self._whole_batches(self._rows_at(indices), f"Assigning {attr_name}"):
             setattr(batch, attr_name, value)
 
     def env_method(
         self, method_name: str, *args: Any, indices: Indices = None, **kwargs: Any
     ) -> list[Any]:
-        """Call the method once on each batch concerned; its rows share the result."""
-        rows = self._batches_of(indices)
-        once = {
-            batch: getattr(batch, method_name)(*args, **kwargs) for batch in dict.fromkeys(rows)
-        }
-        return [once[batch] for batch in rows]
+        """Call `state` or `render` once for each world concerned, or else once for each batch."""
+        rows = self._rows_at(indices)
+        if method_name in ("state", "render"):
+
+            @functools.cache
+            def call(batch: BatchEnv, world: int) -> Any:
+                return row_attribute(batch, world, "", method_name)(*args, **kwargs)
+
+            return [call(row.batch, row.world) for row in rows]
+        batches = self._whole_batches(rows, f"{method_name}()")
+        once = {batch: getattr(batch, method_name)(*args, **kwargs) for batch in batches}
+        return [once[row.batch] for row in rows]
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        """No row is."""
+        return [False for _ in self._rows_at(indices)]
+
+    def _snapshot(self) -> dict[str, Any]:
+        return _state_of(self.__dict__) | {"hold": self.hold, "metadata": self.metadata}
+
+    def _restore(
+        self,
+        batches: tuple[BatchEnv, ...],
+        hold: int,
+        seeds: Any = None,
+        options: Any = None,
+        actions: Any = None,
+        reset_infos: Any = None,
+        metadata: Any = None,
+    ) -> None:
+        self._rows = [
+            _Row(batch, world, agent)
+            for batch in batches
+            for world in range(batch.num_worlds)
+            for agent in batch.possible_agents
+        ]
+        self.__dict__.update(batches=batches, num_envs=len(self._rows))
+        self._ends = np.cumsum([b.num_worlds * len(b.possible_agents) for b in batches]).tolist()
+        first = batches[0]
+        VecEnv.__init__(
+            self, len(self._rows), first.single_observation_space, first.single_action_space
+        )
+        self.__dict__["metadata"] = metadata or first.metadata
+        self.hold, self._actions = hold, actions
+        self._seeds, self._options = seeds or self._seeds, options or self._options
+        self.reset_infos = reset_infos or self.reset_infos
+
+    def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        del attributes["render_mode"]
+        state = _state_of(attributes) | {"hold": attributes.pop("hold")}
+        if state["seeds"][0] is not None:  # only the first row's counted
+            state["seeds"] = _seeds_of_rows(state["batches"], state["seeds"][0])
+        return state
+
+
+def _seeds_of_rows(batches: Iterable[BatchEnv], first: int) -> list[int]:
+    seats = [len(batch.possible_agents) for batch in batches for _ in range(batch.num_worlds)]
+    return [(first + w) & MAX_SEED for w, count in enumerate(seats) for _ in range(count)]
+
+
+def _state_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    names = ("batches", "_seeds", "_options", "_actions", "reset_infos")
+    return {name.lstrip("_"): attributes.get(name) for name in names}
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    return bool(np.array_equal(one, other))

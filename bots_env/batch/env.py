@@ -1,23 +1,24 @@
-"""The batch environment: many worlds as arrays. Every adapter is built on it."""
+"""The batch environment: many worlds as arrays. Every adapter for many worlds is built on it."""
 
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.batch.environment import Environment
+from bots_env.batch.guards import atomic
+from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
-from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown, whole_number
+from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
 from bots_env.policies.actions import make_action_space
 from bots_env.policies.seating import Bots
-from bots_env.render.display import RENDER_FPS, RENDER_MODES, Display, warn_of_no_render_mode
+from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
 
 Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
 
 
-class BatchEnv(Environment):
+class BatchEnv(SimulatedEnvironment):
     """W worlds, each with the A agents of `possible_agents`. A game's `batch_env` makes one.
 
     Args:
@@ -35,10 +36,14 @@ class BatchEnv(Environment):
         UsageError: An argument is bad, or the batch would be too large.
     """
 
-    _inner: Simulation
+    num_worlds: int
+    """W."""
+
     _own_attributes = (
-        *("_autoreset", "_display", "metadata", "num_worlds", "possible_agents"),
-        *("single_observation_space", "single_action_space"),
+        "_autoreset",
+        "num_worlds",
+        "single_observation_space",
+        "single_action_space",
     )
 
     def __init__(
@@ -66,27 +71,19 @@ class BatchEnv(Environment):
         return self._autoreset
 
     @property
-    def render_mode(self) -> str | None:
-        """What `render` does."""
-        return self._display.render_mode
-
-    @property
-    def started(self) -> bool:
-        """Whether there has been a reset."""
-        return self._inner.started
-
-    @property
     def n_finished(self) -> int:
         """How many worlds are waiting to restart."""
         return self._inner.n_finished
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
-        """Start an episode in every world.
+    @atomic
+    def reset(self, seed: Any = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
+        """Start an episode in every world, or in those of a mask.
 
         Args:
             seed: World i plays as `parallel_env` would with `seed + i`. With None, each goes on
-                to its next episode.
-            options: A dict that may stage the start with `positions` and `velocities`.
+                to its next episode. A list has a seed or None for each world.
+            options: A dict that may stage the start with `positions` and `velocities`, and pick
+                the worlds with `reset_mask`, (W,) bool. A list has a dict or None for each world.
 
         Returns:
             Observations (W, A, D), and an info with each of the game's measures as (W, A).
@@ -94,10 +91,10 @@ class BatchEnv(Environment):
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
-        self._inner.reset(seed, options)
-        self._follow()
-        return self._inner.observations.hand_out(), self._measures()
+        self._reset(seed, options)
+        return self._inner.observations.hand_out(), self.measures()
 
+    @atomic
     def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
         """Play one cycle in every world.
 
@@ -114,42 +111,46 @@ class BatchEnv(Environment):
                 has changed.
         """
         simulation, mode = self._inner, self._autoreset
+        fps = self._display.check(self.metadata)
         due = simulation.finished() if mode == "next_step" and simulation.n_finished else None
         simulation.step(actions)
         if due is not None:
             simulation.restart(due)
 
-        rewards = simulation.worlds.rewards.take(simulation.seating.learners, 1)
+        rewards = simulation.of_learners(simulation.worlds.rewards).copy()
         terminated, truncated = simulation.terminated.copy(), simulation.truncated.copy()
-        info = self._measures()
+        info = self.measures()
         if mode == "same_step" and simulation.n_finished:
             info["final_obs"] = simulation.observations.copy()
             simulation.restart(simulation.finished())
         observations = simulation.observations.hand_out()
         if mode == "same_step":
             info.setdefault("final_obs", observations)
-        self._follow()
+        if fps:
+            self._follow(fps)
         return observations, rewards, terminated, truncated, info
 
     def check_actions(self, actions: Any) -> None:
         """Raise the `UsageError` that `step` would for these actions, without stepping."""
         self._inner.read_actions(actions)
 
+    def check_reset(self, seed: Any = None, options: Any = None) -> None:
+        """Raise the `UsageError` that `reset` would for these arguments, without resetting."""
+        self._inner.read_start(seed, options)
+
     def observe_all(self) -> Array:
         """What every seat observes now, bots included: (W, seats, D)."""
-        everywhere = np.ones_like(self.world.cycle, bool)
+        self._inner.check_started()
         seen = np.empty((self.num_worlds, self.settings.n_seats, self.layout.size), np.float32)
-        self._inner.observe(seen, everywhere)
+        self._inner.observe(seen, np.ones(self.num_worlds, bool))
         return seen
 
-    def _measures(self) -> dict[str, Array]:
+    def measures(self) -> dict[str, Array]:
+        """Each of the game's measures as it is now, after any restart: (W, A)."""
         simulation = self._inner
-        values = simulation.worlds.measures.take(simulation.seating.learners, 1)
+        simulation.check_started()
+        values = simulation.of_learners(simulation.worlds.measures).copy()
         return {name: values[..., k] for k, name in enumerate(simulation.scenario.measures)}
-
-    def _follow(self) -> None:
-        if self._display.render_mode is not None:
-            self._display.follow(self._inner.scenario, self.world, self.metadata["render_fps"])
 
     def render(self, world: int = 0) -> Array | None:
         """With "rgb_array", a new uint8 picture (height, width, 3) of one world.
@@ -159,25 +160,11 @@ class BatchEnv(Environment):
         Raises:
             UsageError: There is no such world, or there has been no reset.
         """
-        world = whole_number("world", world, 0, self.num_worlds - 1)
-        if self.render_mode is None:
-            warn_of_no_render_mode()
-            return None
-        if not self.started:
-            raise OrderError("render() was called before reset().")
-        return self._display.render(self._inner.scenario, self.world, world)
-
-    def close(self) -> None:
-        """End the worker threads and close the window. They come back if needed."""
-        self._inner.close()
-        self._display.close()
+        return self._render(whole_number("world", world, 0, self.num_worlds - 1))
 
     def _snapshot(self) -> dict[str, Any]:
-        return {
-            "simulation": self._inner,
+        return super()._snapshot() | {
             "autoreset": self._autoreset,
-            "display": self._display,
-            "metadata": self.metadata,
             "observation_space": self.single_observation_space,
             "action_space": self.single_action_space,
         }
@@ -192,15 +179,8 @@ class BatchEnv(Environment):
         action_space: Any = None,
     ) -> None:
         settings = simulation.settings
-        self._inner, self._autoreset = simulation, autoreset
-        self._display = display or Display(None)
-        self.metadata = metadata or {
-            "name": simulation.scenario.name,
-            "render_modes": list(RENDER_MODES),
-            "render_fps": RENDER_FPS,
-        }
-        self.num_worlds = simulation.num_worlds
-        self.possible_agents = list(simulation.seating.agents)
+        self._adopt(simulation, display or Display(None), metadata)
+        self._autoreset, self.__dict__["num_worlds"] = autoreset, simulation.num_worlds
         self.single_observation_space = observation_space or make_observation_space(settings)
         self.single_action_space = action_space or make_action_space(settings.continuous_actions)
 

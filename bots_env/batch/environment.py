@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 from gymnasium import spaces
 
 from bots_env.arrays import Array
+from bots_env.batch.guards import Guarded
 from bots_env.scenarios.layout import Layout
-from bots_env.snapshots import Restorable
 
 
-class Environment(Restorable):
+class Environment(Guarded):
     """The base of the batch and of each adapter. It asks what it wraps, `_inner`."""
 
     _inner: Any
@@ -41,6 +41,16 @@ class Environment(Restorable):
     @max_cycles.setter
     def max_cycles(self, value: int | None) -> None:
         self._inner.max_cycles = value
+
+    @property
+    def render_mode(self) -> str | None:
+        """None, "rgb_array" or "human". It can be assigned."""
+        mode: str | None = self._inner.render_mode
+        return mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._inner.render_mode = mode
 
     @cached_property
     def state_space(self) -> spaces.Box:

@@ -28,12 +28,12 @@ class Observations:
             return np.empty(self._shape, np.float32)
         return np.frombuffer(self._memory, np.float32).reshape(self._shape)
 
-    def prepare(self, fill_idle: Callable[[], None] | None) -> None:
+    def prepare(self, fill_idle: Callable[[Array], None] | None) -> None:
         """Call before kernels write. `fill_idle` writes the worlds that they will skip, if any."""
         if not self._is_private:
             self.all = self._new_array()
             if fill_idle is not None:
-                fill_idle()
+                fill_idle(self.all)
 
     def hand_out(self) -> Array:
         """The learners' observations. No kernel may write again before `prepare`."""

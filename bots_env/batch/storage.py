@@ -49,6 +49,7 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
     arena["skin"] = 1e-12 * max(settings.width, settings.height)
     arena["per_speed"], arena["per_sight"] = 1 / settings.max_speed, 1 / settings.sight
     arena["per_range"] = 1 / (settings.sight + 2 * settings.radius)
+    arena["max_cycles"] = settings.max_cycles or 0
     seats = (count, settings.n_seats)
     n_movable = settings.n_discs if settings.objects_move else settings.n_seats
     return Worlds(

@@ -8,6 +8,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import whole_number
+from bots_env.interrupts import uninterrupted
 from bots_env.physics.worlds import Worlds
 
 MAX_THREADS = 256
@@ -26,7 +27,7 @@ def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
 
 
 class WorkerPool:
-    """Runs a job on every share of the worlds. The calling thread is one of the crew."""
+    """Runs a job on every share of the worlds. The calling thread is one of them."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -41,9 +42,11 @@ class WorkerPool:
         parts = np.split(worlds, np.rint(ends[:-1] * len(worlds)).astype(int))
         return [part for part in parts if len(part)]
 
-    def run(self, job: Callable[[Worlds], None], shares: Sequence[Worlds]) -> None:
-        if len(shares) == 1:
-            job(shares[0])
+    def run(self, job: Callable[..., None], shares: Sequence[Worlds], *arguments: object) -> None:
+        """Call `job(share, *arguments)` for each share. No job is still running when this ends."""
+        if len(shares) <= 1:
+            for share in shares:
+                job(share, *arguments)
             return
         if self._pool is None or self._pid != os.getpid():  # a fork leaves the threads behind
             self._pool, self._pid = ThreadPoolExecutor(self.size - 1, "bots-env"), os.getpid()
@@ -51,14 +54,13 @@ class WorkerPool:
 
         def work() -> None:
             for share in waiting:
-                job(share)
+                job(share, *arguments)
 
         others = [self._pool.submit(work) for _ in range(self.size - 1)]
         try:
             work()
-        except BaseException:
-            wait(others)
-            raise
+        finally:
+            uninterrupted(wait, others)
         for other in others:
             other.result()
 

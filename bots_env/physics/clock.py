@@ -1,7 +1,7 @@
 """The start of an episode, the turn of a cycle, and the end."""
 
 from bots_env.arrays import Array
-from bots_env.compilation import kernel
+from bots_env.compilation import helper, kernel
 from bots_env.physics.streams import branch, shuffle
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
 
@@ -34,14 +34,13 @@ def begin_episode(worlds: Worlds) -> None:
             disc.facing, disc.solid, disc.collided = 1.0, True, False
 
 
-@kernel
-def begin_cycle(worlds: Worlds, max_cycles: int) -> None:
-    """Count the cycle and draw its order of turns."""
-    for w in worlds.active:
-        clock = worlds.clocks[w]
-        clock.cycle += 1
-        clock.truncated = clock.cycle >= max_cycles
-        shuffle(worlds.streams[w], worlds.order[w])
+@helper
+def begin_cycle(worlds: Worlds, w: int) -> None:
+    """Count the cycle of world `w` and draw its order of turns."""
+    clock = worlds.clocks[w]
+    clock.cycle += 1
+    clock.truncated = 0 < worlds.arena[0].max_cycles <= clock.cycle
+    shuffle(worlds.streams[w], worlds.order[w])
 
 
 @kernel

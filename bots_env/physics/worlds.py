@@ -19,6 +19,7 @@ ARENA = np.dtype(
         ("per_speed", np.float64),  # 1 / max_speed, as multiplying is quicker than dividing
         ("per_sight", np.float64),  # 1 / sight
         ("per_range", np.float64),  # 1 / (sight + 2 * radius), the furthest a seen centre can be
+        ("max_cycles", np.int64),  # 0 for no limit
     ],
     align=True,
 )

@@ -1,5 +1,6 @@
 """The two action spaces, and the checks that stand between a caller's actions and the kernels."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ from gymnasium import spaces
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
 from bots_env.errors import UsageError, UsageTypeError
+from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
 
@@ -19,6 +21,7 @@ Action: TypeAlias = tuple[float, float, float]
 N_MOVES = 9
 N_DISCRETE = 2 * N_MOVES
 
+_FLOAT32 = np.dtype(np.float32)
 _HALF = math.sqrt(0.5)
 _MOVES = np.array([(0, 0), (1, 0), (_HALF, _HALF), (0, 1), (-_HALF, _HALF)], np.float32)
 _MOVES = np.concatenate([_MOVES, 0 - _MOVES[1:]])
@@ -60,20 +63,36 @@ def read_actions(
     Errors call the whole `source`, and the action at an index `who(*index)`.
     """
     values = as_numbers(given, (*seats, 3) if continuous else seats, source)
-    if continuous:
-        valid, rule = np.isfinite(values), "finite, with no NaN or infinity"
-    else:
+    if not continuous:
         valid = (values >= 0) & (values < N_DISCRETE) & (values == np.floor(values * 1.0))
-        rule = f"a whole number from 0 to {N_DISCRETE - 1}"
+        _refuse(values, valid, len(seats), who, f"a whole number from 0 to {N_DISCRETE - 1}")
+        return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
+
+    is_ready = values.dtype == _FLOAT32 and values.flags.carray
+    if not (is_ready and _finite_check()(values.ravel())):
+        _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
+        # Clipped first, or a huge finite value would become infinite.
+        values = np.array(values.clip(-1.0, 1.0), np.float32, order="C")
+    return values
+
+
+def _refuse(values: Array, valid: Array, n_axes: int, who: Callable[..., str], rule: str) -> None:
     if np.count_nonzero(valid) < valid.size:
-        index = tuple(np.argwhere(~valid)[0][: len(seats)])
+        index = tuple(np.argwhere(~valid)[0][:n_axes])
         raise UsageError(f"{who(*index)} must be {rule}, not {values[index]}.")
 
-    if not continuous:
-        return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
-    if values.dtype != np.float32:  # clipped first, or a huge finite value would become infinite
-        values = values.clip(-1.0, 1.0).astype(np.float32)
-    return values if values.flags.carray else values.copy()
+
+@functools.cache
+def _finite_check() -> Callable[[Array], bool]:
+    return _are_finite.compiled_for(np.zeros(0, np.float32))
+
+
+@kernel
+def _are_finite(values: Array) -> bool:
+    finite = True
+    for k in range(len(values)):
+        finite &= math.isfinite(values[k])
+    return finite
 
 
 @helper
@@ -83,8 +102,13 @@ def clipped(value: float) -> float:
 
 
 @kernel
-def take_actions(worlds: Worlds, seats: Array, actions: Array, discrete: bool) -> None:
-    """Give `seats` their (W, seats, 3) actions. A discrete interact draws its strength."""
+def take_actions(
+    worlds: Worlds, seats: Array, actions: Array, discrete: bool, are_last: bool
+) -> None:
+    """Give `seats` their (W, seats, 3) actions. A discrete interact draws its strength.
+
+    With the last actions the cycle begins, which saves a call.
+    """
     for w in worlds.active:
         for k in range(len(seats)):
             given, action = actions[w, k], worlds.actions[w, seats[k]]
@@ -92,3 +116,5 @@ def take_actions(worlds: Worlds, seats: Array, actions: Array, discrete: bool) -
             action[INTERACT] = clipped(given[INTERACT])
             if discrete and given[INTERACT] > 0:
                 action[INTERACT] = 1 - uniform(worlds.seat_streams[w, seats[k]])
+        if are_last:
+            begin_cycle(worlds, w)

@@ -72,7 +72,10 @@ class CompiledPolicy(Restorable):
     """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`."""
 
     _bits: np.random.PCG64 | None
-    _own_attributes: ClassVar[tuple[str, ...]] = ("settings", "record", "offsets", "_seed", "_bits")
+    _own_attributes: ClassVar[tuple[str, ...]] = (
+        *("_settings", "_record", "_offsets", "_seed", "_bits"),
+        *("settings", "record", "offsets"),
+    )
 
     def __init__(self, settings: Settings, seed: int | None = None) -> None:
         if not hasattr(self, "decide"):
@@ -80,6 +83,21 @@ class CompiledPolicy(Restorable):
         self._check_game(settings)
         seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         CompiledPolicy._restore(self, settings, seed)
+
+    @property
+    def settings(self) -> Any:
+        """Those that it plays by when you call it. Others of the same layout may be assigned."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if hasattr(self, "_settings"):
+            self.check_can_play(settings)
+        self._adopt(settings)
+
+    def _adopt(self, settings: Settings) -> None:
+        self._settings = settings
+        self._record, self._offsets = settings.record(), settings.layout.offsets()
 
     @property
     def name(self) -> str:
@@ -118,13 +136,13 @@ class CompiledPolicy(Restorable):
         streams = self._bits.random_raw((1, count)).view(STREAM)
         actions = np.empty((1, count, 3), np.float32)
         seats = np.arange(count)
-        play(self, Turn(np.arange(1), seats, rows, streams, actions, self.offsets, self.record))
+        play(self, Turn(np.arange(1), seats, rows, streams, actions, self._offsets, self._record))
         result = actions.reshape(*seen.shape[:-1], 3)
         return result if self.settings.continuous_actions else nearest_discrete(result)[()]
 
     def check_can_play(self, settings: Settings) -> None:
         """Raise `UsageError` unless it can be seated in an environment with these settings."""
-        if settings.layout.slices != self.settings.layout.slices:
+        if isinstance(settings, Settings) and settings.layout.slices != self.settings.layout.slices:
             raise UsageError(
                 f"The policy {self.name!r} was made for another game or another number of slots. "
                 "Make it from this environment's settings."
@@ -143,8 +161,8 @@ class CompiledPolicy(Restorable):
         return {"settings": self.settings, "seed": self._seed, "generator": generator}
 
     def _restore(self, settings: Settings, seed: int | None, generator: Any = None) -> None:
-        self.settings, self._seed = settings, seed
-        self.record, self.offsets = settings.record(), settings.layout.offsets()
+        self._adopt(settings)
+        self._seed = seed
         self._bits = None
         if generator is not None:
             self._bits = np.random.PCG64(0)

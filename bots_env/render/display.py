@@ -3,10 +3,12 @@
 import logging
 import math
 import warnings
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, real_number, unknown
+from bots_env.render import check_pygame
 from bots_env.render.drawing.camera import Camera, Size, frame_size
 from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario
@@ -28,31 +30,40 @@ class Display(Restorable):
     _own_attributes = ("render_mode", "_trails", "_window", "_has_no_display")
 
     def __init__(self, render_mode: str | None) -> None:
-        if render_mode is not None and render_mode not in RENDER_MODES:
+        if not isinstance(render_mode, str | None) or render_mode not in (None, *RENDER_MODES):
             raise UsageError(unknown("render_mode", render_mode, RENDER_MODES))
         self._restore(render_mode, None)
+
+    def check(self, metadata: Mapping[str, Any]) -> float:
+        """Before a step, refuse what `follow` could not do after it. Returns its `fps`, or 0."""
+        if self.render_mode != "human":
+            return 0 if self.render_mode is None else RENDER_FPS
+        check_pygame()
+        from bots_env.render.window import check_thread
+
+        check_thread()
+        return real_number("render_fps", metadata.get("render_fps", RENDER_FPS), 0.001, math.inf)
 
     def follow(self, scenario: Scenario[Any], worlds: WorldView, fps: float) -> None:
         """Call after each reset and step. In human mode, it waits its turn and shows world 0."""
         self._trails.follow(worlds)
         if self.render_mode == "human":
-            self._show(scenario, worlds, 0, real_number("render_fps", fps, 0.001, math.inf))
+            self._show(scenario, worlds, fps)
 
     def render(self, scenario: Scenario[Any], worlds: WorldView, which: int) -> Array | None:
         if self.render_mode == "human":
-            self._show(scenario, worlds, which, None)
+            self._show(scenario, worlds, None)
             return None
         return self._paint(scenario, worlds, which, frame_size(worlds.settings))
 
     def _paint(self, scenario: Scenario[Any], worlds: WorldView, which: int, size: Size) -> Array:
+        check_pygame()
         from bots_env.render.drawing.picture import paint, scene_of
 
         world, camera = worlds[which], Camera.fitting(worlds.settings, size)
         return paint(world, scene_of(scenario, world), self._trails.of(which, world.cycle), camera)
 
-    def _show(
-        self, scenario: Scenario[Any], worlds: WorldView, which: int, fps: float | None
-    ) -> None:
+    def _show(self, scenario: Scenario[Any], worlds: WorldView, fps: float | None) -> None:
         from bots_env.render.drawing.floor import surface_of
         from bots_env.render.window import KEY_EVENTS, take_events
 
@@ -65,7 +76,7 @@ class Display(Restorable):
             window.wait(fps)
         if window.is_open:
             surface = window.handle.get_surface()
-            surface.blit(surface_of(self._paint(scenario, worlds, which, surface.size)))
+            surface.blit(surface_of(self._paint(scenario, worlds, 0, surface.size)))
             window.handle.flip()
 
     def _open(self, scenario: Scenario[Any]) -> "Window | None":
@@ -107,5 +118,5 @@ def warn_of_no_render_mode() -> None:
     warnings.warn(
         'render() was called without a render mode. Pass render_mode="rgb_array" or "human" when '
         "making the environment.",
-        stacklevel=3,
+        stacklevel=4,
     )

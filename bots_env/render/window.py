@@ -2,12 +2,14 @@
 
 import os
 import sys
+import threading
 import time
 import weakref
 from collections.abc import Sequence
 
 import pygame
 
+from bots_env.errors import UsageError
 from bots_env.render.drawing.camera import Size
 
 KEY_EVENTS = (pygame.KEYDOWN, pygame.KEYUP)
@@ -17,8 +19,18 @@ _LONGEST_SLEEP = 0.05
 _open: "weakref.WeakSet[Window]" = weakref.WeakSet()
 
 
+def check_thread() -> None:
+    """macOS ends a program that touches a window from any thread but the first."""
+    if sys.platform == "darwin" and threading.current_thread() is not threading.main_thread():
+        raise UsageError(
+            "On macOS only the main thread can have a window. Step this environment there, or "
+            'use render_mode="rgb_array".'
+        )
+
+
 def start_video() -> bool:
     """Start SDL's video, and nothing else of it. Say whether windows can be made."""
+    check_thread()
     if pygame.display.get_init():
         return True
     named = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")

@@ -1,12 +1,13 @@
 """The names of the numbers in an observation."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array, make_record
-from bots_env.errors import UsageError, unknown
+from bots_env.errors import FixedError, UsageError, unknown
 
 PRESENT, DX, DY, VX, VY, SLOT_SIZE = range(6)
 """The parts of a slot. A group's own flags come after them."""
@@ -49,17 +50,29 @@ class Unpacked(dict[str, Any]):
 class Layout:
     """An observation's fields and groups, in order. Every layout starts with velocity and walls."""
 
+    parts: tuple[Field | Group, ...]
+    """All of them, velocity and walls included."""
+
+    size: int
+    """D, the numbers in an observation."""
+
     def __init__(self, *parts: Field | Group) -> None:
-        self.parts = (
+        parts = (
             Field("velocity", 2, -1, 1, "Its own velocity, over `max_speed`"),
             Field("walls", 4, 0, 1, "Gap to the wall at -x, +x, -y, +y, over `sight`; at most 1"),
             *parts,
         )
-        self.slices: dict[str, slice] = {}
-        self.size = 0
-        for part in self.parts:
-            self.slices[part.name] = slice(self.size, self.size + part.size)
-            self.size += part.size
+        vars(self).update(parts=parts, size=sum(part.size for part in parts))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FixedError("A layout cannot be changed, for kernels rely on it.")
+
+    @property
+    def slices(self) -> dict[str, slice]:
+        """Where each part lies, by its name."""
+        ends = itertools.accumulate(part.size for part in self.parts)
+        pairs = zip(self.parts, ends, strict=True)
+        return {part.name: slice(end - part.size, end) for part, end in pairs}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Layout) and self.parts == other.parts
@@ -82,8 +95,8 @@ class Layout:
             observations = np.asarray(observations)
         self.check_shape(tuple(observations.shape))
         seen = Unpacked()
-        for part in self.parts:
-            values = observations[..., self.slices[part.name]]
+        for part, place in zip(self.parts, self.slices.values(), strict=True):
+            values = observations[..., place]
             if isinstance(part, Group):
                 seen[part.name] = _unpack_group(part, values)
             else:

@@ -1,12 +1,13 @@
 """The truth about a world, for people and tests to read. Agents never get it."""
 
+import dataclasses
 import operator
 from typing import Any, Self
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageTypeError
+from bots_env.errors import FixedError, UsageTypeError
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.settings import Settings
 
@@ -19,7 +20,7 @@ class WorldView:
     """
 
     def __init__(self, settings: Settings, worlds: Worlds, state: Any, which: int | slice) -> None:
-        self._settings: Any = settings
+        self._last_settings: Any = settings
         self._worlds = worlds
         self._state = self._game = state  # subclasses for release 0.1 read `_game`
         self._which = which
@@ -28,7 +29,12 @@ class WorldView:
         if not isinstance(self._which, slice):
             raise UsageTypeError("This is already the view of one world.")
         which = range(len(self._worlds.clocks))[operator.index(world)]
-        return type(self)(self._settings, self._worlds, self._state, which)
+        return type(self)(self._last_settings, self._worlds, self._state, which)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(getattr(type(self), name, None), property):
+            raise FixedError(f"world.{name} is read-only. A reset's options can stage a start.")
+        super().__setattr__(name, value)
 
     def read(self, array: Array) -> Any:
         """For subclasses: a frozen copy of this view's part of an array over all worlds."""
@@ -41,7 +47,12 @@ class WorldView:
     @property
     def settings(self) -> Any:
         """The frozen settings."""
-        return self._settings
+        limit = int(self._worlds.arena["max_cycles"][0]) or None  # the one that can be assigned
+        if limit != self._last_settings.max_cycles:
+            self._last_settings = dataclasses.replace(self._last_settings, max_cycles=limit)
+        return self._last_settings
+
+    _settings = settings  # as subclasses for release 0.1 read it
 
     @property
     def positions(self) -> Any:
@@ -69,13 +80,18 @@ class WorldView:
         return self.read(self._worlds.clocks["cycle"])
 
     @property
+    def seed(self) -> Any:
+        """The last seed that this world was given, or drew for itself."""
+        return self.read(self._worlds.clocks["seed"])
+
+    @property
     def events(self) -> Any:
         """(agents, events): this episode's count of each of the game's `events`."""
         return self.read(self._worlds.events)
 
     def state_parts(self) -> list[Array]:
         """The pieces of `state`, all within [-1, 1]. A game's view adds its own."""
-        settings = self._settings
+        settings = self.settings
         return [
             2 * self.positions / (settings.width, settings.height) - 1,
             self.velocities / settings.max_speed,

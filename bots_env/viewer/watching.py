@@ -14,6 +14,7 @@ from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import LineUp
 from bots_env.registry import find_game
+from bots_env.render import check_pygame
 from bots_env.render.display import RENDER_FPS
 from bots_env.render.drawing.camera import FRAME_SIDE, Camera, frame_size
 from bots_env.scenarios.scenario import Scenario
@@ -56,6 +57,7 @@ def watch(
     Raises:
         UsageError: An argument is bad, or the match needs a window and there is no display.
     """
+    check_pygame()
     from bots_env.render.window import has_display
     from bots_env.viewer.match import Match
 

@@ -42,7 +42,7 @@ def started(mode="human"):
 
 
 def window_of(env):
-    return env._inner._display._window
+    return env._display._window
 
 
 def press_close(env):

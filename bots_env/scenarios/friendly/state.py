@@ -47,7 +47,7 @@ class FriendlyView(WorldView):
         return ring
 
     def state_parts(self) -> list[Array]:
-        settings, positions, friend = self._settings, self.positions, self.friend[..., None]
+        settings, positions, friend = self.settings, self.positions, self.friend[..., None]
         to_friend = np.take_along_axis(positions, friend, axis=-2) - positions
         return [
             *super().state_parts(),

@@ -72,7 +72,7 @@ class GatherersView(WorldView):
     @property
     def won(self) -> Any:
         """(2,): whether red has all the food, and whether blue has."""
-        return self.read(self._state.scores == self._settings.n_food)
+        return self.read(self._state.scores == self.settings.n_food)
 
     @property
     def carry_timers(self) -> Any:
@@ -85,7 +85,7 @@ class GatherersView(WorldView):
         return self.read(self._state.agents["rest_timer"])
 
     def state_parts(self) -> list[Array]:
-        settings = self._settings
+        settings = self.settings
         return [
             *super().state_parts(),
             self.read(self._state.agents["food"]) != NONE,

@@ -1,0 +1,72 @@
+"""What the batch and the parallel environment share: a simulation, and its pictures."""
+
+from typing import Any, ClassVar
+
+from bots_env.arrays import Array
+from bots_env.batch.environment import Environment
+from bots_env.batch.simulation import Simulation
+from bots_env.errors import OrderError
+from bots_env.render.display import RENDER_FPS, RENDER_MODES, Display, warn_of_no_render_mode
+
+
+class SimulatedEnvironment(Environment):
+    """An environment that has a `Simulation` of its own, where the others wrap an environment."""
+
+    possible_agents: list[str]
+    """The names of the seats that no bot has."""
+
+    _inner: Simulation
+    _display: Display
+    _own_attributes: ClassVar[tuple[str, ...]] = ("_display", "possible_agents")
+
+    def _adopt(
+        self, simulation: Simulation, display: Display, metadata: dict[str, Any] | None
+    ) -> None:
+        self._inner, self._display = simulation, display
+        name, modes = simulation.scenario.name, list(RENDER_MODES)
+        usual = {"name": name, "render_modes": modes, "render_fps": RENDER_FPS}
+        self.metadata = usual if metadata is None else metadata
+        self.__dict__["possible_agents"] = list(simulation.seating.agents)
+
+    @property
+    def render_mode(self) -> str | None:
+        """None, "rgb_array" or "human". It can be assigned."""
+        return self._display.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        display = Display(mode)
+        if mode != self.render_mode:
+            self._display.close()
+            self._display = display
+
+    @property
+    def started(self) -> bool:
+        """Whether there has been a reset."""
+        return self._inner.started
+
+    def _reset(self, seed: Any, options: Any) -> None:
+        fps = self._display.check(self.metadata)
+        self._inner.reset(seed, options)
+        if fps:
+            self._follow(fps)
+
+    def _follow(self, fps: float) -> None:
+        self._display.follow(self._inner.scenario, self._inner.world, fps)
+
+    def _render(self, world: int) -> Array | None:
+        if self.render_mode is None:
+            warn_of_no_render_mode()
+            return None
+        if not self.started:
+            raise OrderError("render() was called before reset().")
+        self._display.check(self.metadata)
+        return self._display.render(self._inner.scenario, self._inner.world, world)
+
+    def close(self) -> None:
+        """End any worker threads and close the window. They come back if needed."""
+        self._inner.close()
+        self._display.close()
+
+    def _snapshot(self) -> dict[str, Any]:
+        return {"simulation": self._inner, "display": self._display, "metadata": self.metadata}
