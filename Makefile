@@ -3,9 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 TRAINERS = .venv-trainers
+LOWEST = .venv-lowest
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs test-trainers test-wheel benchmark benchmark-release
+.PHONY: demo test lint docs test-lowest test-trainers test-wheel benchmark benchmark-release
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -28,6 +29,9 @@ docs: $(VENV)/.docs
 # The training libraries' own warnings are not ours to fix.
 test-trainers: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers
+
+test-lowest: $(LOWEST)/.lowest
+	$(LOWEST)/bin/python -m pytest -q tests/adapters tests/released tests/test_cache.py
 
 test-wheel:
 	PYTHON=$(PYTHON) bash .ci/check-wheel
@@ -55,9 +59,14 @@ $(VENV)/.docs: $(VENV)/.base
 	$(BIN)/python $(PIP) -e '.[docs]'
 	touch $@
 
+$(LOWEST)/.lowest: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python $(PIP) $$($(PYTHON) .ci/lowest.py) -e '.[test]'
+	touch $@
+
 # RLlib pins gymnasium, so the trainers have an environment of their own.
 $(TRAINERS)/.trainers: pyproject.toml
 	$(PYTHON) -m venv $(TRAINERS)
 	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
-		'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
+		moviepy 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
 	touch $@

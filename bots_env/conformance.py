@@ -32,6 +32,11 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     """
     scenario = game(**settings)
     _expect(re.fullmatch(r"[a-z]+_v\d+", game.name), "its name must be like 'kicker_v0'")
+    for names in (scenario.measures, scenario.event_names):
+        is_sound = not isinstance(names, str) and len(set(names)) == len(names)
+        _expect(
+            is_sound, f"measures and event_names must be tuples of distinct names, not {names!r}"
+        )
     state = scenario.allocate(_WORLDS)
     _expect(state == () or hasattr(state, "_fields"), "allocate must return a NamedTuple")
     _expect(
@@ -72,7 +77,7 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
     _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
     Display("rgb_array").render(scenario, alone.world, 0)
-    read_outcome(scenario, batch.world)
+    read_outcome(scenario, batch.world, 0)
 
 
 def _play(simulation: Simulation, actions: Array) -> Array:

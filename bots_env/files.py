@@ -7,22 +7,42 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bots_env.errors import UsageError
+from bots_env.interrupts import exiting_cleanly
 
-__all__ = ["check_writable", "expanded", "replacing"]
+__all__ = ["check_writable", "exiting_cleanly", "expanded", "replacing"]
 
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds.
 
-    An unwritable `path` is refused on entry, so open this before the work that fills it.
+    An unwritable `path` is refused on entry, so open this before the work that fills it. The
+    scratch file is removed on any error, on Ctrl-C and on SIGTERM.
+
+    Raises:
+        UsageError: `path` cannot be written. If that shows only at the end, as when another program
+            holds it open on Windows, the message says where the finished file has been kept.
     """
-    scratch = _scratch_beside(path)
+    with exiting_cleanly():
+        scratch = _scratch_beside(path)
+        try:
+            yield scratch
+            _put_in_place(scratch, path)
+        except OSError as error:
+            if error.errno is not None and error.filename in (None, scratch, str(scratch)):
+                error.filename = str(path)
+            raise
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def _put_in_place(scratch: Path, path: str | os.PathLike[str]) -> None:
+    target = expanded(path)
     try:
-        yield scratch
-        scratch.replace(expanded(path))
-    finally:
-        scratch.unlink(missing_ok=True)
+        scratch.replace(target)
+    except OSError as error:
+        kept = scratch.rename(target.with_stem(f"{target.stem[:100]}-{secrets.token_hex(4)}"))
+        raise UsageError(f"Cannot replace {path}: {error.strerror}. It is in {kept}.") from error
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

@@ -1,8 +1,11 @@
-"""Holding Ctrl-C back from work that must not stop half way. Only the main thread ever gets it."""
+"""Keeping Ctrl-C and SIGTERM from leaving work half done. Only the main thread gets signals."""
+
+import contextlib
+import signal as signals
 
 # The functions of `signal` itself, without its conversions to enums, which cost half a step.
 from _signal import SIGINT, getsignal, signal  # type: ignore[import-not-found]
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from threading import get_ident, main_thread
 from typing import Any, TypeVar
 
@@ -36,7 +39,8 @@ def release_ctrl_c() -> None:
     if handler is not None:
         signal(SIGINT, handler)
         if _held:
-            handler(*_held.pop())
+            number, frame = _held.pop()
+            (handler if number == SIGINT else _exit)(number, frame)
 
 
 def uninterrupted(work: Callable[..., R], *arguments: Any) -> R:
@@ -58,3 +62,27 @@ def interruptible(work: Callable[..., R], *arguments: Any) -> R:
         return work(*arguments)
     finally:
         hold_ctrl_c()
+
+
+def _exit(number: int, frame: object) -> None:
+    if _handler is None:
+        raise SystemExit(128 + number)
+    _keep(number, frame)
+
+
+@contextlib.contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """Within the block, SIGTERM and SIGHUP raise `SystemExit`, so that `finally` clauses run.
+
+    A handler of the program's own is left alone.
+    """
+    names = ("SIGTERM", "SIGHUP") if get_ident() == main_thread().ident else ()
+    numbers = [getattr(signals, name) for name in names if hasattr(signals, name)]
+    taken = [number for number in numbers if signals.getsignal(number) == signals.SIG_DFL]
+    try:
+        for number in taken:
+            signals.signal(number, _exit)
+        yield
+    finally:
+        for number in taken:
+            signals.signal(number, signals.SIG_DFL)

@@ -1,5 +1,6 @@
 """Every game by its name and id. `Entries.register` adds one, ours or a user's."""
 
+import re
 from typing import Any, TypeAlias
 
 from bots_env.errors import UsageError, unknown
@@ -17,6 +18,8 @@ _games: dict[str, Game] = {}
 
 def add_game(game: Game, namespace: str) -> str:
     """Returns its id. As in PettingZoo and Gymnasium, a later game takes over an id."""
+    if not re.fullmatch(r".+_.+", game.name):
+        raise UsageError(f"A game's name must be like 'kicker_v0', not {game.name!r}.")
     _games[f"{namespace}/{game.name}"] = game
     return f"{namespace}/{game.name}"
 

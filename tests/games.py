@@ -63,15 +63,15 @@ class Race(bots.Scenario):
     settings_type = RaceSettings
     view_type = RaceView
     measures = ("points",)
-    events = ("scored",)
-    payoff = "margin"
+    event_names = ("scored",)
+    payoff_name = "margin"
     win_condition = "reaching the goal first"
     begin, conclude, observe = begin, conclude, observe
 
     def allocate(self, num_worlds):
         return Points(np.zeros((num_worlds, 2), np.int32))
 
-    def outcome(self, world):
+    def team_outcome(self, world):
         points = world.points
         return bots.Outcome(points, (points >= self.settings.goal) & (points > points[:, ::-1]))
 

@@ -39,12 +39,12 @@ def run_page(page, folder, monkeypatch):
         spec.loader.exec_module(sys.modules[spec.name])
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     monkeypatch.setattr(registry, "_games", dict(registry._games))
-    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())
+    blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text("utf-8"))
     namespace = {}
     for language, code in blocks:
         assert language in ("python", "bash", "text"), f"a block of {language!r} would go unrun"
         if file := re.match(r"# (\w+\.py)\n", code):
-            Path(file[1]).write_text(code)
+            Path(file[1]).write_text(code, "utf-8")
         if language == "python":
             exec(compile(code, str(page), "exec"), namespace)
         elif language == "bash":
@@ -61,6 +61,6 @@ def run_command(program, *arguments):
         subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True, capture_output=True)
     else:  # .ci/check-wheel installs for real
         assert (program, arguments[0]) == ("pip", "install")
-        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
         extras = re.fullmatch(r"\.(?:\[(.*)\])?", arguments[1])[1]
         assert not extras or set(extras.split(",")) <= set(project["optional-dependencies"])

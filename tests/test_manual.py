@@ -6,7 +6,9 @@ import pytest
 from bots_env.scenarios.layout import Group
 from tests.manual import PAGES, ROOT, needs_trainers, run_page
 
-WITH_CODE = [page for page in PAGES if not needs_trainers(page) and "```" in page.read_text()]
+WITH_CODE = [
+    page for page in PAGES if not needs_trainers(page) and "```" in page.read_text("utf-8")
+]
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
@@ -60,13 +62,13 @@ def test_a_games_page_has_the_tables_of_the_code(game, make_table):
     env = game.parallel_env()
     page = ROOT / "docs" / env.metadata["name"].replace("_v0", ".md")
     expected = make_table(env)
-    assert expected in page.read_text(), f"{page.name} should have:\n{expected}"
+    assert expected in page.read_text("utf-8"), f"{page.name} should have:\n{expected}"
 
 
 def test_the_reward_tables_have_the_weights_of_the_code():
     from bots_env.scenarios.gatherers import rules
 
-    page = (ROOT / "docs/gatherers.md").read_text()
+    page = (ROOT / "docs/gatherers.md").read_text("utf-8")
     assert f"{rules._MARGIN_WEIGHT:g} x the change in its team's margin" in page
     assert f"{rules._PROGRESS_WEIGHT:g} x the change in the potential" in page
     assert f"({rules._HOME_BONUS:g} if it is inside" in page

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from bots_env import gatherers_v0
+from bots_env import UsageError, gatherers_v0
 from bots_env.files import replacing
 
 BOTS = {"red": "learned", "blue": "gatherer"}
@@ -55,72 +55,6 @@ def test_environments_in_concurrent_threads_play_the_same_episodes():
     envs = [gatherers_v0.batch_env(16, threads=2, bots=BOTS) for _ in range(5)]
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(fingerprint, envs[1:])) == {fingerprint(envs[0])}
-
-
-def test_with_nowhere_to_write_a_cache_the_episodes_are_the_same():
-    # Root can write anywhere, so the refusal is staged where numba probes each folder.
-    result = python("""
-        import tempfile
-        def refuse(*args, **kwargs): raise PermissionError
-        tempfile.TemporaryFile = refuse
-        from tests.test_robustness import BOTS, fingerprint, gatherers_v0
-        print(fingerprint(gatherers_v0.batch_env(2, bots=BOTS)))
-    """, Path(__file__).parents[1])  # fmt: skip
-    assert result.stdout.strip() == fingerprint(gatherers_v0.batch_env(2, bots=BOTS))
-    assert result.stderr.count("compiling") == 1
-
-
-def test_the_cache_is_used_but_never_stale_and_survives_damage(tmp_path):
-    def answer():
-        result = python("import outer; print(outer.ask())", tmp_path, PYTHONDONTWRITEBYTECODE="1")
-        return int(result.stdout), "compiling" in result.stderr
-
-    inner = "from bots_env.authoring import helper\n@helper\ndef number(): return {}\n"
-    (tmp_path / "lib").mkdir()
-    (tmp_path / "lib/inner.py").write_text(inner.format(1))
-    (tmp_path / "outer.py").write_text(
-        "from bots_env.authoring import kernel\nfrom lib.inner import number\n"
-        "@kernel\ndef ask(): return number()\n"
-    )
-    assert [answer(), answer()] == [(1, True), (1, False)]
-    (tmp_path / "lib/inner.py").write_text(inner.format(2))
-    assert answer() == (2, True)
-    (compiled,) = tmp_path.rglob("*.nbc")
-    compiled.write_bytes(b"junk")
-    assert [answer(), answer()] == [(2, True), (2, False)]
-
-
-def test_a_kernel_that_is_edited_and_reloaded_runs_its_new_code(tmp_path):
-    code = """
-        import importlib, pathlib
-        source = "from bots_env.authoring import kernel\\n@kernel\\ndef ask(): return {}"
-        for number in (1, 200):
-            pathlib.Path("edited.py").write_text(source.format(number))
-            importlib.invalidate_caches()
-            print(importlib.reload(importlib.import_module("edited")).ask())
-    """
-    assert python(code, tmp_path).stdout.split() == ["1", "200"]
-
-
-def test_ctrl_c_during_a_compilation_arrives_after_it():
-    result = python("""
-        import signal
-        from numba.core import event
-        from bots_env.authoring import kernel
-
-        class Interrupter(event.Listener):
-            def on_start(self, _): signal.raise_signal(signal.SIGINT)
-            def on_end(self, _): pass
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        ask = kernel(lambda: 1)
-        try:
-            with event.install_listener("numba:compile", Interrupter()):
-                ask()
-        except KeyboardInterrupt:
-            print("interrupted with", len(ask._dispatcher.signatures), "compiled")
-    """)
-    assert result.stdout == "interrupted with 1 compiled\n"
 
 
 def test_training_imports_no_pygame_and_nothing_else_heavy():
@@ -166,7 +100,34 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     (tmp_path / "kept.txt").write_text("whole")
     with pytest.raises(KeyboardInterrupt):
         write_half()
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["whole"]
+
+
+def test_sigterm_leaves_no_partial_file_of_a_recording_from_python(tmp_path):
+    code = """
+        import signal, bots_env
+        try: bots_env.watch("gatherers", {"red": lambda _: signal.raise_signal(15)}, record="a.gif")
+        except SystemExit as stop: print(stop.code, signal.getsignal(15) == signal.SIG_DFL)
+    """
+    assert (python(code, tmp_path).stdout, [*tmp_path.iterdir()]) == ("143 True\n", [])
+
+
+def test_a_finished_file_is_kept_if_its_target_cannot_be_replaced(tmp_path, monkeypatch):
+    def held_open(*_):
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", held_open)  # as on Windows
+    with (
+        pytest.raises(UsageError, match="It is in") as error,
+        replacing(tmp_path / "a.gif") as path,
+    ):
+        path.write_bytes(b"whole")
+    (kept,) = tmp_path.iterdir()
+    assert (kept.read_bytes(), kept.suffix, str(kept) in str(error.value)) == (
+        b"whole",
+        ".gif",
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -178,7 +139,8 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         "watch gatherers --red slow:act --record match.mp4",
     ],
 )
-def test_ctrl_c_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_signal_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command, number):
     (tmp_path / "slow.py").write_text(
         "import sys, time\n"
         "def act(seen):\n"
@@ -195,8 +157,8 @@ def test_ctrl_c_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command):
     ) as process:
         playing = (line for line in process.stderr if line == "playing\n")
         assert all(next(playing) for _ in range(3))
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         rest = process.stderr.read()
-    assert process.returncode == 130
+    assert process.returncode == 128 + number
     assert "Traceback" not in rest
     assert {path.name for path in tmp_path.iterdir()} <= {"slow.py", "__pycache__"}

@@ -1,6 +1,7 @@
 """Charts. matplotlib is the `plot` extra, and is imported only when one is drawn."""
 
 import contextlib
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from bots_env.files import check_writable, replacing
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
+_LABEL_WIDTH = 36
 _FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -44,16 +46,34 @@ def learning_curve(curve: Sequence[dict[str, float]], path: Path) -> None:
         axes.plot(millions, [point[name] for point in curve], ".-", color=BLUE)
         minutes = curve[-1]["seconds"] / 60 if curve else 0
         axes.set(xlabel="Million decisions", ylabel=f"Mean {name} of training episodes")
-        axes.set_title(f"{path.stem}: {minutes:.1f} minutes" if curve else "No episode has ended")
+        axes.set_title(
+            f"{path.stem}: {minutes:.1f} minutes" if curve else "No episode has ended",
+            parse_math=False,
+        )
         axes.grid(alpha=0.3)
 
 
-def heat_map(axes: Any, values: Array, ticks: Sequence[Any], spec: str) -> None:
+def cross_play(
+    path: Path, means: Array, rows: Sequence[str], columns: Sequence[str], titles: dict[str, str]
+) -> None:
+    """The table of a tournament. Names are wrapped and given room, and never read as formulas."""
+    wrapped = [textwrap.wrap(name, _LABEL_WIDTH) or [""] for name in rows]
+    cell = max(0.8, 0.2 * max(map(len, wrapped)), 0.1 * max(map(len, columns)))
+    margin = 1.3 + 0.09 * min(max(map(len, rows)), _LABEL_WIDTH)
+    with figure(path, margin + cell * max(len(rows), 3), 1 + cell * len(rows)) as chart:
+        axes = chart.subplots()
+        heat_map(axes, means, [*map("\n".join, wrapped)], columns, "+.2f")
+        axes.set(**titles)
+
+
+def heat_map(
+    axes: Any, values: Array, rows: Sequence[Any], columns: Sequence[Any], spec: str
+) -> None:
     """A square table of numbers, shaded red above 0 and blue below."""
     extent = np.abs(values).max() or 1
     axes.imshow(values, cmap="RdBu_r", vmin=-extent, vmax=extent)
-    axes.set_xticks(range(len(ticks)), map(str, ticks))
-    axes.set_yticks(range(len(ticks)), map(str, ticks))
+    axes.set_xticks(range(len(columns)), map(str, columns), parse_math=False)
+    axes.set_yticks(range(len(rows)), map(str, rows), parse_math=False)
     for (row, column), value in np.ndenumerate(values):
         ink = "white" if abs(value) > 0.6 * extent else "black"
         axes.text(column, row, format(value, spec), ha="center", va="center", color=ink)

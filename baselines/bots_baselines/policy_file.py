@@ -39,7 +39,9 @@ class PolicyFile:
         cls, scenario: Scenario[Any], weights: list[Array], biases: list[Array], spread: Array
     ) -> "PolicyFile":
         values, layout = dataclasses.asdict(scenario.settings), _layout_of(scenario.settings)
-        return cls(environment_id(type(scenario)), values, layout, weights, biases, spread)
+        game = environment_id(type(scenario))
+        game = game if game in _ids_of(scenario.settings) else type(scenario.settings).__name__
+        return cls(game, values, layout, weights, biases, spread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         header = {
@@ -66,6 +68,8 @@ class PolicyFile:
             raise UsageError(f"The policy file {path} {error}.") from None
         except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
             raise UsageError(f"The policy file {path} cannot be read: {error.strerror}.") from error
+        except MemoryError:
+            raise
         except Exception as error:  # zipfile, zlib, numpy and json each have errors of their own
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             message = f"{path} is damaged, or is not a policy file of bots-env: {reason}."
@@ -102,7 +106,7 @@ class PolicyFile:
         )
 
     def _check_fits(self, settings: Settings) -> None:
-        ids = [*ids_for(settings), type(settings).__name__]  # the last serves an unregistered game
+        ids = _ids_of(settings)
         if self.environment_id not in ids:
             raise UsageError(f"plays {self.environment_id}, not {ids[0]}")
         if self.layout != _layout_of(settings):
@@ -138,6 +142,11 @@ def _read_arrays(path: Path) -> dict[str, Array]:
             stream.seek(0)
             arrays[info.filename.removesuffix(".npy")] = np.load(stream, allow_pickle=False)
     return arrays
+
+
+def _ids_of(settings: Settings) -> list[str]:
+    """A policy is given only the settings, so an unregistered game goes by their class's name."""
+    return [*ids_for(settings), type(settings).__name__]
 
 
 def _layout_of(settings: Settings) -> dict[str, list[int]]:

@@ -62,7 +62,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
                 "Bots have every seat, so no agent would have a turn. Leave a seat to the caller, "
                 "or use parallel_env and step({})."
             )
-        AECEnv._restore(self, env, {"agents": []})
+        AECEnv._restore(self, env, list(env.possible_agents), env.metadata, {"agents": []})
 
     @property
     def np_random(self) -> Any:
@@ -133,21 +133,31 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
             raise OrderError("There is no world yet: call reset() first.")
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"env": self._inner, "turn": _turn_of(self.__dict__)}
+        return _state_of(self.__dict__)
 
-    def _restore(self, env: ParallelEnv, turn: dict[str, Any]) -> None:
-        self._inner, self._calls, self.metadata = env, 0, env.metadata
-        self.__dict__.update(env=env, possible_agents=list(env.possible_agents))
+    def _restore(
+        self,
+        env: ParallelEnv,
+        possible_agents: list[str],
+        metadata: dict[str, Any],
+        turn: dict[str, Any],
+    ) -> None:
+        """It reads nothing from `env`, which is not yet whole if one of its bots holds this."""
+        self._inner, self._calls, self.metadata = env, 0, metadata
+        self.__dict__.update(env=env, possible_agents=possible_agents)
         self.__dict__.update({_TURN[name]: value for name, value in turn.items()})
         if self.agents:
-            self._agent_selector = AgentSelector(list(env.possible_agents))
-            while self._agent_selector.next() != self.agent_selection:
-                pass
+            self._agent_selector = AgentSelector(list(self.agents))
+            for _ in range(self.agents.index(self.agent_selection) + 1):
+                self._agent_selector.next()
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         del attributes["_simulation"], attributes["render_mode"]
-        return {"env": attributes["env"], "turn": _turn_of(attributes)}
+        return _state_of(attributes)
 
 
-def _turn_of(attributes: dict[str, Any]) -> dict[str, Any]:
-    return {ours: attributes[theirs] for ours, theirs in _TURN.items() if theirs in attributes}
+def _state_of(attributes: dict[str, Any]) -> dict[str, Any]:
+    turn = {ours: attributes[theirs] for ours, theirs in _TURN.items() if theirs in attributes}
+    return {name: attributes[name] for name in ("env", "possible_agents", "metadata")} | {
+        "turn": turn
+    }

@@ -125,6 +125,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
                 return {}, {}, {}, {}, {}
             self.check_running()
         if not isinstance(actions, _MAPPINGS) or actions.keys() != agents.keys():
+            actions = dict(actions) if hasattr(actions, "keys") else actions
             self._check_each(actions)
         fps = self._display.check(self.metadata)
         try:

@@ -47,7 +47,7 @@ class _Kernels:
         self.settle_endings = settle_endings.compiled_for(worlds.clocks)
         for bot in simulation.seating.compiled:  # a fault shows now, not in the middle of a step
             nowhere = Turn(worlds.active[:0], bot.seats, sights[1], *simulation.turn_arrays)
-            bot.check_compiles(nowhere)
+            play(bot.policy, nowhere)
 
 
 class Simulation(Restorable):

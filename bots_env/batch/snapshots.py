@@ -18,7 +18,7 @@ from bots_env.scenarios.scenario import Scenario
 
 def named_arrays(scenario: Scenario[Any], worlds: Worlds, state: Any) -> dict[str, Array]:
     """Views of all that decides the worlds' future."""
-    columns = {"measures": scenario.measures, "events": scenario.events}
+    columns = {"measures": scenario.measures, "events": scenario.event_names}
     return _split(state_arrays(worlds, state), columns)
 
 

@@ -64,5 +64,5 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
         actions=np.zeros((*seats, 3), np.float32),
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),
-        events=np.zeros((*seats, len(scenario.events)), np.int64),
+        events=np.zeros((*seats, len(scenario.event_names)), np.int64),
     )

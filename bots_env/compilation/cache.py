@@ -27,19 +27,26 @@ _CODE_OPTIONS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUG
 _CHECKSUM_BYTES = 32
 
 
-def attach_cache(dispatcher: Any, owner: Callable[..., Any], version: str) -> None:
-    """Give a numba dispatcher our cache, in the folder where numba would cache `owner`."""
+def attach_cache(
+    dispatcher: Any, owner: Callable[..., Any], version: str, version_now: Callable[[], str]
+) -> None:
+    """Give a numba dispatcher our cache, in the folder where numba would cache `owner`.
+
+    Nothing is stored once `version_now()` has left `version`, as when a global has been assigned.
+    """
     with _tolerating_a_changed_numba():
-        dispatcher._cache = _DiskCache(dispatcher._cache, owner, version)
+        dispatcher._cache = _DiskCache(dispatcher._cache, owner, version, version_now)
 
 
 class _DiskCache:
     """Stands in for numba's cache, which is private to it, as is its form of a compiled kernel."""
 
-    def __init__(self, no_cache: Any, owner: Callable[..., Any], version: str) -> None:
+    def __init__(
+        self, no_cache: Any, owner: Callable[..., Any], version: str, version_now: Callable[[], str]
+    ) -> None:
         from numba.core.caching import CompileResultCacheImpl
 
-        self._no_cache, self._version = no_cache, version
+        self._no_cache, self._version_now, self._version = no_cache, version_now, version
         self._name = re.sub(r"[^\w.]", "", f"{owner.__module__}.{owner.__qualname__}")[-80:]
         self._storage: Any = None
         with contextlib.suppress(RuntimeError, OSError):  # nowhere to write, or no source file
@@ -61,7 +68,8 @@ class _DiskCache:
         with _tolerating_a_changed_numba(), contextlib.suppress(OSError, UsageError):
             from numba.core.serialize import dumps
 
-            if self._storage is not None and self._storage.check_cachable(compiled):
+            is_as_named = self._storage is not None and self._version_now() == self._version
+            if is_as_named and self._storage.check_cachable(compiled):
                 path = self._path(signature, compiled.codegen)
                 _write(path, dumps((signature, self._storage.reduce(compiled))))
                 stem = self._stem(compiled.codegen)

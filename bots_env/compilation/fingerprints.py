@@ -1,15 +1,18 @@
 """A digest of everything that goes into a kernel's machine code.
 
 numba's own key covers only the kernel's file, so an edited helper or constant in another file
-would leave stale code running. This follows each name that the kernel reaches, and no other.
+would leave stale code running. This follows each name that the kernel reaches.
 """
 
+import dis
 import enum
 import functools
 import hashlib
 import inspect
+import os
 import re
 import types
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,9 @@ from typing import Any
 import numpy as np
 
 _LIBRARIES = ("numba", "numpy")  # the cache knows their versions
+_OUR_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+
+_first_constants: "weakref.WeakKeyDictionary[object, str]" = weakref.WeakKeyDictionary()
 
 
 def fingerprint(*values: object) -> str:
@@ -54,27 +60,63 @@ def _is_of_a_library(function: types.FunctionType) -> bool:
 
 def _describe_function(function: types.FunctionType, visited: set[object]) -> Iterator[str]:
     code = function.__code__
-    path = Path(code.co_filename)
-    if path.is_file():  # for what no name leads to, such as an `overload` beside its stub
-        yield _digest_of(path, path.stat().st_mtime_ns)
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    yield from _describe((code, function.__defaults__, cells), visited)
+    if not _is_ours(function) and (path := Path(code.co_filename)).is_file():
+        yield _sources_around(path, path.stat().st_mtime_ns)
+    values = [*(function.__defaults__ or ()), *_values_reached_by(function)]
+    yield from _describe((code, values), visited)
 
-    names = sorted(_names_in(code))
-    scopes = [function.__globals__, *(vars(cell) for cell in cells if inspect.ismodule(cell))]
-    for scope in scopes:  # which grows, as `package.module.CONSTANT` is followed
-        for value in (scope[name] for name in names if name in scope):
-            yield from _describe(value, visited)
-            if inspect.ismodule(value) and not any(vars(value) is known for known in scopes):
-                scopes.append(vars(value))
+    # A helper stays as it was first compiled, whatever is then assigned to its globals. Such code
+    # must not be stored as if it had the new values.
+    constants = fingerprint([value for value in values if not callable(value)])
+    if (first := _first_constants.setdefault(function, constants)) != constants:
+        yield first
+
+
+def _values_reached_by(function: types.FunctionType) -> list[object]:
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    names = sorted(_names_in(function.__code__))
+    # In a script, an attribute such as `rewards` may also be a variable that changes in every run.
+    own = names if _is_ours(function) else sorted(_globals_in(function.__code__))
+    values = cells + [function.__globals__[name] for name in own if name in function.__globals__]
+    modules: list[object] = []
+    for value in values:  # which grows, as `package.module.NAME` is followed
+        if inspect.ismodule(value) and value not in modules:
+            modules.append(value)
+            values += [vars(value)[name] for name in names if name in vars(value)]
+    return values
+
+
+def _is_ours(function: types.FunctionType) -> bool:
+    return function.__code__.co_filename.startswith(_OUR_PACKAGE)
+
+
+def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for part in code.co_consts:
+        if isinstance(part, types.CodeType):
+            yield from _codes_in(part)
 
 
 def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(part) for part in code.co_consts if isinstance(part, types.CodeType))
-    return set(code.co_names).union(*inner)
+    return {name for part in _codes_in(code) for name in part.co_names}
+
+
+def _globals_in(code: types.CodeType) -> set[str]:
+    steps = (step for part in _codes_in(code) for step in dis.get_instructions(part))
+    return {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
 
 
 @functools.cache
-def _digest_of(path: Path, modified: int) -> str:
-    """`modified` is there so that a module that is edited and reloaded is read again."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _sources_around(path: Path, modified: int) -> str:
+    """A digest of a user's package, or of their file if that stands alone.
+
+    It covers what no name leads to, such as an `overload`. `modified` is there so that a module
+    that is edited and reloaded is read again.
+    """
+    package = path
+    while (package.parent / "__init__.py").exists() and package.parent != package:
+        package = package.parent
+    paths = [path] if package == path else sorted(package.rglob("*.py"))
+    return fingerprint(
+        [hashlib.sha256(each.read_bytes()).digest() for each in paths if each.is_file()]
+    )

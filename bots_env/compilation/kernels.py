@@ -54,12 +54,13 @@ class Kernel(Generic[P, R]):
                 "bots-env cannot run with NUMBA_DISABLE_JIT, for its kernels read records as only "
                 "compiled code can. Unset it; NUMBA_BOUNDSCHECK=1 finds a kernel's bad indices."
             )
-        version = fingerprint(self._function, _OPTIONS)
+        version = functools.partial(fingerprint, self._function, _OPTIONS)
+        first = version()
         # The linker goes by name, and would take cached code of another version for this one.
         function = _copy(self._function, self._function.__globals__)
-        function.__qualname__ = f"{self._function.__qualname__}_{version}"
+        function.__qualname__ = f"{self._function.__qualname__}_{first}"
         dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-        attach_cache(dispatcher, self._owner, version)
+        attach_cache(dispatcher, self._owner, first, version)
         # Inside LLVM's callbacks, Ctrl-C would become a compiler error.
         dispatcher.compile = functools.partial(uninterrupted, dispatcher.compile)
         return dispatcher

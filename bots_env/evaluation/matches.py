@@ -45,7 +45,7 @@ def evaluate(
         **settings: The game's settings.
 
     Returns:
-        A `TeamEvaluation` if the game has an `outcome`, and else an `Evaluation`.
+        A `TeamEvaluation` if the game has a `team_outcome`, and else an `Evaluation`.
 
     Raises:
         UsageError: An argument is bad, a seat has no policy, or a policy has failed.
@@ -91,7 +91,7 @@ def evaluate(
         terminated,
         {name: total / lengths[:, None] for name, total in totals.items()},
         {name: finals[..., k] for k, name in names},
-        scenario.payoff,
+        scenario.payoff_name,
     )
     if outcome:
         return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
@@ -101,7 +101,6 @@ def evaluate(
 def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> list[Array]:
     """Play the first `count` worlds to their ends, where they then wait."""
     simulation.reset(seed)
-    read_outcome(simulation.scenario, simulation.world)  # a fault shows before the work
     simulation.retire(np.arange(simulation.num_worlds) >= count)
     worlds, limit = simulation.worlds, simulation.settings.max_cycles
     rewards, sums = np.zeros(worlds.rewards.shape), np.zeros(worlds.measures.shape)
@@ -116,7 +115,7 @@ def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> li
             report(cycle / limit)
     report(1)
     arrays = (worlds.clocks["cycle"], simulation.terminated, rewards, sums, worlds.measures)
-    outcome = read_outcome(simulation.scenario, simulation.world) or ()
+    outcome = read_outcome(simulation.scenario, simulation.world, count) or ()
     return [array[:count].copy() for array in (*arrays, *outcome)]
 
 

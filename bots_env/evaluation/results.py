@@ -57,7 +57,7 @@ class Evaluation:
 
     @property
     def payoffs(self) -> Array:
-        """(episodes,): the game's `payoff`, which says how well the first seat did."""
+        """(episodes,): the game's payoff, which says how well the first seat did."""
         return (self.averages if self.payoff == "reward" else self.finals)[self.payoff][:, 0]
 
     def compare(self, other: "Evaluation") -> Estimate:
@@ -105,7 +105,7 @@ class Evaluation:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class TeamEvaluation(Evaluation):
-    """Of a game with an `outcome`. Each team has a count of its wins, such as `red_wins`.
+    """Of a game with a `team_outcome`. Each team has a count of its wins, such as `red_wins`.
 
     An episode that neither team wins is a draw, though one may be ahead.
     """
@@ -125,7 +125,7 @@ class TeamEvaluation(Evaluation):
 
     @property
     def payoffs(self) -> Array:
-        """(episodes,): the game's `payoff`, which is usually the margin."""
+        """(episodes,): the game's payoff, which is usually the margin."""
         return self.margins if self.payoff == "margin" else super().payoffs
 
     @property
@@ -195,22 +195,23 @@ GatherersEvaluation = TeamEvaluation
 """Its name in release 0.1."""
 
 
-def read_outcome(scenario: Scenario[Any], worlds: WorldView) -> Outcome | None:
-    """The game's `outcome` for a view of many worlds, once it and the `payoff` are checked."""
-    game, outcome = type(scenario).__name__, scenario.outcome(worlds)
+def read_outcome(scenario: Scenario[Any], worlds: WorldView, count: int) -> Outcome | None:
+    """The checked `team_outcome` of the first `count` worlds of a view, which have finished."""
+    game, outcome = type(scenario).__name__, scenario.team_outcome(worlds)
     payoffs = ["reward", *scenario.measures, *(() if outcome is None else ["margin"])]
-    if scenario.payoff not in payoffs:
-        advice = "A margin needs an `outcome`."
-        raise UsageError(f"{game}: {unknown('payoff', scenario.payoff, payoffs)} {advice}")
+    if scenario.payoff_name not in payoffs:
+        advice = " A margin needs a `team_outcome`." * (outcome is None)
+        raise UsageError(f"{game}: {unknown('payoff', scenario.payoff_name, payoffs)}{advice}")
     if outcome is None:
         return None
     if len(scenario.settings.teams) != 2:
-        raise UsageError(f"{game} has an `outcome`, which is for games of exactly two teams.")
+        raise UsageError(f"{game} has a `team_outcome`, which is for games of exactly two teams.")
     scores, won = map(np.asarray, outcome)
     shape = (len(worlds.cycle), 2)
     if scores.shape != shape or won.shape != shape:
         found = f"{scores.shape} and {won.shape}"
-        raise UsageError(f"{game}.outcome must give scores and wins of shape {shape}, not {found}.")
-    if won.all(axis=1).any():
-        raise UsageError(f"{game}.outcome says that both teams have won; in a draw neither has.")
-    return Outcome(scores.astype(np.float64 if scores.dtype.kind == "f" else np.int64), won != 0)
+        raise UsageError(f"{game}.team_outcome must give two arrays of shape {shape}, not {found}.")
+    if won[:count].all(axis=1).any():
+        raise UsageError(f"{game}.team_outcome says that both teams won; in a draw neither has.")
+    number = np.float64 if scores.dtype.kind == "f" else np.int64
+    return Outcome(scores[:count].astype(number), won[:count] != 0)

@@ -27,7 +27,7 @@ class Tournament:
     matches: dict[tuple[str, str], Evaluation]
 
     def score(self, row: str, column: str) -> Estimate:
-        """The game's `payoff` for `row` against `column`."""
+        """The game's payoff for `row` against `column`."""
         return Estimate.of_mean(self._payoffs(row, column))
 
     def overall(self, row: str) -> Estimate:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.compilation import Kernel, helper, kernel
-from bots_env.errors import UsageError, UsageTypeError, whole_number
+from bots_env.errors import PolicyError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED, STREAM
 from bots_env.physics.worlds import AX, AY, INTERACT
 from bots_env.policies.actions import Action, clipped, nearest_discrete
@@ -179,4 +179,18 @@ class CompiledPolicy(Restorable):
 
 def play(policy: CompiledPolicy, turn: Turn) -> None:
     """Write the policy's action for each seat of each world of the turn."""
-    _kernel_for(type(policy).decide)(turn, policy.arguments())
+    try:
+        _kernel_for(type(policy).decide)(turn, policy.arguments())
+    except (UsageError, MemoryError, IndexError):
+        raise
+    except KeyError as error:  # how numba reports a field that a record lacks
+        fields = ", ".join((*turn.offsets.dtype.names[:-1], *turn.settings.dtype.names[:-1]))  # type: ignore[index]
+        what = (
+            f"The policy {policy.name!r} asks for {error}, but `at` and `settings` have: {fields}."
+        )
+        raise PolicyError(what) from error
+    except Exception as error:
+        raise PolicyError(
+            f"The policy {policy.name!r} failed. Its `decide` takes (seen, at, settings, stream, "
+            f"*arguments()), allocates nothing and returns three floats. {error}"
+        ) from error

@@ -9,7 +9,7 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
 from bots_env.policies.actions import read_actions
-from bots_env.policies.compiled import CompiledPolicy, Turn, play
+from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.names import Policy, label_of, make_policy
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
@@ -52,14 +52,6 @@ class Bot:
         source = f"The actions of the policy {self.label!r}"
         # A copy, for the policy may reuse its array when it is asked for other seats.
         return read_actions(given, shape, not discrete, source, who).copy(), discrete
-
-    def check_compiles(self, nowhere: Turn) -> None:
-        try:
-            play(self.policy, nowhere)
-        except UsageError:
-            raise
-        except Exception as error:
-            raise PolicyError(f"The policy {self.label!r} cannot be compiled: {error}") from error
 
     def notify_reset(self, restarted: Array) -> None:
         if hasattr(self.policy, "reset"):

@@ -17,6 +17,7 @@ KEY_EVENTS = (pygame.KEYDOWN, pygame.KEYUP)
 _UNSEEN_DRIVERS = ("dummy", "offscreen", "evdev")
 _LONGEST_SLEEP = 0.05
 _open: "weakref.WeakSet[Window]" = weakref.WeakSet()
+_lost: list[pygame.Window] = []  # kept, as dropping one would free whatever now has its address
 
 
 def check_thread() -> None:
@@ -31,6 +32,7 @@ def check_thread() -> None:
 def start_video() -> bool:
     """Start SDL's video, and nothing else of it. Say whether windows can be made."""
     check_thread()
+    _drop_lost()
     if pygame.display.get_init():
         return True
     named = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
@@ -71,6 +73,14 @@ def take_events(leave: Sequence[int] = ()) -> list[pygame.Event]:
     return events
 
 
+def _drop_lost() -> None:
+    """Someone's `pygame.display.quit()` frees every window, and tells none of them."""
+    for window in list(_open):
+        if not window.exists():
+            _open.discard(window)
+            _lost.append(window.handle)
+
+
 def _close_all() -> None:
     for window in list(_open):
         window.close()
@@ -81,6 +91,7 @@ class Window:
 
     def __init__(self, title: str, size: Size) -> None:
         self.handle = pygame.Window(title, size, resizable=True)
+        self._identity = (self.handle.id, self.handle.title)
         self._due = time.perf_counter()
         if not _open:
             # Other environments call pygame.quit() as they close, which frees every window.
@@ -89,7 +100,14 @@ class Window:
 
     @property
     def is_open(self) -> bool:
+        _drop_lost()
         return self in _open
+
+    def exists(self) -> bool:
+        try:
+            return self._identity == (self.handle.id, self.handle.title)
+        except pygame.error:
+            return False
 
     def wait(self, fps: float) -> None:
         """Sleep until the next frame is due. Keys stay queued, for a program that wants them."""

@@ -53,18 +53,19 @@ class Scenario(ABC, Generic[S]):
     measures: ClassVar[tuple[str, ...]] = ()
     """The names of `worlds.measures`, which become the keys of each agent's info."""
 
-    events: ClassVar[tuple[str, ...]] = ()
+    event_names: ClassVar[tuple[str, ...]] = ()
     """The names of `worlds.events`: what its kernels count for each agent, from 0 each episode."""
 
-    payoff: ClassVar[str] = "reward"
+    payoff_name: ClassVar[str] = "reward"
     """What evaluations and tournaments rank by.
 
-    "reward" is the first seat's mean reward per cycle. "margin", in a game with an `outcome`, is
-    the first team's score less the second's. A measure's name is its last value for the first seat.
+    "reward" is the first seat's mean reward per cycle. "margin", in a game with a `team_outcome`,
+    is the first team's score less the second's. A measure's name is its last value for the first
+    seat.
     """
 
     win_condition: ClassVar[str] = ""
-    """For tables, in a game with an `outcome`: a few words that follow "A win is"."""
+    """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
 
     begin: ClassVar[Kernel[..., None]] = _no_rule
     """At reset, once the discs are placed: set all of `state`. Measures start at 0."""
@@ -88,8 +89,11 @@ class Scenario(ABC, Generic[S]):
         """
         return ()
 
-    def outcome(self, world: Any) -> Outcome | None:
-        """In a game of two teams: the scores and winners, given a view of many finished worlds."""
+    def team_outcome(self, world: Any) -> Outcome | None:
+        """In a game of two teams: the scores and winners, given a view of many worlds.
+
+        Only the rows of those that have finished are read.
+        """
         return None
 
     @abstractmethod

@@ -32,6 +32,8 @@ class WorldView:
         return type(self)(self._last_settings, self._worlds, self._state, which)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "settings" and value is getattr(self, "_last_settings", value):
+            return  # a subclass for release 0.1 may keep them here itself
         if isinstance(getattr(type(self), name, None), property):
             raise FixedError(f"world.{name} is read-only. A reset's options can stage a start.")
         super().__setattr__(name, value)
@@ -85,8 +87,18 @@ class WorldView:
         return self.read(self._worlds.clocks["seed"])
 
     @property
+    def terminated(self) -> Any:
+        """Whether the game's rules have ended the episode."""
+        return self.read(self._worlds.clocks["terminated"])
+
+    @property
+    def measures(self) -> Any:
+        """(agents, measures): the present value of each of the game's `measures`."""
+        return self.read(self._worlds.measures)
+
+    @property
     def events(self) -> Any:
-        """(agents, events): this episode's count of each of the game's `events`."""
+        """(agents, events): this episode's count of each of the game's `event_names`."""
         return self.read(self._worlds.events)
 
     def state_parts(self) -> list[Array]:

@@ -70,6 +70,10 @@ def watch(
     seed = secrets.randbelow(_FRESH_SEEDS) if seed is None else seed
     side = whole_number("record_size", record_size, 100, 4096)
     every = whole_number("record_every", record_every, 1, 100)
+    if record is None and (side, every) != (FRAME_SIDE, 1):
+        logging.getLogger("bots_env").warning(
+            "bots-env: nothing is recorded, so record_size and record_every have no effect."
+        )
     match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play)
 
     wants_window = record is None or play is not None

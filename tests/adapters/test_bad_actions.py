@@ -102,8 +102,17 @@ def test_a_step_before_reset_or_after_the_end_is_refused(game):
     env.reset()
     step(env)
     with pytest.raises(RuntimeError, match="after the episode's end"):
-        env.step({})
+        env.step(dict.fromkeys(env.possible_agents, (0, 0, 0)))
+    assert env.step({}) == ({}, {}, {}, {}, {})
     assert env.world.cycle == 1
+
+
+def test_a_game_of_bots_alone_cannot_be_stepped_past_its_end():
+    env = gatherers_v0.parallel_env(bots={"red": "idle", "blue": "idle"}, max_cycles=1)
+    env.reset()
+    env.step({})
+    with pytest.raises(RuntimeError, match="after the episode's end"):
+        env.step({})
 
 
 SPOTS = [(20 + 13 * k, 100) for k in range(20)]
@@ -114,6 +123,9 @@ SPOTS = [(20 + 13 * k, 100) for k in range(20)]
     [
         ((-1, None), "seed must be from 0"),
         ((1.5, None), "seed must be a whole number"),
+        (([1, 2], None), "needs 1, one for each world"),
+        ((1, {"postions": SPOTS}), "Did you mean 'positions'"),
+        ((1, {"positions": SPOTS, "velocity": SPOTS}), "Did you mean 'velocities'"),
         ((1, "x"), "options must be a dict"),
         ((1, {"positions": SPOTS[1:]}), r"shape \(20, 2\)"),
         ((1, {"positions": "here"}), "positions must be numbers"),
@@ -134,10 +146,11 @@ def test_a_bad_reset_is_refused_and_the_episode_goes_on(arguments, message):
     assert snapshot(env) == snapshot(reference)
 
 
-def test_any_moment_of_an_episode_can_be_staged_and_unknown_options_are_ignored():
+def test_any_moment_of_an_episode_can_be_staged_and_an_unknown_option_is_mentioned(caplog):
     env = started(n_red=100, n_food=1, reach=0)
     step(env, 150, **dict.fromkeys(env.agents, (-1, -1, 0)))
     moment = {"positions": env.world.positions, "velocities": env.world.velocities, "other": 1}
     env.reset(options=moment)
     assert np.array_equal(env.world.positions, moment["positions"])
     assert np.array_equal(env.world.velocities, moment["velocities"])
+    assert "no use for the option 'other'" in caplog.text

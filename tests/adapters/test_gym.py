@@ -17,18 +17,57 @@ def test_gymnasiums_checker_passes(name, continuous):
     check_env(gymnasium.make(name, continuous_actions=continuous).unwrapped)
 
 
+def calls_of_a_vector(envs):
+    """Every call of Gymnasium's vector API, and what it gave."""
+
+    def steps(count):
+        return [envs.step(envs.action_space.sample()) for _ in range(count)]
+
+    def mask(*which):
+        return {"reset_mask": np.array(which, bool)}
+
+    envs.action_space.seed(0)
+    yield envs.num_envs, envs.metadata["autoreset_mode"], envs.metadata["render_fps"]
+    yield str((envs.observation_space, envs.action_space, envs.single_action_space))
+    yield envs.reset(seed=5), steps(15), envs.render()
+    yield envs.reset(), steps(2), envs.get_attr("np_random_seed")
+    yield envs.reset(seed=[9, None, 2]), steps(3), envs.get_attr("np_random_seed")
+    yield envs.reset(options=mask(0, 1, 0)), steps(3), envs.render()
+    yield envs.reset(seed=20, options=mask(1, 0, 0)), steps(8)
+    positions = [(20 + 13 * k % 260, 100 + 13 * (k // 20)) for k in range(30)]
+    staged = {"positions": positions[: envs.get_attr("settings")[0].n_discs]}
+    yield envs.reset(seed=(1, 1, 1), options=staged | mask(0, 1, 1)), steps(2)
+    yield envs.call("state"), envs.get_attr("agent"), envs.get_attr("render_mode")
+    yield [world.cycle for world in envs.get_attr("world")], str(envs.get_attr("action_space"))
+    envs.set_attr("max_cycles", 9)
+    yield envs.get_attr("max_cycles"), steps(12)
+    with pytest.raises(UsageError, match="make a new one with sight=200"):
+        envs.set_attr("sight", 200)
+    yield envs.reset(seed=envs.np_random_seed), envs.close(), envs.closed
+
+
 @both
 @pytest.mark.parametrize("continuous", [True, False])
-def test_make_vec_plays_what_gymnasiums_own_vector_of_single_environments_would(name, continuous):
-    settings = {"max_cycles": 6, "continuous_actions": continuous}
+def test_make_vec_answers_as_gymnasiums_own_vector_of_single_environments_does(name, continuous):
+    settings = {"max_cycles": 6, "continuous_actions": continuous, "render_mode": "rgb_array"}
     ours = gymnasium.make_vec(name, 3, **settings)
     theirs = gymnasium.make_vec(name, 3, vectorization_mode="sync", **settings)
     assert ours.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP
-    np.testing.assert_equal(ours.reset(seed=5), theirs.reset(seed=5))
-    ours.action_space.seed(0)
-    for _ in range(20):
-        actions = ours.action_space.sample()
-        np.testing.assert_equal(ours.step(actions), theirs.step(actions))
+    for own, expected in zip(calls_of_a_vector(ours), calls_of_a_vector(theirs), strict=True):
+        np.testing.assert_equal(own, expected)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, lambda name: gymnasium.make_vec(name, 3)])
+def test_np_random_seed_repeats_an_unseeded_episode_and_an_assigned_generator_decides_it(make):
+    env = make(GATHERERS).unwrapped
+    first, draw = env.reset(), env.np_random.random()
+    np.testing.assert_equal(env.reset(seed=env.np_random_seed), first)
+    assert env.np_random.random() == draw
+    starts = []
+    for seed in (1, 1, 2):
+        env.np_random = np.random.default_rng(seed)
+        starts.append(env.reset()[0].tobytes())
+    assert starts[0] == starts[1] != starts[2]
 
 
 def test_vector_wrappers_count_episodes_rightly():
@@ -49,7 +88,9 @@ def test_the_learner_can_take_any_one_seat():
 def test_the_vector_refuses_what_it_cannot_do():
     envs = gymnasium.make_vec(GATHERERS, 2)
     envs.reset(seed=0)
-    with pytest.raises(UsageError, match="reset_mask"):
-        envs.reset(options={"reset_mask": np.array([True, False])})
+    with pytest.raises(UsageError, match="share max_cycles"):
+        envs.set_attr("max_cycles", [5, 6])
+    with pytest.raises(UsageError, match="every world at once"):
+        envs.call("reset")
     with pytest.raises(UsageError, match=r"shape \(2, 3\)"):
         envs.step([[0, 0, 0], [0]])

@@ -29,6 +29,7 @@ def test_pettingzoos_max_cycles_and_render_tests_pass(game):
     suite.render_test(game.env)
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="it has no registry before 1.27")
 @pytest.mark.parametrize("kind", ["parallel", "aec"])
 @pytest.mark.parametrize("name", ["friendly_v0", "gatherers_v0"])
 def test_the_games_are_registered(kind, name):
@@ -126,3 +127,26 @@ def test_spaces_are_identical_and_infos_keep_their_flat_numeric_keys(game):
         assert all(info[agent].keys() == infos[0][first].keys() for info in infos)
         assert all(type(value) is float for info in infos for value in info[agent].values())
     assert "episode" not in infos[0][first]
+
+
+def test_the_aec_environment_enforces_the_order_of_calls_as_pettingzoos_own_do(game):
+    env = game.raw_env(max_cycles=1)
+    with pytest.raises(AssertionError, match="before reset"):
+        env.agent_iter()
+    env.reset(seed=0)
+    with pytest.raises(AssertionError, match="needs to call step"):
+        list(env.agent_iter())
+    turns = env.agent_iter(2)
+    for expected in (env.possible_agents[:2], env.possible_agents[2:4]):
+        assert [(agent, env.step([0, 0, 0]))[0] for agent in turns] == expected
+    with pytest.raises(UsageError, match="Bots have every seat"):
+        game.env(bots=dict.fromkeys(env.settings.teams, "idle"))
+
+
+def test_np_random_repeats_from_the_seed(game):
+    env, draws = game.parallel_env(), []
+    for seed in (3, 3, 4):
+        env.reset(seed=seed)
+        env.reset()
+        draws.append(env.np_random.random())
+    assert draws[0] == draws[1] != draws[2]

@@ -92,3 +92,34 @@ def test_an_aec_copy_made_mid_turn_continues_identically(game):
         for _ in range(100):
             each.step([0, 1, 1])
     assert np.array_equal(env.state(), twin.state())
+
+
+def test_a_copy_at_cycle_0_takes_a_fresh_seed_only_if_it_is_first_reset_without_one(game):
+    def starts(prepare, **arguments):
+        envs = [copy.deepcopy(original) for _ in range(3)]
+        for env in envs:
+            prepare(env)
+            env.reset(**arguments)
+        return {env.world.positions.tobytes() for env in envs}
+
+    original = started(game, 0)
+    assert len(starts(lambda env: None)) == 3
+    assert len(starts(lambda env: None, seed=1)) == 1
+    stepped = starts(lambda env: play(env, 1))
+    play(original, 1)
+    assert starts(lambda env: None) == stepped
+    original.reset()
+    assert stepped == {original.world.positions.tobytes()}
+
+
+class Oracle:
+    def __call__(self, observations):
+        return np.zeros((*observations.shape[:-1], 3)) + self.env.world.cycle % 2
+
+
+def test_a_bot_may_hold_the_environment_that_is_copied(game):
+    oracle = Oracle()
+    oracle.env = env = game.env(bots={game.parallel_env().possible_agents[0]: oracle})
+    env.reset(seed=0)
+    twins = [copy.deepcopy(env).unwrapped, copy.deepcopy(env.unwrapped), env.unwrapped]
+    assert len({play(twin, 5) for twin in twins}) == 1

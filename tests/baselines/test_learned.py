@@ -129,7 +129,7 @@ def test_the_shipped_policies_are_small():
 
 @pytest.mark.parametrize(("opponent", "column"), [("raider", 2), ("gatherer", 3)])
 def test_learned_beats_both_scripts_by_the_margin_in_the_docs(opponent, column):
-    page = (Path(__file__).parents[2] / "docs/baselines.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/baselines.md").read_text("utf-8")
     row = next(line for line in page.splitlines() if line.startswith("| learned |"))
     documented = float(row.split("|")[1 + column].split()[0])
     margin = bots_env.evaluate(

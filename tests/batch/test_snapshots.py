@@ -31,7 +31,7 @@ def grow(patch):
 
     patch.setattr(Race, "allocate", allocate)
     patch.setattr(Race, "measures", ("points", "laps"))
-    patch.setattr(Race, "events", ("scored", "falls"))
+    patch.setattr(Race, "event_names", ("scored", "falls"))
 
 
 def test_a_game_that_has_gained_an_array_a_measure_and_an_event_opens_its_old_pickle(monkeypatch):

@@ -5,25 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bots_baselines.cli import main
-
 SAMPLES = Path(__file__).parents[1] / "samples"
 SHORT = "--episodes 4 --max-cycles 60"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(command):
-        try:
-            status = main(command.split())
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Evaluation and the command line learn all that they know of a game from its declarations."""
 
 import json
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import bots_env
@@ -9,7 +11,8 @@ from bots_baselines import Learned
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_env import GatherersGame, UsageError, registry
-from bots_env.authoring import Entries, Outcome
+from bots_env.authoring import Entries, Outcome, kernel
+from docs.kicker import KickerGame
 from tests.games import Race, eager, race_v0
 from tests.released.golden import SAMPLES
 
@@ -48,7 +51,7 @@ def test_the_commands_print_its_teams_and_its_payoff(capsys):
     heading, header, _, first, second = filter(str.strip, capsys.readouterr().out.splitlines())
     assert heading.startswith("Margin of the row's policy")
     assert header.split()[:3] == ["hares", "\\", "tortoises"]
-    assert (first.split()[1:5:2], second.split()[1:5:2]) == (["+3.00", "+6.00"], ["-6.00", "+0.00"])
+    assert (first.split()[2:6:2], second.split()[2:6:2]) == (["+3.00", "+6.00"], ["-6.00", "+0.00"])
 
     command = ["evaluate", "race", "--hares", "idle", "--tortoises", EAGER, "--episodes", "10"]
     assert main(command) == 0
@@ -68,7 +71,7 @@ def own_registry(monkeypatch):
 
 @pytest.mark.parametrize(("payoff", "value"), [("reward", -0.25), ("points", 6)])
 def test_another_payoff_is_called_by_its_name(payoff, value, own_registry, capsys):
-    game = type("Plain", (Race,), {"name": f"{payoff}_v0", "payoff": payoff})
+    game = type("Plain", (Race,), {"name": f"{payoff}_v0", "payoff_name": payoff})
     Entries(game).register("tests")
     result = bots_env.evaluate(game, {"hares": eager, "tortoises": "idle"}, episodes=2)
     assert result.payoffs.tolist() == [value] * 2
@@ -79,10 +82,13 @@ def test_another_payoff_is_called_by_its_name(payoff, value, own_registry, capsy
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ({"payoff": "pionts"}, "Did you mean 'points'"),
-        ({"outcome": lambda self, world: None}, "A margin needs an `outcome`"),
-        ({"outcome": lambda self, world: Outcome(world.points[0], False)}, r"shape \(2, 2\)"),
-        ({"outcome": lambda self, world: Outcome(world.points, world.points >= 0)}, "both teams"),
+        ({"payoff_name": "pionts"}, "Did you mean 'points'"),
+        ({"team_outcome": lambda self, world: None}, "A margin needs a `team_outcome`"),
+        ({"team_outcome": lambda self, world: Outcome(world.points[0], False)}, r"shape \(2, 2\)"),
+        (
+            {"team_outcome": lambda self, world: Outcome(world.points, world.points >= 0)},
+            "both teams",
+        ),
     ],
 )
 def test_a_faulty_declaration_is_explained(fault, message):
@@ -108,3 +114,31 @@ def test_a_policy_file_names_its_game_and_not_the_owner_of_its_settings(own_regi
     assert PolicyFile.load(tmp_path / "a.npz", game().settings).environment_id == "tests/heist_v0"
     with pytest.raises(UsageError, match="No learned policy ships for RaceSettings"):
         Learned(Race().settings)
+
+
+def test_a_policy_file_of_an_unregistered_game_plays_in_that_game(tmp_path):
+    game, arrays = KickerGame(), [np.zeros(shape, np.float32) for shape in ((36, 3), 3, 3)]
+    with mock.patch.object(registry, "_games", {}):
+        PolicyFile.of(game, arrays[:1], arrays[1:2], arrays[2]).save(tmp_path / "a.npz")
+        assert Learned(game.settings, file=tmp_path / "a.npz")(np.zeros(36)).tolist() == [0, 0, 0]
+
+
+def test_an_outcome_needs_to_make_sense_only_for_finished_worlds():
+    class LastStanding(Race):
+        def team_outcome(self, world):
+            return Outcome(world.points, world.points[:, ::-1] < self.settings.goal)
+
+    bots = {"hares": eager, "tortoises": "idle"}
+    assert bots_env.evaluate(LastStanding, bots, episodes=5, batch_size=3).hares_wins == 5
+
+
+@kernel
+def red_wins_at_once(worlds, state, settings):
+    for w in worlds.active:
+        worlds.measures[w, 0, 0], worlds.measures[w, 0, 1] = 3, 1
+        worlds.clocks[w].terminated = True
+
+
+def test_a_variant_of_gatherers_is_scored_by_its_own_measures_and_ending():
+    result = bots_env.evaluate(type("Quick", (GatherersGame,), {"conclude": red_wins_at_once}))
+    assert (result.red_wins, result.scores[0].tolist()) == (200, [3, 2])

@@ -47,7 +47,7 @@ def golden_trajectory(name):
 
 @pytest.mark.parametrize("name", GOLDEN)
 def test_the_golden_trajectories_never_change(name):
-    expected = json.loads((SAMPLES / "golden-v0.json").read_text())[name]
+    expected = json.loads((SAMPLES / "golden-v0.json").read_text("utf-8"))[name]
     assert np.array(golden_trajectory(name)) == pytest.approx(np.array(expected), abs=1e-6)
 
 

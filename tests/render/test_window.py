@@ -2,12 +2,13 @@ import copy
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pygame
 import pytest
 
-from bots_env import UsageError, friendly_v0
+from bots_env import UsageError, friendly_v0, watch
 from bots_env.render import window
 from bots_env.render.drawing.text import render_text
 
@@ -62,6 +63,7 @@ def test_training_imports_no_pygame_and_drawing_needs_no_display():
     done = run_without_display(
         """
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from bots_env import gatherers_v0
 
 def play(mode):
@@ -185,3 +187,44 @@ def test_misuse_is_explained():
         friendly_v0.parallel_env(render_mode="rgb_array").render()
     with pytest.warns(UserWarning, match="without a render mode"):
         assert started(None).render() is None
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_after_someones_display_quit_the_window_stays_shut_and_the_world_goes_on(clock, restarted):
+    env = started()
+    pygame.display.quit()
+    if restarted:
+        pygame.display.init()
+        theirs = pygame.display.set_mode((40, 30))
+    env.step({})
+    env.render()
+    env.close()
+    assert env.world.cycle == 1
+    assert not restarted or pygame.display.get_window_size() == theirs.size
+    env.reset()
+    assert env._display._window.is_open
+
+
+def test_on_macos_a_window_is_refused_off_the_main_thread_before_the_cycle(clock, monkeypatch):
+    env = started()
+    monkeypatch.setattr(window.sys, "platform", "darwin")
+    with ThreadPoolExecutor(1) as pool, pytest.raises(UsageError, match="only the main thread"):
+        pool.submit(env.step, {}).result()
+    assert env.world.cycle == 0
+
+
+def test_a_bad_frame_rate_is_refused_before_the_cycle(clock):
+    env = started()
+    env.metadata = {**env.metadata, "render_fps": 0}
+    with pytest.raises(UsageError, match="render_fps"):
+        env.step({})
+    assert env.world.cycle == 0
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda: started("rgb_array").render(), started, lambda: watch("friendly")]
+)
+def test_plain_pygame_over_pygame_ce_is_answered_with_the_commands_that_mend_it(draw, monkeypatch):
+    monkeypatch.delattr(pygame, "IS_CE")
+    with pytest.raises(UsageError, match="uninstall -y pygame pygame-ce && pip install pygame-ce"):
+        draw()

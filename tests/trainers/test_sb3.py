@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import gymnasium
@@ -5,7 +6,10 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecVideoRecorder
 
+import bots_env
 from bots_env import UsageError, friendly_v0, gatherers_v0
 from bots_env.adapters.sb3 import SB3VecEnv
 from tests.released import golden
@@ -62,4 +66,89 @@ def test_the_layout_unpacks_tensors():
 def test_a_version_1_pickle_goes_on_as_it_would_have():
     pickled, expected = pickle.loads((golden.SAMPLES / "sb3-v1.pickle").read_bytes())
     env = pickle.loads(pickled)
-    assert [golden.digest(env.step(golden.actions(k, 20))) for k in range(10)] == expected
+    for k, digest in enumerate(expected):
+        *arrays, infos = env.step(golden.actions(k, 20))
+        infos = [info if done else {} for info, done in zip(infos, arrays[2], strict=True)]
+        assert golden.digest((*arrays, infos)) == digest  # that release had infos only at the ends
+
+
+def calls_of_a_vec_env(env):
+    """Every call of SB3's `VecEnv`, and what it gave."""
+
+    def steps(count):
+        return [
+            (env.step(golden.actions(k, 3)), copy.deepcopy(env.reset_infos)) for k in range(count)
+        ]
+
+    yield env.num_envs, env.observation_space, env.action_space, env.metadata["render_fps"]
+    yield env.seed(5), env.reset(), list(env.reset_infos), steps(70)
+    yield env.reset(), steps(2), env.get_images(), env.render()
+    won = [(20 + 11 * k, 100) for k in range(10)] + [(20, 20), (40, 40)]
+    env.set_options([{"positions": won}, {}, {"positions": [*won[:10], (130, 130), (110, 130)]}])
+    yield env.reset(), list(env.reset_infos), steps(3)
+    env.set_options({"positions": won})
+    yield env.reset(), env.reset()
+    for name in ("action_space", "observation_space", "render_mode", "max_cycles", "agent"):
+        yield env.get_attr(name), env.get_attr(name, -1), env.has_attr(name)
+    yield env.has_attr("nothing"), env.env_is_wrapped(gymnasium.Wrapper, [0, 2])
+    yield env.env_method("state", indices=[2, 0]), env.get_attr("world", 1)[0].positions
+    env.set_attr("max_cycles", 3)
+    yield steps(7)
+    with pytest.raises(UsageError, match="make a new one with sight=200"):
+        env.set_attr("sight", 200)
+    yield env.close()
+
+
+def test_it_answers_as_sb3s_own_vector_of_single_environments_does():
+    settings = {**golden.QUICK_WINS, "max_cycles": 30, "render_mode": "rgb_array"}
+    bots = {"red": "gatherer", "blue": "raider", "red_0": None}
+    batches = [gatherers_v0.batch_env(count, bots=bots, **settings) for count in (2, 1)]
+    theirs = DummyVecEnv([lambda: gymnasium.make(golden.GYM, bots=bots, **settings).unwrapped] * 3)
+    pairs = zip(calls_of_a_vec_env(SB3VecEnv(*batches)), calls_of_a_vec_env(theirs), strict=True)
+    for own, expected in pairs:
+        np.testing.assert_equal(own, expected)
+
+
+def test_the_rows_of_a_world_share_its_seed_and_options_and_what_would_part_them_is_refused():
+    env = SB3VecEnv(gatherers_v0.batch_env(2, n_red=2, n_blue=0, n_food=1))
+    first, second = ({"positions": [(x, 99), (150, 150), (200, 200)]} for x in (50, 70))
+    assert env.seed(7) == [7, 7, 8, 8]
+    env.set_options([first, copy.deepcopy(first), second, second])
+    for bad, message in (([first, second] * 2, "Rows 0 and 1"), ([first, second], "a list of 4")):
+        with pytest.raises(UsageError, match=message):
+            env.set_options(bad)
+    env.reset()
+    assert env.batches[0].world.positions[:, 0, 0].tolist() == [50, 70]
+    assert env.get_attr("np_random_seed") == [7, 7, 8, 8]
+    for call in (
+        lambda: env.set_attr("max_cycles", 5, [0, 1]),
+        lambda: env.env_method("reset", indices=0),
+    ):
+        with pytest.raises(UsageError, match="whole batch"):
+            call()
+    for name in ("sight", "num_envs", "batches", "hold"):
+        with pytest.raises(UsageError, match=name):
+            setattr(env, name, 2000)
+
+
+def test_sb3s_video_recorder_records_it(tmp_path):
+    env = SB3VecEnv(gatherers_v0.batch_env(2, render_mode="rgb_array"))
+    recorder = VecVideoRecorder(env, str(tmp_path), lambda step: step == 0, video_length=3)
+    recorder.reset()
+    for _ in range(5):
+        recorder.step(np.ones((20, 3)))
+    recorder.close()
+    assert [path.stat().st_size > 1000 for path in tmp_path.glob("*.mp4")] == [True]
+
+
+def test_asking_for_an_episode_of_every_row_scores_every_world():
+    class Coasts:
+        def predict(self, observations, **_):
+            return np.zeros((len(observations), 3)), None
+
+    bots = {"blue": "gatherer"}
+    env = VecMonitor(SB3VecEnv(gatherers_v0.batch_env(16, bots=bots, max_cycles=300)))
+    env.seed(0)
+    returns, _ = evaluate_policy(Coasts(), env, env.num_envs, return_episode_rewards=True)
+    expected = bots_env.evaluate("gatherers", {"red": "idle"}, episodes=16, max_cycles=300)
+    assert np.mean(returns) == pytest.approx(0.1 * expected.margin.mean, rel=1e-4)

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,9 @@ from bots_baselines.training import ppo
 from bots_baselines.training.recipe import Recipe
 from bots_env import gatherers_v0
 from bots_env.scenarios.gatherers import GatherersGame
+from tests.cli.test_surroundings import shell
 
+SAMPLE = Path(__file__).parents[1] / "samples/policy-v1.npz"
 SMALL = "--worlds 2 --rollout 8 --minibatch 40 --hidden 8 --max-cycles 32"
 
 
@@ -104,3 +108,80 @@ def test_a_version_1_checkpoint_resumes():
     assert train("--decisions 320") == 0
     assert saved()["curve"][0] == before["curve"][0]
     assert (before["decisions"], saved()["decisions"]) == (160, 320)
+
+
+def contents():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_the_opponents_file_is_replaced_only_with_overwrite():
+    shutil.copy(SAMPLE, "policy.npz")
+    assert train("--blue policy.npz --decisions 80") == 2
+    assert contents() == {"policy.npz": SAMPLE.read_bytes()}
+    assert train("--blue policy.npz --decisions 80 --overwrite") == 0
+    assert contents()["policy.npz"] != SAMPLE.read_bytes()
+
+
+def test_overwrite_resumes_its_own_run_and_starts_afresh_over_another():
+    train("--decisions 160")
+    curve = saved()["curve"]
+    assert train("--decisions 240 --overwrite") == 0
+    assert saved()["curve"][: len(curve)] == curve != []
+    assert train("--decisions 80 --sight 90 --overwrite") == 0
+    assert (saved()["decisions"], saved()["run"]["sight"]) == (80, 90)
+
+
+def test_a_resume_notices_a_changed_opponent_and_a_foreign_policy_in_its_place(capsys):
+    shutil.copy(SAMPLE, "lr1e+3.npz")
+    command = "--blue raider+idle,lr1e+3.npz --decisions"
+    assert train(f"{command} 80") == train(f"{command.replace(',', ', ')} 160") == 0
+    own = Path("policy.npz").read_bytes()
+    for name, new, old, message in (
+        ("lr1e+3.npz", own, SAMPLE.read_bytes(), "lr1e+3.npz has changed"),
+        ("policy.npz", SAMPLE.read_bytes(), own, "policy.npz is not the policy of"),
+    ):
+        Path(name).write_bytes(new)
+        before = contents()
+        assert train(f"{command} 240") == 2
+        assert (message in capsys.readouterr().err, contents()) == (True, before)
+        Path(name).write_bytes(old)
+
+
+def test_a_second_training_with_the_same_out_is_refused(monkeypatch):
+    def start_another(_):
+        command = [Path(sys.executable).with_name("bots-env"), "train", "gatherers", *SMALL.split()]
+        others.append(subprocess.run([*command, "--decisions", "80"], capture_output=True))
+
+    others = []
+    monkeypatch.setattr(ppo._Recorder, "_on_rollout_end", start_another)
+    assert train("--decisions 80") == 0
+    assert [(other.returncode, b"Another training" in other.stderr) for other in others] == [
+        (2, True)
+    ]
+    assert set(contents()) == {"policy.npz", "policy.checkpoint.pt", "policy.png"}
+
+
+@pytest.mark.parametrize("part", ["log_std", "action_net.bias"])
+@pytest.mark.parametrize("when", ["_on_rollout_start", "_on_rollout_end", "_on_training_end"])
+def test_a_diverged_training_ends_in_one_line_and_keeps_the_last_good_files(
+    part, when, monkeypatch, capsys
+):
+    train("--decisions 80")
+    before, _ = contents(), capsys.readouterr()
+    spoil = lambda self: self.model.policy.get_parameter(part).data.fill_(np.nan)  # noqa: E731
+    monkeypatch.setattr(ppo._Recorder, when, spoil)
+    assert train("--decisions 160") == 2
+    assert "has diverged" in capsys.readouterr().err.splitlines()[-1]
+    assert contents() == before
+
+
+def test_a_full_disk_or_too_little_memory_ends_a_training_in_one_line(monkeypatch, capsys):
+    status, _, errors = shell(f"ulimit -f 8; bots-env train gatherers {SMALL} --decisions 80", ".")
+    assert (status, errors[-1], contents()) == (
+        2,
+        "bots-env: policy.checkpoint.pt: File too large.",
+        {},
+    )
+    monkeypatch.setattr(ppo._Recorder, "_on_rollout_end", lambda _: torch.empty(2**50))
+    assert train("--decisions 80") == 2
+    assert "Out of memory" in capsys.readouterr().err

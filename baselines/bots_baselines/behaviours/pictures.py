@@ -39,7 +39,7 @@ def _draw_bars(axes: Any, figures: list[Figure]) -> None:
 def draw_win_rates(rates: Array, path: Path) -> None:
     with plots.figure(path, 5.2, 5) as chart:
         axes = chart.subplots()
-        plots.heat_map(axes, 100 * rates, MAP_SIZES, "+.0f")
+        plots.heat_map(axes, 100 * rates, MAP_SIZES, MAP_SIZES, "+.0f")
         axes.invert_yaxis()
         axes.set(xlabel="Blue agents", ylabel="Red agents")
         axes.set_title(f"Red's wins less blue's in {MAP_CYCLES:,} cycles, %")

@@ -1,6 +1,8 @@
 """The `bots-env` command. Each command is a module here, with a `main(arguments)`."""
 
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -12,15 +14,42 @@ COMMANDS = {
     "train": "Train a policy with PPO and export it",
 }
 
-_MISTAKE, _INTERRUPTED = 2, 130
+_MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. What is no fault of ours ends in one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _run(*(sys.argv[1:] if arguments is None else arguments))
+        try:
+            return _run(*(sys.argv[1:] if arguments is None else arguments))
+        finally:
+            _flush()
     except KeyboardInterrupt:
         print("\nbots-env: interrupted", file=sys.stderr)
         return _INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough
+        return _BROKEN_PIPE
+    except OSError as error:
+        reason = error if error.strerror is None else f"{error.strerror}."
+        print(
+            "bots-env:",
+            *([f"{error.filename}:"] if error.filename else []),
+            reason,
+            file=sys.stderr,
+        )
+    except MemoryError:
+        print("bots-env: Out of memory. Use fewer worlds, agents or slots.", file=sys.stderr)
+    return _MISTAKE
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it exits, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _run(command: str = "--help", *rest: str) -> int:
@@ -31,12 +60,14 @@ def _run(command: str = "--help", *rest: str) -> int:
         return 0
 
     from bots_env.errors import UsageError, unknown  # slow enough to be interrupted
+    from bots_env.files import exiting_cleanly
 
     try:
         if command not in COMMANDS:
             raise UsageError(unknown("command", command, COMMANDS))
-        importlib.import_module(f"{__name__}.{command}").main(list(rest))
-    except (UsageError, OSError) as error:
+        with exiting_cleanly():
+            importlib.import_module(f"{__name__}.{command}").main(list(rest))
+    except UsageError as error:
         print(f"bots-env: {error}", file=sys.stderr)
         return _MISTAKE
     return 0

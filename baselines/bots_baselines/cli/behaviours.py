@@ -8,6 +8,7 @@ import tyro
 
 from bots_baselines import plots
 from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, outcomes, pictures
+from bots_baselines.cli.spelling import respell
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.errors import UsageError, unknown
 
@@ -27,8 +28,8 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = tyro.cli(Options, args=arguments, prog="bots-env behaviours")
-    codes = [code.upper() for text in options.only for code in text.split(",")] or [*EXPERIMENTS]
+    options = tyro.cli(Options, args=respell(arguments, [Options]), prog="bots-env behaviours")
+    codes = " ".join(options.only).replace(",", " ").upper().split() or [*EXPERIMENTS]
     for code in codes:
         if code not in EXPERIMENTS:
             raise UsageError(unknown("experiment", code, EXPERIMENTS))

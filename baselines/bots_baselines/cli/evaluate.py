@@ -24,7 +24,7 @@ class Options:
     seed: int = 0
     """Seed of the first episode; the others follow on"""
     batch_size: int | None = None
-    """Worlds played at once; it changes the speed, not the result"""
+    """Worlds played at once; it can change how a torch policy rounds, and so its episodes"""
     threads: int | None = None
     """Threads over worlds; None for as many as pay"""
     json: bool = False

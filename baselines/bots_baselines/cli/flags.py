@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import tyro
 
+from bots_baselines.cli.spelling import respell
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
 from bots_env.registry import find_game, game_names
@@ -54,7 +55,7 @@ def read_flags(
     parts = [("command", options), ("line_up", line_up_type), ("settings", type(defaults))]
     parsed: Any = tyro.cli(
         dataclasses.make_dataclass("Flags", parts),
-        args=arguments[1:],
+        args=respell(arguments[1:], (kind for _, kind in parts)),
         prog=f"bots-env {command} {arguments[0]}",
         description=options.__doc__,
         config=(tyro.conf.OmitArgPrefixes,),

@@ -12,11 +12,12 @@ from rich.text import Text
 
 def print_table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
     """A cell is folded, never cut short, and brackets in it are not markup."""
-    table = Table(*(Column(Text(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*map(Text, row))
     console = Console()
-    (console if console.is_terminal else Console(width=200)).print(table)
+    table = Table(*(Column(Text(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD)
+    plus_minus = " +/-" if console.options.ascii_only else " ±"
+    for row in rows:
+        table.add_row(*(Text(cell.replace(" ±", plus_minus)) for cell in row))
+    (console if console.is_terminal else Console(width=100_000)).print(table)
 
 
 @contextlib.contextmanager

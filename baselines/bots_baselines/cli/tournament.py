@@ -11,9 +11,11 @@ import numpy as np
 
 from bots_baselines import plots
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import policy_of
+from bots_baselines.cli.line_up import policy_of, split_entries
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.evaluation import Tournament, tournament
+
+_LONGEST_COLUMN = 14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,14 +39,14 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("tournament", Options, arguments, line_up=False)
     options, scenario = request.options, request.scenario
-    entries = [entry for text in options.policies for entry in text.split(",") if entry]
+    entries = [entry for text in options.policies for entry in split_entries(text, ",") if entry]
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
         plots.check_can_plot(options.heat_map)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = tournament(
             type(scenario),
-            [policy_of(entry.strip(), scenario.settings) for entry in entries],
+            [policy_of(entry, scenario.settings) for entry in entries],
             episodes=options.episodes,
             seed=options.seed,
             threads=options.threads,
@@ -52,26 +54,35 @@ def main(arguments: Sequence[str]) -> None:
             **dataclasses.asdict(scenario.settings),
         )
 
-    what = scenario.payoff.replace("_", " ").capitalize()
+    what = scenario.payoff_name.replace("_", " ").capitalize()
     first, *others = scenario.settings.teams
     row, column = (first, " and ".join(others)) if others else ("one", "the others")
-    if options.json:
-        print(json.dumps(result.to_dict()))
-    else:
-        print(f"{what} of the row's policy, with 95% intervals, over {options.episodes} episodes")
-        print_table((f"{row} \\ {column}", *result.policies, "mean"), _rows(result))
-    if options.heat_map is not None:
-        names = result.policies
-        means = np.array([[result.score(a, b).mean for b in names] for a in names])
-        with plots.figure(options.heat_map, 2 + 0.8 * len(names), 1 + 0.8 * len(names)) as chart:
-            axes = chart.subplots()
-            plots.heat_map(axes, means, names, "+.2f")
-            axes.set(title=f"{what} of the row's policy", ylabel=row, xlabel=column)
+    names = result.policies
+    # Long names, such as paths, are written once, and the columns have their numbers.
+    columns = (
+        names
+        if max(map(len, names)) <= _LONGEST_COLUMN
+        else [f"#{k + 1}" for k in range(len(names))]
+    )
+    rows = names if columns is names else [*map(" ".join, zip(columns, names, strict=True))]
+    try:
+        if options.json:
+            print(json.dumps(result.to_dict()))
+        else:
+            print(
+                f"{what} of the row's policy, with 95% intervals, over {options.episodes} episodes"
+            )
+            cells = [
+                [label, *_cells(result, name)] for label, name in zip(rows, names, strict=True)
+            ]
+            print_table((f"{row} \\ {column}", *columns, "mean"), cells)
+    finally:  # neither result is lost for the other's failure
+        if options.heat_map is not None:
+            means = np.array([[result.score(a, b).mean for b in names] for a in names])
+            titles = {"title": f"{what} of the row's policy", "ylabel": row, "xlabel": column}
+            plots.cross_play(options.heat_map, means, rows, columns, titles)
 
 
-def _rows(result: Tournament) -> list[list[str]]:
-    rows = []
-    for row in result.policies:
-        cells = [*(result.score(row, column) for column in result.policies), result.overall(row)]
-        rows.append([row, *(f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells)])
-    return rows
+def _cells(result: Tournament, row: str) -> list[str]:
+    cells = [*(result.score(row, column) for column in result.policies), result.overall(row)]
+    return [f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells]

@@ -1,18 +1,22 @@
 """`bots-env train`"""
 
+import contextlib
+import hashlib
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import bots_of
+from bots_baselines.cli.line_up import bots_of, split_entries
 from bots_baselines.cli.terminal import progress_bar
+from bots_baselines.learned import Learned
 from bots_baselines.training.recipe import Recipe
 from bots_env import BatchEnv, Bots
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError, require_extra
-from bots_env.files import check_writable
+from bots_env.files import check_writable, expanded
 
 LEARNER = "learner"
 
@@ -21,34 +25,75 @@ def main(arguments: Sequence[str]) -> None:
     request = read_flags("train", Recipe, arguments, first_team=LEARNER)
     recipe = request.options
     line_ups = _line_ups(request.line_up, request.scenario)
-    check_writable(recipe.out)
-    require_extra("stable_baselines3", "train", "Training")
-    require_extra("matplotlib", "train", "Training")
-    from bots_baselines.training.ppo import train
-
-    if recipe.checkpoint.exists():
-        print(f"Resuming from {recipe.checkpoint}", file=sys.stderr)
+    for path in (recipe.out, recipe.checkpoint, recipe.curve):
+        check_writable(path)
+    if not recipe.overwrite and not recipe.checkpoint.exists():
+        for path in filter(Path.exists, (recipe.out, recipe.curve)):
+            raise UsageError(
+                f"{path} exists, and has no checkpoint to resume. Choose another --out, or add "
+                "--overwrite to replace it."
+            )
+    for module in ("stable_baselines3", "matplotlib", "filelock"):
+        require_extra(module, "train", "Training")
+    game = request.scenario
+    if game.payoff_name not in game.measures and recipe.sparse_share not in (
+        0,
+        Recipe.sparse_share,
+    ):
+        print(
+            f"bots-env: {game.name} has no measure of its payoff, so --sparse-share has no effect.",
+            file=sys.stderr,
+        )
     printed: int | None = None
 
     def report(decisions: int, curve: list[dict[str, float]]) -> None:
         nonlocal printed
         advance(decisions / recipe.decisions)
         for point in curve[len(curve) if printed is None else printed :]:
-            names = ("return", request.scenario.payoff)
+            names = ("return", game.payoff_name)
             means = (f"{name} {point[name]:+.2f}" for name in names if name in point)
             when = f"{point['decisions']:>13,} decisions {point['seconds']:6.0f} s"
             print(when, *means, sep="   ", file=sys.stderr)
         printed = len(curve)
 
-    with progress_bar("Training") as advance:
-        train(request.scenario, line_ups, recipe, report)
+    with _claiming(recipe.out), progress_bar("Training") as advance:
+        from bots_baselines.training.ppo import train
+
+        train(game, line_ups, _digests_of_files(line_ups), recipe, report)
     print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
+
+
+@contextlib.contextmanager
+def _claiming(out: Path) -> Iterator[None]:
+    """The lock is the system's, so it ends with the process however that ends."""
+    import filelock
+
+    path = out.with_name(f".{out.name}.lock")
+    try:
+        with filelock.FileLock(path, blocking=False):
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):  # on Windows, releasing it removes it
+                    path.unlink()
+    except filelock.Timeout:
+        raise UsageError(f"Another training is writing {out}. Choose another --out.") from None
+
+
+def _digests_of_files(line_ups: dict[str, Bots]) -> dict[str, str]:
+    """So that a resumed run notices an opponent whose file has changed."""
+    policies = (policy for bots in line_ups.values() for policy in bots.values())
+    return {
+        policy.name: hashlib.sha256(expanded(policy.name).read_bytes()).hexdigest()
+        for policy in policies
+        if isinstance(policy, Learned)
+    }
 
 
 def _line_ups(flags: dict[str, str], scenario: Scenario[Any]) -> dict[str, Bots]:
     """Every combination of the teams' alternatives, with the learner's seats left to the caller."""
     line_ups: dict[str, Bots] = {}
-    alternatives = [dict.fromkeys(text.split("+")) for text in flags.values()]
+    alternatives = [dict.fromkeys(split_entries(text, "+")) for text in flags.values()]
     for choice in itertools.product(*alternatives):
         name = " v ".join(choice)
         bots = bots_of(dict(zip(flags, choice, strict=True)), scenario.settings)

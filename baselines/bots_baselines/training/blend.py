@@ -19,7 +19,7 @@ class BlendedBatch(BatchEnv):
     def __init__(self, scenario: Scenario[Any], num_worlds: int, bots: Bots) -> None:
         super().__init__(scenario, num_worlds, threads=1, copy=False, bots=bots)
         self.sparse_share = 0.0
-        self._payoff = scenario.payoff
+        self._payoff = scenario.payoff_name
         self._last: Array = np.zeros((num_worlds, 1), np.float32)  # an episode starts from 0
 
     def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:

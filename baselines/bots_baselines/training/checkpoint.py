@@ -1,5 +1,6 @@
 """Saving a run so that it can be resumed. A checkpoint holds tensors and plain data only."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +26,27 @@ def save(path: Path, run: dict[str, Any], model: PPO, curve: list[Point]) -> Non
         "optimiser": model.policy.optimizer.state_dict(),
         "curve": curve,
     }
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        torch.save(contents, file)
+    buffer = io.BytesIO()  # writing a file itself, torch hides a full disk in an error of its own
+    torch.save(contents, buffer)
+    with replacing(path) as scratch:
+        scratch.write_bytes(buffer.getvalue())
 
 
 def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
     """Put the saved run into `model`, and return its curve so far."""
-    advice = "Delete it, or choose another --out, to start afresh."
+    advice = "To start afresh, choose another --out or add --overwrite."
+    stored = io.BytesIO(path.read_bytes())
     try:
-        contents = torch.load(path, weights_only=True)
+        contents = torch.load(stored, weights_only=True)
         if contents["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
         for name, value in contents["run"].items():
-            if run.get(name) != value:
+            if name == "files" and run[name] != value:
+                changed = ", ".join(file for file in value if run[name].get(file) != value[file])
+                raise UsageError(
+                    f"{changed} has changed since {path} was trained with it. {advice}"
+                )
+            if _unspaced(run.get(name)) != _unspaced(value):
                 raise UsageError(
                     f"{path} belongs to a run with {name}={value}, not {run.get(name)}. {advice}"
                 )
@@ -45,7 +54,12 @@ def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
         model.policy.optimizer.load_state_dict(contents["optimiser"])
         model.num_timesteps = contents["decisions"]
         return list(contents["curve"])
-    except UsageError:
+    except (UsageError, MemoryError):
         raise
     except Exception as error:  # torch reports damage in many ways
         raise UsageError(f"{path} is damaged ({type(error).__name__}). {advice}") from error
+
+
+def _unspaced(value: Any) -> Any:
+    """Line-ups are stored as they were typed, with or without spaces."""
+    return [name.replace(" ", "") for name in value] if isinstance(value, list) else value

@@ -1,9 +1,12 @@
 """One PPO run: shared parameters, a curve, checkpoints and the exported policy."""
 
+import contextlib
 import dataclasses
+import logging
+import re
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,23 +33,37 @@ _FIRST_SEED = 2**31  # training never sees the small seeds that evaluations use
 _FADE_DECISIONS = 10_000_000
 _CHECKPOINT_SECONDS = 30
 _MAX_ROLLOUT_BYTES = 16 * 2**30
-_FREE_TO_CHANGE = ("out", "decisions", "threads")
+_FREE_TO_CHANGE = ("out", "decisions", "threads", "overwrite")
+_DIVERGED = (
+    "The training has diverged: the network's numbers are no longer finite. Any files are from "
+    "before that. Start afresh with a lower --rate or --entropy."
+)
 
 
 def train(
-    scenario: Scenario[Any], line_ups: Mapping[str, Bots], recipe: Recipe, report: Report
+    scenario: Scenario[Any],
+    line_ups: Mapping[str, Bots],
+    files: dict[str, str],
+    recipe: Recipe,
+    report: Report,
 ) -> None:
-    """Train the seats that the line-ups leave to the caller; resume if there is a checkpoint."""
+    """Train the seats that the line-ups leave to the caller; resume if there is a checkpoint.
+
+    `files` has a digest of each policy file in the line-ups.
+    """
     torch.set_num_threads(recipe.threads)
-    model = _make_model(scenario, list(line_ups.values()), recipe)
     run = {name: value for name, value in vars(recipe).items() if name not in _FREE_TO_CHANGE}
-    run = {"game": scenario.name, "line_ups": list(line_ups), **run}
+    run = {"game": scenario.name, "line_ups": list(line_ups), **run, "files": files}
     run |= dataclasses.asdict(scenario.settings)
-    curve = checkpoint.restore(recipe.checkpoint, run, model) if recipe.checkpoint.exists() else []
+    with _naming_failures():
+        model, curve = _start(scenario, list(line_ups.values()), recipe, run)
 
     def save() -> None:
+        policy = export(model, scenario)
+        if not all(np.isfinite(a).all() for a in (*policy.weights, *policy.biases, policy.spread)):
+            raise UsageError(_DIVERGED)
         checkpoint.save(recipe.checkpoint, run, model, curve)
-        export(model, scenario).save(recipe.out)
+        policy.save(recipe.out)
 
     def after_update() -> None:
         faded = min(model.num_timesteps / _FADE_DECISIONS, 1)
@@ -57,11 +74,60 @@ def train(
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
         model.set_random_seed(_FIRST_SEED + seed)
-        recorder = _Recorder(scenario.payoff, curve, save, after_update)
-        model.learn(recipe.decisions - model.num_timesteps, recorder, reset_num_timesteps=False)
+        recorder = _Recorder(scenario.payoff_name, curve, save, after_update)
+        with _naming_failures():
+            model.learn(recipe.decisions - model.num_timesteps, recorder, reset_num_timesteps=False)
     save()
     report(model.num_timesteps, curve)
     plots.learning_curve(curve, recipe.curve)
+
+
+def _start(
+    scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe, run: dict[str, Any]
+) -> tuple[PPO, list[Point]]:
+    """The run so far, provided that going on with it replaces no other work unasked."""
+    model, log = _make_model(scenario, line_ups, recipe), logging.getLogger("bots_env")
+    if not recipe.checkpoint.exists():
+        return model, []
+    try:
+        curve = checkpoint.restore(recipe.checkpoint, run, model)
+    except UsageError:
+        if not recipe.overwrite:
+            raise
+        log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
+        return _make_model(scenario, line_ups, recipe), []
+    if recipe.out.exists() and not recipe.overwrite and not _is_exported(model, scenario, recipe):
+        raise UsageError(
+            f"{recipe.out} is not the policy of {recipe.checkpoint}. Move it away, or add "
+            "--overwrite to resume and replace it."
+        )
+    log.warning("Resuming from %s", recipe.checkpoint)
+    return model, curve
+
+
+def _is_exported(model: PPO, scenario: Scenario[Any], recipe: Recipe) -> bool:
+    try:
+        found = PolicyFile.load(recipe.out, scenario.settings).weights
+    except UsageError:
+        return False
+    own = export(model, scenario).weights
+    return len(found) == len(own) and all(map(np.array_equal, found, own))
+
+
+@contextlib.contextmanager
+def _naming_failures() -> Iterator[None]:
+    """torch has no classes of error for these, only its words."""
+    try:
+        yield
+    except (ValueError, RuntimeError) as error:
+        if "can't allocate memory" in str(error) or "not enough memory" in str(error):
+            raise MemoryError from error
+        if re.match(
+            r"Expected (parameter|value)|The action of \w+( in world \d+)? must be finite",
+            str(error),
+        ):
+            raise UsageError(_DIVERGED) from error
+        raise
 
 
 def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -> PPO:

@@ -36,13 +36,15 @@ class Recipe:
     entropy: float = 0.01
     """Weight of the entropy bonus, which keeps the policy exploring"""
     sparse_share: float = 0.8
-    """In a game with a margin: the share of the reward that becomes its change, by 10M decisions"""
+    """Share of the reward that fades, over 10M decisions, to the change in the info's margin"""
     rate: float = 1e-3
     """First learning rate; it falls to 0"""
     hidden: tuple[int, ...] = (128, 128)
     """Widths of the ReLU layers"""
     threads: int = 1
     """Threads for torch"""
+    overwrite: bool = False
+    """Replace the files at --out even if they are not this run's"""
 
     def __post_init__(self) -> None:
         whole_number("decisions", self.decisions, 1, 10**12)

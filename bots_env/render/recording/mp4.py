@@ -38,7 +38,7 @@ def write_mp4(path: Path, size: Size, fps: float) -> Iterator[Callable[[Array], 
             assert process.stdin is not None
             try:
                 process.stdin.write(pixels.data)
-            except BrokenPipeError:
+            except OSError:  # a broken pipe, which Windows reports as EINVAL
                 check_exit()
                 raise
 

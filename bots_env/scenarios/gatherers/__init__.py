@@ -19,8 +19,8 @@ class GatherersGame(Scenario[GatherersSettings]):
     view_type = GatherersView
     baseline = "gatherer"
     measures = rules.MEASURES
-    events = rules.EVENTS
-    payoff = "margin"
+    event_names = rules.EVENTS
+    payoff_name = "margin"
     win_condition = "taking all the food"
     begin = rules.begin
     interact = rules.interact
@@ -34,8 +34,12 @@ class GatherersGame(Scenario[GatherersSettings]):
             scores=np.zeros((num_worlds, 2), np.int64),
         )
 
-    def outcome(self, world: GatherersView) -> Outcome:
-        return Outcome(world.scores, world.won)
+    def team_outcome(self, world: GatherersView) -> Outcome:
+        # From the measures and the flag, which hold for a variant with rules of its own too.
+        first_seat = world.measures[:, 0].astype(np.int64)
+        own, lead = (first_seat[:, self.measures.index(name)] for name in rules.MEASURES)
+        scores = np.column_stack([own, own - lead])[:, :: 1 if self.settings.n_red else -1]
+        return Outcome(scores, world.terminated[:, None] & (scores > scores[:, ::-1]))
 
     def draw(self, world: GatherersView) -> Scene:
         return drawing.draw(self.settings, world)

@@ -14,7 +14,7 @@ def draw(settings: GatherersSettings, world: GatherersView) -> Scene:
     red_base, blue_base = settings.keep_clear
     counts = (settings.n_red, settings.n_blue, settings.n_food)
     rest_timers, carried = world.rest_timers, world.carrier != NONE
-    winner = "Red" if world.won[0] else "Blue" if world.won[1] else ""
+    winner = "Red" if red == settings.n_food else "Blue" if blue == settings.n_food else ""
     return Scene(
         colours=np.repeat([RED, BLUE, YELLOW], counts, axis=0),
         sizes=np.concatenate([np.ones(settings.n_seats), np.where(carried, _CARRIED_SIZE, 1)]),

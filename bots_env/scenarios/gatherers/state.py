@@ -70,11 +70,6 @@ class GatherersView(WorldView):
         return self.read(self._state.scores)
 
     @property
-    def won(self) -> Any:
-        """(2,): whether red has all the food, and whether blue has."""
-        return self.read(self._state.scores == self.settings.n_food)
-
-    @property
     def carry_timers(self) -> Any:
         """(agents,): the cycles until each drops its food."""
         return self.read(self._state.agents["carry_timer"])

@@ -1,0 +1,159 @@
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import gymnasium
+import numpy as np
+import pytest
+
+from bots_baselines import Gatherer, Raider
+from bots_env import UsageError, gatherers_v0
+from bots_env.authoring import CompiledPolicy
+from tests.adapters.kinds import KINDS, advance, make
+from tests.scenes import snapshot
+
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+def started(kind, **arguments):
+    env = make(kind, gatherers_v0, **arguments)
+    env.reset(seed=0)
+    return env, list(getattr(env, "possible_agents", ["red_0"]))
+
+
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize("shape", [(-1, 93), (10, 64, 93), (-1,)])
+def test_reshaping_observations_in_place_does_no_harm(shape, copy):
+    env, twin = (gatherers_v0.batch_env(64, copy=copy) for _ in range(2))
+    observations, _ = env.reset(0)
+    twin.reset(0)
+    for _ in range(3):
+        observations.shape = shape
+        observations = env.step(np.ones((64, 10, 3)))[0]
+        assert np.array_equal(observations, twin.step(np.ones((64, 10, 3)))[0])
+
+
+@pytest.mark.parametrize("bots", [None, {"blue": "idle"}])
+def test_without_copies_the_observations_reuse_one_memory(bots):
+    env = gatherers_v0.batch_env(2, copy=False, bots=bots)
+    first, _ = env.reset(0)
+    assert np.shares_memory(first, env.step(np.ones((*first.shape[:2], 3)))[0])
+
+
+@every_kind
+def test_a_second_thread_is_refused_while_a_step_runs(kind):
+    def waits(observations):
+        inside.set()
+        assert refused.wait(60)
+        return observations[..., :3]
+
+    inside, refused = threading.Event(), threading.Event()
+    env, seats = started(kind, bots={"blue": waits})
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(advance, kind, env, seats, 0)
+        assert inside.wait(60)
+        try:
+            for call in (lambda: advance(kind, env, seats, 0), env.reset):
+                with pytest.raises(UsageError, match="another thread"):
+                    call()
+        finally:
+            refused.set()
+        first.result()
+    assert np.all(env.world.cycle == 1)
+
+
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@every_kind
+def test_ctrl_c_in_the_middle_of_a_step_arrives_after_it(kind, ctrl_c):
+    class Interrupts(Raider):
+        is_armed = False
+
+        def arguments(self):
+            if self.is_armed:
+                ctrl_c()
+                time.sleep(0.01)
+            return ()
+
+    policy = Interrupts(gatherers_v0.parallel_env().settings)
+    (env, seats), (twin, _) = (
+        started(kind, bots={"blue": b}, max_cycles=1) for b in (policy, "raider")
+    )
+    policy.is_armed = True
+    with pytest.raises(KeyboardInterrupt):
+        advance(kind, env, seats, 0)
+    policy.is_armed = False
+    advance(kind, twin, seats, 0)
+    assert snapshot(env) == snapshot(twin)
+    assert getattr(env, "agents", None) == getattr(twin, "agents", None)
+
+
+@every_kind
+def test_ctrl_c_stops_a_users_policy_at_once_and_the_step_has_not_happened(kind, ctrl_c):
+    env, seats = started(kind, bots={"blue": lambda seen: (ctrl_c(), pytest.fail("It went on"))})
+    before = snapshot(env)
+    with pytest.raises(KeyboardInterrupt):
+        advance(kind, env, seats, 0)
+    assert snapshot(env) == before
+
+
+@every_kind
+def test_an_assignment_takes_effect_or_is_refused_with_what_to_do(kind):
+    env = make(kind, gatherers_v0)
+    assert not hasattr(env, "world")
+    env.reset(seed=0)
+    view = env.world
+    for name, value in (("sight", 90), ("n_red", 2), ("bots", {}), ("threads", 7)):
+        with pytest.raises(UsageError, match=f"make a new one with {name}="):
+            setattr(env, name, value)
+        assert not hasattr(env, name)
+    for name in ("settings", "layout", "world", "possible_agents", "agents"):
+        with pytest.raises(AttributeError, match="cannot be assigned"):
+            setattr(env, name, ["red_1"])
+    env.sight, env.max_cycles, env.render_mode = 60, 10, "rgb_array"
+    assert np.shape(env.render())[-3:] == (700, 700, 3)
+    advance(kind, env, list(getattr(env, "possible_agents", "x")), 0)
+    assert view.settings.max_cycles == 10
+    assert np.array_equal(view.state(), env.state())
+
+
+def test_gymnasiums_way_of_assigning_through_wrappers_is_refused_too():
+    with pytest.raises(UsageError, match="sight=90"):
+        gymnasium.make("bots/Gatherers-v0").set_wrapper_attr("sight", 90)
+
+
+def test_a_compiled_policy_with_a_reset_is_told_of_restarts():
+    class Counts(Gatherer):
+        restarts = 0
+
+        def reset(self, restarted):
+            self.restarts += restarted.sum()
+
+    policy = Counts(gatherers_v0.parallel_env().settings)
+    env = gatherers_v0.batch_env(3, max_cycles=2, bots={"red": policy, "blue": "idle"})
+    env.reset()
+    env.step()
+    env.step()
+    assert policy.restarts == 6
+
+
+def test_a_policy_that_cannot_be_compiled_is_named_before_the_first_step():
+    class Broken(CompiledPolicy):
+        @staticmethod
+        def decide(seen, at, settings, stream):
+            return seen[at.hoem], 0.0, 0.0
+
+    with pytest.raises(UsageError, match=r"'broken' asks for 'hoem'.*walls, home"):
+        gatherers_v0.parallel_env(bots={"blue": Broken}).reset()
+
+
+def test_a_policys_settings_cannot_be_swapped_for_another_layout():
+    policy = Gatherer(gatherers_v0.parallel_env().settings)
+    with pytest.raises(UsageError, match="number of slots"):
+        policy.settings = gatherers_v0.parallel_env(slots=1).settings

@@ -1,0 +1,91 @@
+"""Flags as people type them do what was meant, or are answered with what to type."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bots_baselines.cli.flags import read_flags
+from bots_baselines.cli.line_up import split_entries
+from bots_baselines.training.recipe import Recipe
+from tests.released.golden import SAMPLES
+
+FILES = ["lr=0.1,seed=1.npz", "lr1e+3.npz", "a, b+c.npz"]
+
+
+def parsed(flags):
+    request = read_flags("train", Recipe, ["gatherers", *shlex.split(flags)])
+    line_up = {team: split_entries(text, ",") for team, text in request.line_up.items()}
+    return request.options, request.scenario.settings, line_up
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("--decisions 1e6", "--decisions 1000000"),
+        ("--decisions=2.5E6 --seed 3.0", "--decisions 2500000 --seed 3"),
+        ("--max_cycles 1,000,000 --n-food 1_0", "--max-cycles 1000000"),
+        ("--max-cycles none", "--max-cycles None"),
+        ("--reward Sparse", "--reward sparse"),
+        ("--hidden 64,64", "--hidden 64 64"),
+        ("--hidden 64, 128 --drop-angle -90", "--drop-angle=-90 --hidden 64 128"),
+        ("--hidden [64,64]", "--hidden 64 64"),
+        ("--stationary-food false", "--no-stationary-food"),
+        ("--stationary-food=0 --overwrite yes", "--no-stationary-food --overwrite"),
+        ("--no-stationary-food False", ""),
+        ("--red raider, gatherer", "--red raider,gatherer"),
+        ("--red raider , gatherer --blue ' idle'", "--red raider,gatherer --blue idle"),
+    ],
+)
+def test_a_clear_spelling_is_understood(typed, meant):
+    assert parsed(typed) == parsed(meant)
+    assert parsed(meant) != parsed("") or not meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("--gamma 0,985", "so type 0.985, not"),
+        ("--sight 1,500", "type 1.500 or 1500"),
+        ("--decisions 1.000", "type 1000 for thousands"),
+        ("--decisions 12M", "such as 1000 or 1e3"),
+        ("--decisions 1e999999999", "such as 1000 or 1e3"),
+        ("--decisions nan", "such as 1000 or 1e3"),
+        ("--hidden 1,024", "type 1024"),
+        ("--stationary-food maybe", "type --stationary-food or --no-stationary-food"),
+        ("--red raider gatherer", "type --red raider,gatherer for a list"),
+        ("--out my policy.npz", 'type --out "my policy.npz"'),
+    ],
+)
+def test_an_unclear_one_is_answered_with_what_to_type(run, typed, advice):
+    status, _, err = run(f"train gatherers {typed}")
+    assert (status, err.count("\n"), advice in err) == (2, 1, True), err
+
+
+def test_the_other_commands_read_flags_alike(run):
+    result = json.loads(run("evaluate gatherers --episodes 1,000 --max-cycles 1e0 --json true")[1])
+    assert (result["episodes"], result["settings"]["max_cycles"]) == (1000, 1)
+    assert "never mutual" in run("behaviours --only f1, F1 --effort 1e-2 --seed 1e3")[1]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_an_existing_file_is_that_file_whatever_is_in_its_name(run, name):
+    shutil.copy(SAMPLES / "policy-v1.npz", name)
+    short = "--episodes 2 --max-cycles 2 --json"
+    line_up = json.loads(run(f"evaluate gatherers --red 'idle,{name},raider' {short}")[1])[
+        "line_up"
+    ]
+    assert [*line_up.values()][:3] == ["idle", name, "raider"]
+    table = json.loads(run(f"tournament gatherers --policies '{name},idle' {short}")[1])
+    assert table["policies"] == [name, "idle"]
+    assert split_entries(f"raider+idle,{name}+{name}", "+") == ["raider", f"idle,{name}", name]
+
+
+@pytest.mark.parametrize("existing", ["policy.npz", "policy.png"])
+def test_training_replaces_no_file_unasked(run, existing):
+    shutil.copy(SAMPLES / "policy-v1.npz", existing)
+    status, _, err = run("train gatherers")
+    assert (status, f"{existing} exists" in err, "--overwrite" in err) == (2, True, True)
+    assert Path(existing).read_bytes() == (SAMPLES / "policy-v1.npz").read_bytes()
