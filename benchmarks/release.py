@@ -4,6 +4,7 @@ The release is installed from git into .venv-release, with this environment's li
 for one core, both run on it at once and are timed by their CPU time, so they meet the same noise.
 """
 
+import compileall
 import functools
 import subprocess
 import sys
@@ -38,6 +39,8 @@ def main(rounds: int = 9, write: bool = True, only: str = "") -> None:
     commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=HERE, text=True).strip()
     libraries = [f"{name}=={metadata.version(name)}" for name in SAME]
     install(VENV, [f"git+{HERE.parent.as_uri()}@{commit}", *libraries])
+    for package in ("bots_env", "baselines"):  # as pip has done for the release
+        compileall.compile_dir(HERE.parent / package, quiet=1)
     cases = [row for row in CASES if only in row[0]]
     pythons = [sys.executable, VENV / "bin/python"]
     for python in pythons:

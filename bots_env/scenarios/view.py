@@ -44,7 +44,9 @@ class WorldView:
 
     def _pairs(self, first: str, second: str) -> Any:
         discs = self._worlds.discs[self._which]
-        return _frozen(np.stack([discs[first], discs[second]], axis=-1))
+        pairs = np.empty((*discs.shape, 2))
+        pairs[..., 0], pairs[..., 1] = discs[first], discs[second]
+        return _frozen(pairs)
 
     @property
     def settings(self) -> Any:

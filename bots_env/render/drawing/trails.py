@@ -23,14 +23,15 @@ class Trails:
         now, cycles = worlds.positions.astype(np.float32), worlds.cycle
         if self.history is None:
             self.history = now[None].repeat(length, axis=0)
-        self.history[:, cycles == 0] = now[cycles == 0]
-        self.history[cycles % length, np.arange(len(now))] = now
+        for w, cycle in enumerate(cycles.tolist()):
+            self.history[cycle % length if cycle else slice(None), w] = now[w]
 
     def of(self, world: int, cycle: int) -> Array:
         """One world's last positions up to `cycle`, oldest first: (cycles, discs, 2)."""
         if self.history is None:
             return np.zeros((0, 0, 2), np.float32)
-        return np.roll(self.history[:, world], -(cycle + 1), axis=0)
+        oldest = (cycle + 1) % len(self.history)
+        return np.concatenate([self.history[oldest:, world], self.history[:oldest, world]])
 
     @staticmethod
     def history_from(points: Array, cycle: int) -> Array:
