@@ -17,6 +17,7 @@ from bots_env.scenarios.scenario import Outcome, Scenario
 from bots_env.scenarios.scene import Scene, Score, Zone
 from bots_env.scenarios.senses import position, sees, sense_disc, sense_selves, vector, velocity
 from bots_env.scenarios.settings import Settings, setting
+from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "COAST",
     "INTERACT",
     "SLOT_SIZE",
+    "WORLD",
     "Action",
     "Array",
     "CompiledPolicy",
@@ -50,6 +52,7 @@ __all__ = [
     "look",
     "position",
     "random_direction",
+    "seat_at",
     "sees",
     "sense_disc",
     "sense_selves",
@@ -60,4 +63,5 @@ __all__ = [
     "vector",
     "velocity",
     "wander",
+    "write_discs",
 ]

@@ -1,8 +1,10 @@
+import ast
 import dataclasses
 import re
 
 import pytest
 
+from bots_env import evaluate
 from bots_env.scenarios.layout import Group
 from tests.manual import PAGES, ROOT, needs_trainers, run_page
 
@@ -72,6 +74,24 @@ def test_the_reward_tables_have_the_weights_of_the_code():
     assert f"{rules._MARGIN_WEIGHT:g} x the change in its team's margin" in page
     assert f"{rules._PROGRESS_WEIGHT:g} x the change in the potential" in page
     assert f"({rules._HOME_BONUS:g} if it is inside" in page
+
+
+def test_drifting_food_pays_far_more_than_a_win_as_the_manual_warns():
+    def team_return(stationary):
+        settings = {"n_blue": 0, "stationary_food": stationary, "max_cycles": 10_000}
+        result = evaluate("gatherers", episodes=8, **settings)
+        return (result.averages["reward"].sum(axis=1) * result.lengths).mean()
+
+    assert team_return(False) > 10 * team_return(True) > 0
+
+
+def test_no_text_file_is_read_or_written_in_the_platforms_encoding():
+    folders = ("bots_env", "baselines", "benchmarks", "docs", "tests", ".ci")
+    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            name = getattr(getattr(node, "func", None), "attr", "")
+            if name == "read_text" or (name == "write_text" and "tests" not in path.parts):
+                assert "utf-8" in ast.unparse(node), f"{path}, line {node.lineno}"
 
 
 def test_the_bare_example_plays_a_game(capsys):

@@ -108,7 +108,7 @@ class Learned(CompiledPolicy):
     def arguments(self) -> tuple[Array, ...]:
         """The network, and room for two of its layers."""
         scratch = np.empty((2, self._widths.max()), np.float32)
-        return self._parameters, self._widths, self._spread, scratch
+        return self._parameters.view(), self._widths.copy(), self._spread.copy(), scratch
 
     def _snapshot(self) -> dict[str, Any]:
         return super()._snapshot() | {"network": _network_of(vars(self))}

@@ -128,6 +128,10 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
             "" if self._lock.locked() and name in _TURN.values() else super()._refusal(name, value)
         )
 
+    def _warn_if_misspelt(self, name: str, value: Any) -> None:
+        if name not in _TURN.values():
+            super()._warn_if_misspelt(name, value)
+
     def _check_started(self) -> None:
         if not self._inner.started:
             raise OrderError("There is no world yet: call reset() first.")

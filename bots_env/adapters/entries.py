@@ -1,6 +1,9 @@
 """The entries of a game's versioned module, such as `gatherers_v0`."""
 
-from typing import Any
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import gymnasium
 import pettingzoo
@@ -8,9 +11,28 @@ import pettingzoo
 from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import Autoreset, BatchEnv
+from bots_env.batch.reports import StateChoice
 from bots_env.policies.seating import Bots
 from bots_env.registry import add_game
 from bots_env.scenarios.scenario import Scenario
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def setting_names(game: type[Scenario[Any]]) -> set[str]:
+    return {field.name for field in dataclasses.fields(game.settings_type)}
+
+
+def _settings_first(make: F) -> F:
+    """A game for release 0.1 may have a setting with the name of a newer argument, as `hold`."""
+
+    @functools.wraps(make)
+    def made(entries: "Entries", *args: Any, **keywords: Any) -> Any:
+        own = {name: keywords.pop(name) for name in setting_names(entries.game) & keywords.keys()}
+        game: Any = functools.partial(entries.game, **own)
+        return make(Entries(game), *args, **keywords)
+
+    return cast(F, made)
 
 
 class Entries:
@@ -23,11 +45,17 @@ class Entries:
     def __init__(self, game: type[Scenario[Any]]) -> None:
         self.game = game
 
+    @_settings_first
     def parallel_env(
-        self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
+        self,
+        *,
+        render_mode: str | None = None,
+        bots: Bots | None = None,
+        hold: int = 1,
+        **settings: Any,
     ) -> ParallelEnv:
         """A PettingZoo parallel environment; see `ParallelEnv` for the arguments."""
-        return ParallelEnv(self.game(**settings), render_mode, bots)
+        return ParallelEnv(self.game(**settings), render_mode, bots, hold=hold)
 
     def env(
         self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
@@ -37,6 +65,7 @@ class Entries:
 
     raw_env = env
 
+    @_settings_first
     def batch_env(
         self,
         num_worlds: int,
@@ -45,13 +74,24 @@ class Entries:
         *,
         bots: Bots | None = None,
         autoreset: Autoreset = "same_step",
+        hold: int = 1,
+        state: StateChoice = False,
+        stats: bool = False,
         render_mode: str | None = None,
         **settings: Any,
     ) -> BatchEnv:
         """Many worlds as arrays; see `BatchEnv` for the arguments."""
-        scenario = self.game(**settings)
         return BatchEnv(
-            scenario, num_worlds, threads, copy, bots, autoreset=autoreset, render_mode=render_mode
+            self.game(**settings),
+            num_worlds,
+            threads,
+            copy,
+            bots,
+            autoreset=autoreset,
+            hold=hold,
+            state=state,
+            stats=stats,
+            render_mode=render_mode,
         )
 
     def register(self, namespace: str) -> None:

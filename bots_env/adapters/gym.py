@@ -9,49 +9,73 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from bots_env.adapters.entries import setting_names
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.adapters.rows import row_attribute
+from bots_env.adapters.rows import by_agent, row_attribute
 from bots_env.adapters.seeding import Seeded
 from bots_env.arrays import Array
-from bots_env.batch.env import BatchEnv
+from bots_env.batch.env import Autoreset, BatchEnv
 from bots_env.batch.environment import Environment
 from bots_env.batch.guards import atomic
-from bots_env.errors import UsageError
+from bots_env.errors import UsageError, unknown
 from bots_env.policies.actions import as_numbers
 from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
 from bots_env.render.display import RENDER_FPS, RENDER_MODES
 from bots_env.scenarios.scenario import Scenario
 
+_AUTORESET: dict[AutoresetMode, Autoreset] = {
+    AutoresetMode.NEXT_STEP: "next_step",
+    AutoresetMode.SAME_STEP: "same_step",
+    AutoresetMode.DISABLED: "disabled",
+}
 
-def _one_learner(game: str, bots: Bots | None, settings: Mapping[str, Any]) -> tuple[Any, Bots]:
+
+def _scenario_and_hold(game: str, arguments: dict[str, Any]) -> tuple[Scenario[Any], int]:
+    kind = pkgutil.resolve_name(game)
+    hold = 1 if "hold" in setting_names(kind) else arguments.pop("hold", 1)
+    return kind(**arguments), hold
+
+
+def _autoreset_of(mode: Any) -> Autoreset:
+    for member, name in _AUTORESET.items():
+        if mode is member or (isinstance(mode, str) and mode in (name, member.value)):
+            return name
+    raise UsageError(unknown("autoreset_mode", mode, _AUTORESET.values()))
+
+
+def _one_learner(scenario: Scenario[Any], bots: Bots | None) -> Bots:
     """The baseline fills what `bots` leaves out. By default the learner has the first seat."""
-    scenario: Scenario[Any] = pkgutil.resolve_name(game)(**settings)
     seats, filled = scenario.settings.seats, with_baselines(scenario, bots)
     choices = choices_by_seat(scenario.settings, filled)
     learners = [seat for seat, choice in zip(seats, choices, strict=True) if choice is None]
     if not learners and seats[0] not in filled:
-        return scenario, {**filled, seats[0]: None}
+        return {**filled, seats[0]: None}
     if len(learners) != 1:
         raise UsageError(
             f"A Gymnasium environment has one learner, but bots leaves {len(learners)} seats "
             "to the caller. Give None to exactly one seat."
         )
-    return scenario, filled
+    return filled
 
 
 class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
-    """`gymnasium.make` builds this. `game` is a scenario class, as `module:attribute`."""
+    """`gymnasium.make` builds this. `game` is a scenario class, as `module:attribute`.
+
+    The keyword arguments are `hold` and the game's settings.
+    """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
     _inner: ParallelEnv
+    _fixed = ("agent", "agents", "possible_agents")
     _own_attributes = ("agent",)
     agent: str
 
     def __init__(
         self, game: str, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
     ) -> None:
-        scenario, seated = _one_learner(game, bots, settings)
-        GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated))
+        scenario, hold = _scenario_and_hold(game, settings)
+        seated = _one_learner(scenario, bots)
+        GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated, hold=hold))
         self.observation_space = self._inner.observation_space(self.agent)
         self.action_space = self._inner.action_space(self.agent)
 
@@ -92,7 +116,7 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
 
 
 class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
-    """`gymnasium.make_vec` builds this. A finished world spends its next step on restarting."""
+    """`gymnasium.make_vec` builds this. `autoreset_mode` is as in Gymnasium's own vectors."""
 
     metadata = GymEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _inner: BatchEnv
@@ -105,11 +129,18 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         threads: int | None = None,
         bots: Bots | None = None,
         render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **settings: Any,
     ) -> None:
-        scenario, seated = _one_learner(game, bots, settings)
+        scenario, hold = _scenario_and_hold(game, settings)
         batch = BatchEnv(
-            scenario, num_envs, threads, bots=seated, autoreset="next_step", render_mode=render_mode
+            scenario,
+            num_envs,
+            threads,
+            bots=_one_learner(scenario, bots),
+            autoreset=_autoreset_of(autoreset_mode),
+            hold=hold,
+            render_mode=render_mode,
         )
         GymVectorEnv._restore(self, batch)
         self.single_observation_space = batch.single_observation_space
@@ -129,13 +160,22 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         one = (3,) if self.settings.continuous_actions else ()
         rows = as_numbers(actions, (self.num_envs, *one), "The actions")
         observations, rewards, terminated, truncated, info = self._inner.step(rows[:, None])
-        return observations[:, 0], rewards[:, 0], terminated, truncated, self._info(info, None)
+        final, done = info.pop("final_obs", None), terminated | truncated
+        if final is None or not done.any():
+            return observations[:, 0], rewards[:, 0], terminated, truncated, self._info(info, None)
+        ended = np.full(self.num_envs, None, object)
+        for w in np.flatnonzero(done):
+            ended[w] = final[w, 0]
+        infos = self._info(self._inner.current_info(), None)
+        infos |= {"final_obs": ended, "final_info": self._info(info, done)}
+        infos |= {"_final_obs": done, "_final_info": done.copy()}
+        return observations[:, 0], rewards[:, 0], terminated, truncated, infos
 
-    def _info(self, measures: dict[str, Array], which: Any) -> dict[str, Any]:
+    def _info(self, of_batch: dict[str, Array], which: Any) -> dict[str, Any]:
         info: dict[str, Any] = {}
-        for name, values in measures.items():
+        for name, values in of_batch.items():
             mask = np.full(self.num_envs, True if which is None else which)
-            info[name], info[f"_{name}"] = np.where(mask, values[:, 0], 0), mask
+            info[name], info[f"_{name}"] = np.where(mask, by_agent(name, values, 1)[:, 0], 0), mask
         return info
 
     def render(self) -> Any:
@@ -169,7 +209,7 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         return {"batch": self._inner}
 
     def _restore(self, batch: BatchEnv) -> None:
-        batch.metadata["autoreset_mode"] = AutoresetMode.NEXT_STEP
+        batch.metadata["autoreset_mode"] = AutoresetMode[batch.autoreset.upper()]
         self._inner, self.metadata = batch, batch.metadata
         vars(self)["num_envs"] = batch.num_worlds
 

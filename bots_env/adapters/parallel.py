@@ -18,7 +18,7 @@ from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown
-from bots_env.policies.actions import make_action_space, read_actions
+from bots_env.policies.actions import checked_hold, make_action_space, read_actions
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
@@ -35,6 +35,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         scenario: A game with its settings.
         render_mode: None, "rgb_array" or "human".
         bots: From a team or a seat to the policy that plays it, which is then not an agent.
+        hold: The cycles for which each action lasts, whose rewards are summed.
     """
 
     _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
@@ -44,10 +45,15 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
     )
 
     def __init__(
-        self, scenario: Scenario[Any], render_mode: str | None = None, bots: Bots | None = None
+        self,
+        scenario: Scenario[Any],
+        render_mode: str | None = None,
+        bots: Bots | None = None,
+        *,
+        hold: int = 1,
     ) -> None:
-        display = Display(render_mode)
-        ParallelEnv._restore(self, Simulation(scenario, bots=bots), display, None, {}, {})
+        display, hold = Display(render_mode), checked_hold(hold)
+        ParallelEnv._restore(self, Simulation(scenario, bots=bots), display, None, {}, {}, hold)
         self.metadata["is_parallelizable"] = True
 
     @property
@@ -100,14 +106,14 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             UsageError: The seed or the options are bad. Nothing has changed.
         """
         self._seeded_reset(self._reset, seed, options)
-        self._listed = list(self._agents)
+        self._listed, self._last_infos = list(self._agents), (None, [])
         return dict(zip(self._agents, self._inner.observations.hand_out()[0])), self._infos()
 
     @atomic
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        """Play one cycle.
+        """Play one cycle, or `hold` of them.
 
         Args:
             actions: For every agent, three numbers, or one if discrete.
@@ -129,7 +135,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             self._check_each(actions)
         fps = self._display.check(self.metadata)
         try:
-            simulation.step((self._in_order(actions),) if agents else None)
+            earned = self._play((self._in_order(actions),) if agents else None, fps)
         except UsageError:
             self._check_each(actions)  # which can name the agent
             raise
@@ -141,7 +147,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             terminations = dict.fromkeys(agents, simulation.terminated.item())
             truncations = dict.fromkeys(agents, simulation.truncated.item())
         observations = dict(zip(agents, simulation.observations.hand_out()[0]))
-        rewards = dict(zip(agents, simulation.of_learners(simulation.worlds.rewards).tolist()[0]))
+        rewards = dict(zip(agents, simulation.of_learners(earned).tolist()[0]))
         return observations, rewards, terminations, truncations, self._infos()
 
     def _infos(self) -> Infos:
@@ -149,9 +155,11 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         simulation = self._inner
         measures = simulation.of_learners(simulation.worlds.measures)
         if measures.tobytes() != self._last_infos[0]:
-            names = simulation.scenario.measures
-            rows = zip(self._agents, measures[0].tolist())
-            self._last_infos = measures.tobytes(), [(a, dict(zip(names, row))) for a, row in rows]
+            names, rows = simulation.scenario.measures, measures[0].tolist()
+            for name, drawn in simulation.seating.draws().items():
+                names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
+            infos = [(agent, dict(zip(names, row))) for agent, row in zip(self._agents, rows)]
+            self._last_infos = measures.tobytes(), infos
         return {agent: info.copy() for agent, info in self._last_infos[1]}
 
     def check_running(self) -> None:
@@ -201,11 +209,12 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         metadata: dict[str, Any] | None,
         observation_spaces: dict[str, spaces.Box],
         action_spaces: dict[str, spaces.Space[Any]],
+        hold: int = 1,
     ) -> None:
-        self._adopt(simulation, display, metadata)
+        self._adopt(simulation, display, metadata, hold)
         self._observation_spaces, self._action_spaces = observation_spaces, action_spaces
         self._agents = dict.fromkeys(simulation.seating.agents, False)  # also the usual end flags
-        self._listed = list(self._agents)
+        self._listed, self.__dict__["possible_agents"] = list(self._agents), list(self._agents)
         self._last_infos = (None, [])
         self._in_order = itemgetter(*self._agents) if len(self._agents) > 1 else _values
 

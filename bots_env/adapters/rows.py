@@ -5,13 +5,24 @@ from typing import Any
 
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
+from bots_env.batch.reports import STATE_KEYS
 
 
-def rows_of(info: dict[str, Array], count: int) -> list[dict[str, Any]]:
-    """A batch's info as a dict of plain numbers for each of its `count` rows."""
-    rows: list[dict[str, Any]] = [{} for _ in range(count)]
-    for name, values in info.items():
-        for row, value in zip(rows, values.ravel().tolist()):
+def by_agent(name: str, values: Array, n_agents: int) -> Array:
+    """An entry of a batch's info as (W, A, ...), though it be one for each world."""
+    if values.ndim > (2 if name in STATE_KEYS else 1):
+        return values
+    return values[:, None].repeat(n_agents, axis=1)
+
+
+def rows_of(info: dict[str, Array], batch: BatchEnv) -> list[dict[str, Any]]:
+    """A batch's info as a dict for each row, of plain numbers and any states."""
+    n_agents = len(batch.possible_agents)
+    rows: list[dict[str, Any]] = [{} for _ in range(batch.num_worlds * n_agents)]
+    for name, given in info.items():
+        values = by_agent(name, given, n_agents)
+        listed = values.ravel().tolist() if values.ndim == 2 else values.reshape(len(rows), -1)
+        for row, value in zip(rows, listed):
             row[name] = value
     return rows
 

@@ -1,5 +1,6 @@
 """A native Stable-Baselines3 `VecEnv` over the batch. Importing this imports torch."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,9 +15,9 @@ from bots_env.batch.env import BatchEnv
 from bots_env.batch.guards import Guarded, atomic
 from bots_env.errors import OrderError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.actions import as_numbers
+from bots_env.policies.actions import as_numbers, checked_hold
 
-__all__ = ["SB3VecEnv"]
+__all__ = ["SB3Policy", "SB3VecEnv"]
 
 Indices = int | Iterable[int] | None
 
@@ -27,6 +28,32 @@ class _Row(NamedTuple):
     agent: str
 
 
+class SB3Policy:
+    """An SB3 model as a value for `bots`. It plays with the model's weights of the moment.
+
+    Args:
+        model: One whose `predict` takes our observations, or the `policy` of one.
+        deterministic: Whether to take the likeliest action, and not a sample.
+
+    Raises:
+        UsageError: It has no `predict`.
+    """
+
+    def __init__(self, model: Any, deterministic: bool = False) -> None:
+        if not hasattr(model, "predict"):
+            raise UsageTypeError(f"SB3Policy takes a model, as from PPO.load, not {model!r:.80}.")
+        self.name, self.deterministic = type(model).__name__, deterministic
+        self.policy = getattr(model, "policy", model)  # which pickles, as a model may not
+
+    def __call__(self, observations: Array) -> Array:
+        """From observations (..., D) to actions (..., 3), or (...) if discrete."""
+        rows = observations.reshape(-1, observations.shape[-1])
+        actions, memory = self.policy.predict(rows, deterministic=self.deterministic)
+        if memory is not None:
+            raise UsageError("A recurrent model needs bots_env.Recurrent, to keep its memory.")
+        return np.asarray(actions).reshape(*observations.shape[:-1], *actions.shape[1:])
+
+
 class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     """Each learner's seat in each world is a row, so one SB3 policy plays them all.
 
@@ -34,11 +61,10 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
 
     Args:
         *batches: Of one game, such as one for each opponent. They give their rows in turn.
-        hold: The cycles for which each action is held, whose rewards are summed. If an episode
-            ends sooner, the rest of the hold is played in the next one, unrewarded.
+        hold: For batches that have no `hold` of their own.
 
     Raises:
-        UsageError: The batches do not go together, or one has no learner or does not restart.
+        UsageError: The batches do not go together, or one has no learner or another hold.
     """
 
     _fixed = ("batches", "agents", "possible_agents", "layout", "world")
@@ -48,15 +74,13 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     )
     batches: tuple[BatchEnv, ...]
 
-    def __init__(self, *batches: BatchEnv, hold: int = 1) -> None:
+    def __init__(self, *batches: BatchEnv, hold: int | None = None) -> None:
         if not all(isinstance(batch, BatchEnv) for batch in batches):
             raise UsageTypeError("SB3VecEnv takes batches, such as a game's batch_env(64).")
         if not batches or not all(batch.possible_agents for batch in batches):
             raise UsageError("SB3VecEnv needs at least one batch, and a learner's seat in each.")
         if len(set(batches)) < len(batches):
             raise UsageError("An SB3VecEnv was given one batch twice; make another.")
-        if any(batch.autoreset != "same_step" for batch in batches):
-            raise UsageError('SB3 needs batches with autoreset="same_step", which is the default.')
         kinds = [
             (b.single_observation_space, b.single_action_space, b.render_mode) for b in batches
         ]
@@ -64,7 +88,9 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             raise UsageError(
                 "The batches of an SB3VecEnv must have the same spaces and render_mode."
             )
-        SB3VecEnv._restore(self, batches, hold)
+        SB3VecEnv._restore(self, batches, None)
+        if hold is not None:
+            self.hold = hold
 
     @property
     def settings(self) -> Any:
@@ -73,12 +99,16 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
 
     @property
     def hold(self) -> int:
-        """The cycles for which each action is held."""
-        return self._hold
+        """The cycles for which each action is held, in the first batch."""
+        return self._hold or _hold_of(self.batches[0])
 
     @hold.setter
     def hold(self, cycles: int) -> None:
-        self._hold = whole_number("hold", cycles, 1, 1000)
+        cycles = checked_hold(cycles)
+        for own in map(_hold_of, self.batches):
+            if own not in (1, cycles):
+                raise UsageError(f"hold={cycles} was asked for, but a batch has hold={own}.")
+        self._hold: int | None = cycles
 
     @property
     def max_cycles(self) -> int | None:
@@ -137,8 +167,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         seeds = [self._seeds[first] for first in (0, *self._ends[:-1])]
         starts = zip(self.batches, seeds, self._options_by_batch(), strict=True)
         observations, infos = zip(*(batch.reset(*start) for batch, *start in starts), strict=True)
-        parts = zip(infos, observations, strict=True)
-        self.reset_infos = [row for info, seen in parts for row in rows_of(info, seen[..., 0].size)]
+        self.reset_infos = [row for part in map(rows_of, infos, self.batches) for row in part]
         self._reset_seeds()
         self._reset_options()
         return np.concatenate([seen.reshape(-1, seen.shape[-1]) for seen in observations])
@@ -160,7 +189,11 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         if self._actions is None:
             raise OrderError("step_wait() was called without step_async().")
         parts = map(self._play, self.batches, self._actions, (0, *self._ends[:-1]))
-        observations, rewards, dones, infos = zip(*parts, strict=True)
+        with contextlib.ExitStack() as undo:
+            if any(batch.calls_policies for batch in self.batches[1:]):
+                for batch in self.batches[:-1]:
+                    undo.enter_context(batch.undoing_on_error())
+            observations, rewards, dones, infos = zip(*parts, strict=True)
         self._actions = None
         rows = [info for part in infos for info in part]
         return np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones), rows
@@ -168,27 +201,17 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     def _play(
         self, batch: BatchEnv, actions: Array, first_row: int
     ) -> tuple[Array, Array, Array, list[Any]]:
-        seats = actions.shape[1]
-        rewards = np.zeros((batch.num_worlds, seats), np.float32)
-        done = np.zeros(batch.num_worlds, bool)
-        last_infos: dict[int, dict[str, Any]] = {}
-        for _ in range(self.hold):
-            observations, reward, terminated, truncated, info = batch.step(actions)
-            rewards += reward * ~done[:, None]
-            final, ended = info.pop("final_obs"), (terminated | truncated) & ~done
-            if ended.any():
-                done |= ended
-                ends, starts = rows_of(info, rewards.size), rows_of(batch.measures(), rewards.size)
-                for k in np.flatnonzero(ended.repeat(seats)).tolist():
-                    self.reset_infos[first_row + k] = starts[k]
-                    last_infos[k] = ends[k] | {
-                        "terminal_observation": final[divmod(k, seats)].copy(),
-                        "TimeLimit.truncated": bool(truncated[k // seats]),
-                    }
-        infos = rows_of(info | {"TimeLimit.truncated": np.zeros(rewards.size, bool)}, rewards.size)
-        for k, last in last_infos.items():
-            infos[k] = last
-        return observations.reshape(rewards.size, -1), rewards.ravel(), done.repeat(seats), infos
+        with batch.stepping("same_step", self._hold):
+            observations, rewards, terminated, truncated, info = batch.step(actions)
+        final, seats = info.pop("final_obs"), actions.shape[1]
+        infos = rows_of(info | {"TimeLimit.truncated": truncated}, batch)
+        done = (terminated | truncated).repeat(seats)
+        if done.any():
+            starts = rows_of(batch.current_info(), batch)
+            for k in np.flatnonzero(done).tolist():
+                self.reset_infos[first_row + k] = starts[k]
+                infos[k]["terminal_observation"] = final[divmod(k, seats)].copy()
+        return observations.reshape(rewards.size, -1), rewards.ravel(), done, infos
 
     def get_images(self) -> Sequence[Array | None]:
         """A picture for each row. The rows of a world share one array."""
@@ -231,6 +254,11 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     ) -> list[Any]:
         """Call `state` or `render` once for each world concerned, or else once for each batch."""
         rows = self._rows_at(indices)
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(*args, indices=indices)  # type: ignore[misc]
+        if method_name == "set_wrapper_attr":
+            self.set_attr(*args, indices=indices)  # type: ignore[misc]
+            return [True] * len(rows)
         if method_name in ("state", "render"):
 
             @functools.cache
@@ -246,13 +274,16 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         """No row is."""
         return [False for _ in self._rows_at(indices)]
 
+    def _wrapped(self) -> Iterable[Guarded]:
+        return self.batches
+
     def _snapshot(self) -> dict[str, Any]:
-        return _state_of(self.__dict__) | {"hold": self.hold, "metadata": self.metadata}
+        return _state_of(self.__dict__) | {"hold": self._hold, "metadata": self.metadata}
 
     def _restore(
         self,
         batches: tuple[BatchEnv, ...],
-        hold: int,
+        hold: int | None,
         seeds: Any = None,
         options: Any = None,
         actions: Any = None,
@@ -272,7 +303,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             self, len(self._rows), first.single_observation_space, first.single_action_space
         )
         self.__dict__["metadata"] = metadata or first.metadata
-        self.hold, self._actions = hold, actions
+        self._hold, self._actions = hold, actions
         self._seeds, self._options = seeds or self._seeds, options or self._options
         self.reset_infos = reset_infos or self.reset_infos
 
@@ -282,6 +313,11 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         if state["seeds"][0] is not None:  # only the first row's counted
             state["seeds"] = _seeds_of_rows(state["batches"], state["seeds"][0])
         return state
+
+
+def _hold_of(batch: BatchEnv) -> int:
+    """A subclass for release 0.1 may have a `hold` of its own, which is not ours to follow."""
+    return 1 if "hold" in vars(batch) else batch.hold
 
 
 def _seeds_of_rows(batches: Iterable[BatchEnv], first: int) -> list[int]:

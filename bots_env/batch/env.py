@@ -1,21 +1,27 @@
 """The batch environment: many worlds as arrays. Every adapter for many worlds is built on it."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.batch.guards import atomic
+from bots_env.batch.guards import atomic, reported
+from bots_env.batch.reports import Reports, StateChoice
 from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
-from bots_env.policies.actions import make_action_space
+from bots_env.policies.actions import checked_hold, make_action_space
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
 
 Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
+
+# What the vector APIs would assign to one environment. Here it could not take effect.
+_OF_A_ROW = ("agent", "action_space", "observation_space", "np_random", "np_random_seed")
 
 
 class BatchEnv(SimulatedEnvironment):
@@ -30,6 +36,12 @@ class BatchEnv(SimulatedEnvironment):
         autoreset: When a finished world restarts: in the "same_step"; in the "next_step", which
             ignores its actions; or, if "disabled", only at a reset. Until then it waits,
             unchanged and unrewarded.
+        hold: The cycles for which each action lasts, whose rewards are summed. Bots act in every
+            cycle, and an episode's end cuts the hold short.
+        state: If true, `info["state"]`, (W, S), goes with the observations. With "team" it is
+            (W, A, S), in each agent's frame and with its team first.
+        stats: If true, the info has the episode's totals so far: `episode_return` (W, A),
+            `episode_length` (W,) in cycles, and the count of each of the game's events (W, A).
         render_mode: "rgb_array", or "human" for a window on world 0.
 
     Raises:
@@ -39,8 +51,11 @@ class BatchEnv(SimulatedEnvironment):
     num_worlds: int
     """W."""
 
+    _autoreset: Autoreset
+    _fixed = (*SimulatedEnvironment._fixed, *_OF_A_ROW)
     _own_attributes = (
         "_autoreset",
+        "_reports",
         "num_worlds",
         "single_observation_space",
         "single_action_space",
@@ -55,25 +70,40 @@ class BatchEnv(SimulatedEnvironment):
         bots: Bots | None = None,
         *,
         autoreset: Autoreset = "same_step",
+        hold: int = 1,
+        state: StateChoice = False,
+        stats: bool = False,
         render_mode: str | None = None,
     ) -> None:
         if not isinstance(copy, bool):
             raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
-        if not isinstance(autoreset, str) or autoreset not in get_args(Autoreset):
-            raise UsageError(unknown("autoreset", autoreset, get_args(Autoreset)))
+        autoreset, hold = _checked_autoreset(autoreset), checked_hold(hold)
         display = Display(render_mode)
         simulation = Simulation(scenario, num_worlds, bots, threads, copy)
-        BatchEnv._restore(self, simulation, autoreset, display)
+        reports = Reports.checked(simulation, state, stats)
+        BatchEnv._restore(
+            self, simulation, autoreset, display, hold=hold, state=state, returns=reports.returns
+        )
 
-    @property
+    @reported
     def autoreset(self) -> Autoreset:
         """When a finished world restarts."""
         return self._autoreset
 
-    @property
+    @reported
     def n_finished(self) -> int:
         """How many worlds are waiting to restart."""
         return self._inner.n_finished
+
+    @reported
+    def possible_agents(self) -> list[str]:
+        """The names of the seats that no bot has."""
+        return list(self._inner.seating.agents)
+
+    @reported
+    def calls_policies(self) -> bool:
+        """Whether the next step may call a bot that is not compiled, which can make it fail."""
+        return not all(bot.is_compiled for bot in self._inner.seating.bots)
 
     @atomic
     def reset(self, seed: Any = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
@@ -86,49 +116,78 @@ class BatchEnv(SimulatedEnvironment):
                 the worlds with `reset_mask`, (W,) bool. A list has a dict or None for each world.
 
         Returns:
-            Observations (W, A, D), and an info with each of the game's measures as (W, A).
+            Observations (W, A, D), and the `current_info`.
 
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
         self._reset(seed, options)
-        return self._inner.observations.hand_out(), self.measures()
+        self._reports.follow_restarts()
+        return self._inner.observations.hand_out(), self._reports.info()
 
     @atomic
     def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
-        """Play one cycle in every world.
+        """Play one cycle in every world, or `hold` of them.
 
         Args:
             actions: (W, A, 3), or (W, A) if discrete. None will do when bots have every seat.
 
         Returns:
             Observations (W, A, D), rewards (W, A), terminated (W,), truncated (W,) and info.
-            With "same_step", only the observations are from after a restart, and
-            `info["final_obs"]` has those from before.
+            With "same_step", only the observations and `info["state"]` are from after a restart;
+            `info["final_obs"]` and `info["final_state"]` have those from before.
 
         Raises:
             UsageError: An action is bad, a bot has failed, or there has been no reset. Nothing
                 has changed.
         """
-        simulation, mode = self._inner, self._autoreset
+        simulation, reports, mode = self._inner, self._reports, self._autoreset
         fps = self._display.check(self.metadata)
         due = simulation.finished() if mode == "next_step" and simulation.n_finished else None
-        simulation.step(actions)
+        rewards = simulation.of_learners(self._play(actions, fps)).copy()
+        reports.count(rewards)
         if due is not None:
-            simulation.restart(due)
+            self._restart(due)
 
-        rewards = simulation.of_learners(simulation.worlds.rewards).copy()
-        terminated, truncated = simulation.terminated.copy(), simulation.truncated.copy()
-        info = self.measures()
+        terminated, truncated = BatchEnv.flags(self)
+        info = reports.info()
+        if mode == "same_step" and reports.state:
+            info["final_state"] = info["state"]
         if mode == "same_step" and simulation.n_finished:
             info["final_obs"] = simulation.observations.copy()
-            simulation.restart(simulation.finished())
+            self._restart(simulation.finished())
+            if reports.state:
+                info["state"] = reports.states()
         observations = simulation.observations.hand_out()
         if mode == "same_step":
             info.setdefault("final_obs", observations)
         if fps:
             self._follow(fps)
         return observations, rewards, terminated, truncated, info
+
+    def _restart(self, which: Array) -> None:
+        try:
+            self._inner.restart(which)
+        finally:
+            self._reports.follow_restarts()
+
+    @contextlib.contextmanager
+    def stepping(self, autoreset: Autoreset, hold: int | None = None) -> Iterator[None]:
+        """For adapters: within the block, `step` follows a library's rule for restarts.
+
+        Given `hold`, it also holds actions for that long.
+        """
+        before = self._autoreset, self._hold
+        held = self._hold if hold is None else checked_hold(hold)
+        self._autoreset, self._hold = _checked_autoreset(autoreset), held
+        try:
+            yield
+        finally:
+            self._autoreset, self._hold = before
+
+    def undoing_on_error(self) -> contextlib.AbstractContextManager[None]:
+        """For adapters of several batches: if the block raises, its steps have not happened."""
+        return self._inner.undoing_on_error(self._reports.returns)
 
     def check_actions(self, actions: Any) -> None:
         """Raise the `UsageError` that `step` would for these actions, without stepping."""
@@ -145,12 +204,22 @@ class BatchEnv(SimulatedEnvironment):
         self._inner.observe(seen, np.ones(self.num_worlds, bool))
         return seen
 
-    def measures(self) -> dict[str, Array]:
-        """Each of the game's measures as it is now, after any restart: (W, A)."""
-        simulation = self._inner
-        simulation.check_started()
-        values = simulation.of_learners(simulation.worlds.measures).copy()
-        return {name: values[..., k] for k, name in enumerate(simulation.scenario.measures)}
+    def current_info(self) -> dict[str, Array]:
+        """The info of the present moment, after any restart.
+
+        It has each of the game's measures, (W, A); each pool's draw, such as `pool_blue`, (W,);
+        and what `state` and `stats` ask for.
+        """
+        self._inner.check_started()
+        return self._reports.info()
+
+    def blank_info(self) -> dict[str, Array]:
+        """Zeros in the shapes and types of `current_info`, which needs no reset."""
+        return self._reports.blank()
+
+    def flags(self) -> tuple[Array, Array]:
+        """Whether each world is now terminated, and whether truncated, after any restart: (W,)."""
+        return self._inner.terminated.copy(), self._inner.truncated.copy()
 
     def render(self, world: int = 0) -> Array | None:
         """With "rgb_array", a new uint8 picture (height, width, 3) of one world.
@@ -165,6 +234,8 @@ class BatchEnv(SimulatedEnvironment):
     def _snapshot(self) -> dict[str, Any]:
         return super()._snapshot() | {
             "autoreset": self._autoreset,
+            "state": self._reports.state,
+            "returns": self._reports.returns,
             "observation_space": self.single_observation_space,
             "action_space": self.single_action_space,
         }
@@ -177,9 +248,13 @@ class BatchEnv(SimulatedEnvironment):
         metadata: dict[str, Any] | None = None,
         observation_space: Any = None,
         action_space: Any = None,
+        hold: int = 1,
+        state: StateChoice = False,
+        returns: Array | None = None,
     ) -> None:
         settings = simulation.settings
-        self._adopt(simulation, display or Display(None), metadata)
+        self._adopt(simulation, display or Display(None), metadata, hold)
+        self._reports = Reports(simulation, state, None if returns is None else np.array(returns))
         self._autoreset, self.__dict__["num_worlds"] = autoreset, simulation.num_worlds
         self.single_observation_space = observation_space or make_observation_space(settings)
         self.single_action_space = action_space or make_action_space(settings.continuous_actions)
@@ -191,3 +266,9 @@ class BatchEnv(SimulatedEnvironment):
             "observation_space": attributes["single_observation_space"],
             "action_space": attributes["single_action_space"],
         }
+
+
+def _checked_autoreset(mode: Autoreset) -> Autoreset:
+    if not isinstance(mode, str) or mode not in get_args(Autoreset):
+        raise UsageError(unknown("autoreset", mode, get_args(Autoreset)))
+    return mode

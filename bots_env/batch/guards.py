@@ -2,10 +2,14 @@
 
 import copy
 import dataclasses
+import difflib
 import functools
+import logging
+import sys
 import threading
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping
+from types import FrameType
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from bots_env.errors import FixedError, OrderError, UsageTypeError
 from bots_env.interrupts import hold_ctrl_c, release_ctrl_c
@@ -13,7 +17,27 @@ from bots_env.snapshots import Restorable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ARGUMENTS = ("bots", "threads", "copy", "autoreset", "num_worlds", "num_envs")
+T = TypeVar("T")
+
+ARGUMENTS = ("bots", "threads", "copy", "autoreset", "hold", "stats", "num_worlds", "num_envs")
+"""Of an environment, besides the settings, that are fixed when it is made."""
+
+_INSTEAD = {
+    "seed": "pass the seed to reset().",
+    "render_fps": 'assign metadata["render_fps"].',
+    "autoreset_mode": "choose that when the environment is made.",
+}
+_LIKE_A_MISSPELLING = 0.8
+
+
+class reported(Generic[T]):
+    """A read-only property that release 0.1 lacked, so a subclass's own attribute may hide it."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:
+        return cast(T, self) if instance is None else self._read(instance)
 
 
 class Guarded(Restorable):
@@ -22,7 +46,7 @@ class Guarded(Restorable):
     _lock: threading.Lock
     _own_attributes: ClassVar[tuple[str, ...]] = ("_lock", "metadata")
 
-    _fixed: ClassVar[tuple[str, ...]] = ("agent", "agents", "possible_agents")
+    _fixed: ClassVar[tuple[str, ...]] = ("agents", "possible_agents")
     """Attributes that only report. The class itself sets them through `vars`."""
 
     settings: Any
@@ -43,29 +67,61 @@ class Guarded(Restorable):
         elif name == "metadata" and "metadata" in vars(self):
             if not isinstance(value, Mapping):
                 raise UsageTypeError(f"metadata must be a dict, not {value!r:.80}.")
-            contents = dict(value)
-            self.metadata.clear()  # the one dict is shared with the environments inside
-            self.metadata.update(contents)
+            vars(self)[name] = value if isinstance(value, dict) else dict(value)
+            for inner in self._wrapped():
+                inner.metadata = self.metadata
+        elif self._is_subclass_keeping(name, sys._getframe(1)):
+            super().__setattr__(name, value)
         elif not (refusal := self._refusal(name, value)):
+            self._warn_if_misspelt(name, value)
             super().__setattr__(name, value)
         elif not self._is_already(name, value):
             raise FixedError(refusal)
+
+    def _wrapped(self) -> Iterable["Guarded"]:
+        """The environments inside, which share its metadata."""
+        return ()
+
+    def _is_subclass_keeping(self, name: str, caller: FrameType) -> bool:
+        """A user's subclass may call its own attributes what it likes, as in release 0.1."""
+        if isinstance(getattr(type(self), name, None), property):
+            return False
+        modules = {kind.__module__ for kind in type(self).__mro__ if issubclass(kind, Guarded)}
+        module = caller.f_globals.get("__name__", "")
+        is_theirs = module in modules and not module.startswith("bots_env.")
+        return is_theirs and caller.f_locals.get("self") is self
 
     def _refusal(self, name: str, value: Any) -> str:
         """Why `name` cannot be assigned, if it cannot."""
         declared = getattr(type(self), name, None)
         if isinstance(declared, property) and declared.fset is not None:
             return ""
-        if name in _ARGUMENTS or name in self._setting_names():
+        is_argument = name in ARGUMENTS or (name == "state" and not callable(value))
+        if is_argument or name in self._setting_names():
             return (
                 f"{name} is fixed when an environment is made: make a new one with "
                 f"{name}={value!r:.80}. Of the settings, only max_cycles can be assigned."
             )
-        if name in self._fixed or isinstance(declared, property):
+        if (
+            name in self._fixed
+            or isinstance(declared, property | reported)
+            or (name.endswith("_space") and not _is_alike(vars(self).get(name), value))
+        ):
             return (
                 f"{name} cannot be assigned. It follows from the settings, the bots and the play."
             )
         return ""
+
+    def _warn_if_misspelt(self, name: str, value: Any) -> None:
+        """It cannot be refused, for libraries and users keep things of their own here."""
+        if name in vars(self) or callable(value) or hasattr(type(self), name):
+            return
+        known = [*self._setting_names(), "render_mode"]
+        nearest = difflib.get_close_matches(name, known, 1, _LIKE_A_MISSPELLING)
+        if advice := _INSTEAD.get(name) or (nearest and f"did you mean {nearest[0]}?"):
+            logging.getLogger("bots_env").warning(
+                "bots-env: an environment does not read the attribute %s; %s", name, advice
+            )
 
     def _setting_names(self) -> list[str]:
         settings = getattr(self, "settings", None)  # a subclass may assign before it has any
@@ -74,6 +130,11 @@ class Guarded(Restorable):
     def _is_already(self, name: str, value: Any) -> bool:
         owner = self.settings if name in self._setting_names() else self
         return hasattr(owner, name) and (getattr(owner, name) == value) is True
+
+
+def _is_alike(space: Any, other: Any) -> bool:
+    """A space may be replaced for a library's sake, but only by one of its kind and shape."""
+    return space is None or (type(other) is type(space) and other.shape == space.shape)
 
 
 def atomic(method: F) -> F:

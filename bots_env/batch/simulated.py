@@ -1,11 +1,14 @@
 """What the batch and the parallel environment share: a simulation, and its pictures."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 from bots_env.arrays import Array
 from bots_env.batch.environment import Environment
+from bots_env.batch.guards import atomic, reported
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import OrderError
+from bots_env.policies.pools import Pool
 from bots_env.render.display import RENDER_FPS, RENDER_MODES, Display, warn_of_no_render_mode
 
 
@@ -17,16 +20,15 @@ class SimulatedEnvironment(Environment):
 
     _inner: Simulation
     _display: Display
-    _own_attributes: ClassVar[tuple[str, ...]] = ("_display", "possible_agents")
+    _own_attributes: ClassVar[tuple[str, ...]] = ("_display", "_hold", "possible_agents")
 
     def _adopt(
-        self, simulation: Simulation, display: Display, metadata: dict[str, Any] | None
+        self, simulation: Simulation, display: Display, metadata: dict[str, Any] | None, hold: int
     ) -> None:
-        self._inner, self._display = simulation, display
+        self._inner, self._display, self._hold = simulation, display, hold
         name, modes = simulation.scenario.name, list(RENDER_MODES)
         usual = {"name": name, "render_modes": modes, "render_fps": RENDER_FPS}
         self.metadata = usual if metadata is None else metadata
-        self.__dict__["possible_agents"] = list(simulation.seating.agents)
 
     @property
     def render_mode(self) -> str | None:
@@ -40,7 +42,17 @@ class SimulatedEnvironment(Environment):
             self._display.close()
             self._display = display
 
-    @property
+    @reported
+    def hold(self) -> int:
+        """The cycles for which each action lasts."""
+        return self._hold
+
+    @reported
+    def pools(self) -> dict[str, Pool]:
+        """Each key of `bots` that is a pool, with it. A copy of an environment has its own."""
+        return {place.key: place.pool for place in self._inner.seating.pools}
+
+    @reported
     def started(self) -> bool:
         """Whether there has been a reset."""
         return self._inner.started
@@ -50,6 +62,10 @@ class SimulatedEnvironment(Environment):
         self._inner.reset(seed, options)
         if fps:
             self._follow(fps)
+
+    def _play(self, actions: Any, fps: float) -> Array:
+        """The caller follows the last cycle itself, after any restart."""
+        return self._inner.step(actions, self._hold, partial(self._follow, fps) if fps else None)
 
     def _follow(self, fps: float) -> None:
         self._display.follow(self._inner.scenario, self._inner.world, fps)
@@ -63,10 +79,16 @@ class SimulatedEnvironment(Environment):
         self._display.check(self.metadata)
         return self._display.render(self._inner.scenario, self._inner.world, world)
 
+    @atomic
     def close(self) -> None:
         """End any worker threads and close the window. They come back if needed."""
         self._inner.close()
         self._display.close()
 
     def _snapshot(self) -> dict[str, Any]:
-        return {"simulation": self._inner, "display": self._display, "metadata": self.metadata}
+        return {
+            "simulation": self._inner,
+            "display": self._display,
+            "metadata": self.metadata,
+            "hold": self._hold,
+        }

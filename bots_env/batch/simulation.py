@@ -1,7 +1,9 @@
 """The one implementation of a reset and a cycle. Every environment is a thin layer over it."""
 
+import contextlib
 import copy
 import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,44 +12,25 @@ from gymnasium import spaces
 
 from bots_env.arrays import Array
 from bots_env.batch import snapshots, storage
+from bots_env.batch.compiled import Kernels
 from bots_env.batch.observations import Observations
 from bots_env.batch.spaces import make_state_space
 from bots_env.batch.starts import Start, read_start
 from bots_env.batch.threads import WorkerPool, choose_threads
 from bots_env.errors import NoWorldError, OrderError, whole_number
 from bots_env.interrupts import interruptible
-from bots_env.physics.clock import begin_episode, settle_endings
+from bots_env.physics.clock import begin_episode
 from bots_env.physics.grid import make_grid
-from bots_env.physics.motion import move
 from bots_env.physics.placement import scatter
 from bots_env.physics.worlds import Worlds
-from bots_env.policies.actions import read_actions, take_actions
+from bots_env.policies.actions import read_actions
+from bots_env.policies.bots import Move
 from bots_env.policies.compiled import Turn, play
-from bots_env.policies.seating import Bot, Bots, Seating, seat_bots
+from bots_env.policies.seating import Bots, Seating
 from bots_env.scenarios.scenario import Scenario
 from bots_env.snapshots import Restorable
 
 MAX_WORLDS = 10**8
-
-
-class _Kernels:
-    """The machine code for one simulation's types of array, found once and then called bare."""
-
-    def __init__(self, simulation: "Simulation") -> None:
-        scenario, worlds = simulation.scenario, simulation.worlds
-        rules = (worlds, simulation.state, simulation.record)
-        sights = (simulation.offsets, np.zeros((0, 0, 0), np.float32))
-        self.take_actions = take_actions.compiled_for(
-            worlds, worlds.active, worlds.actions, False, False
-        )
-        self.interact = scenario.interact.compiled_for(*rules)
-        self.move = move.compiled_for(worlds)
-        self.conclude = scenario.conclude.compiled_for(*rules)
-        self.observe = scenario.observe.compiled_for(*rules, *sights)
-        self.settle_endings = settle_endings.compiled_for(worlds.clocks)
-        for bot in simulation.seating.compiled:  # a fault shows now, not in the middle of a step
-            nowhere = Turn(worlds.active[:0], bot.seats, sights[1], *simulation.turn_arrays)
-            play(bot.policy, nowhere)
 
 
 class Simulation(Restorable):
@@ -66,13 +49,14 @@ class Simulation(Restorable):
     ) -> None:
         num_worlds = whole_number("num_worlds", num_worlds, 1, MAX_WORLDS)
         storage.check_size(scenario, num_worlds)
-        self._build(scenario, num_worlds, seat_bots(scenario.settings, bots), threads, copy)
+        seating = Seating.of(scenario.settings, num_worlds, bots)
+        self._build(scenario, num_worlds, seating, threads, copy)
 
     def _build(
         self,
         scenario: Scenario[Any],
         num_worlds: int,
-        bots: list[Bot],
+        seating: Seating,
         threads: int | None,
         copy: bool,
     ) -> None:
@@ -80,15 +64,11 @@ class Simulation(Restorable):
         self.scenario, self.settings, self.num_worlds = scenario, settings, num_worlds
         self._threads, self._copy = threads, copy
         self._pool = WorkerPool(choose_threads(threads, num_worlds, settings.n_seats))
-        self.seating = Seating(settings, bots)
+        self.seating = seating
         self.worlds, self.state = storage.allocate(scenario, num_worlds)
         self.record, self.offsets = settings.record(), settings.layout.offsets()
-        self.turn_arrays = (
-            self.worlds.seat_streams,
-            self.worlds.actions,
-            self.offsets,
-            self.record,
-        )
+        worlds = self.worlds
+        self._turn_arrays = (worlds.seat_streams, worlds.actions, self.offsets, self.record)
         self._is_discrete = not settings.continuous_actions
         self._learners_shape = (num_worlds, len(self.seating.agents))
         shape = (num_worlds, settings.n_seats, settings.layout.size)
@@ -102,8 +82,10 @@ class Simulation(Restorable):
         self._playing_shares: list[Worlds] | None = None
 
     @cached_property
-    def _kernels(self) -> _Kernels:
-        return _Kernels(self)
+    def _kernels(self) -> Kernels:
+        for bot in self.seating.bots:
+            bot.compile(self.settings)
+        return Kernels(self.scenario, self.worlds, self.state, self.record, self.offsets)
 
     @cached_property
     def state_space(self) -> spaces.Box:
@@ -156,12 +138,12 @@ class Simulation(Restorable):
         clocks, is_whole = self.worlds.clocks, which.all()
         clocks["seed"][seeded], clocks["episode"][seeded] = seeds[seeded], 0
         self.observations.prepare(None if is_whole else lambda seen: self.observe(seen, ~which))
-        self._begin(self._all_shares if is_whole else self._share(which), staged)
+        self._begin(which, staged)
         self.started, self._reseed = True, False
 
     def restart(self, which: Array) -> None:
         """Begin the next episode where the mask says, after a step and before `hand_out`."""
-        self._begin(self._share(which), {})
+        self._begin(which, {})
         self.seating.notify_reset(which)
 
     def retire(self, which: Array) -> None:
@@ -170,7 +152,7 @@ class Simulation(Restorable):
         self._playing_shares = None
         self._settle_endings()
 
-    def _begin(self, shares: list[Worlds], staged: dict[int, Array]) -> None:
+    def _begin(self, which: Array, staged: dict[int, Array]) -> None:
         keep_clear = np.array(self.settings.keep_clear, np.float64).reshape(-1, 4)
         observe, seen = self._kernels.observe, self.observations.all
 
@@ -185,7 +167,8 @@ class Simulation(Restorable):
             self.scenario.begin(worlds, self.state, self.record)
             observe(worlds, self.state, self.record, self.offsets, seen)
 
-        self._pool.run(begin, shares)
+        self._pool.run(begin, self._all_shares if which.all() else self._share(which))
+        self.seating.begin(which, self.worlds.clocks)
         self._settle_endings()
 
     def _settle_endings(self) -> None:
@@ -203,29 +186,82 @@ class Simulation(Restorable):
     def _action_of(self, w: int, k: int) -> str:
         return f"The action of {self.seating.agents[k]}" + f" in world {w}" * (self.num_worlds > 1)
 
-    def step(self, actions: Any = None) -> None:
-        """Play one cycle. Whatever can be refused is checked before anything changes."""
+    def step(
+        self, actions: Any = None, hold: int = 1, show: Callable[[], None] | None = None
+    ) -> Array:
+        """Play the actions for `hold` cycles, or to an episode's end; or fail and change nothing.
+
+        `show` is called after each cycle but the last. Returns each seat's rewards, summed, in an
+        array that the next step may overwrite.
+        """
         if not self.started:
             raise OrderError("step() was called before reset().")
-        chosen, before, of_bots = self.read_actions(actions), self.observations.all, []
-        for bot in self.seating.callables:
-            of_bots.append((bot.seats, *interruptible(bot.act, before, self.settings)))
+        chosen = self.read_actions(actions)
+        if hold == 1:
+            self._advance(chosen, True)
+            return self.worlds.rewards
 
-        self._reseed = False
-        shares = self._leave_finished() if self.n_finished else self._all_shares
-        self.observations.prepare(self._observe_finished if self.n_finished else None)
-        if self._pool.size == 1 and shares:
-            self._cycle(shares[0], chosen, of_bots, before)
-        else:
-            self._pool.run(self._cycle, shares, chosen, of_bots, before)
+        # Only users' code can fail, and after the first cycle it is too late to check.
+        may_fail = show is not None or self.seating.callables
+        chosen, total = chosen.copy() if may_fail else chosen, np.zeros_like(self.worlds.rewards)
+        with self.undoing_on_error() if may_fail else contextlib.nullcontext():
+            for k in range(hold):
+                if k > 0 and self.n_finished == self.num_worlds:
+                    break
+                if k > 0 and show is not None:
+                    show()
+                self._advance(chosen, k == 0)
+                total += self.worlds.rewards
+        return total
+
+    @contextlib.contextmanager
+    def undoing_on_error(self, *others: Array | None) -> Iterator[None]:
+        """If the block raises, put the worlds back as they were, and the `others` with them."""
+        seating = self.seating
+        kept = [*storage.state_arrays(self.worlds, self.state).values(), *others]
+        kept += [bot.memory for bot in seating.bots] + [place.drawn for place in seating.pools]
+        copies = [(array, array.copy()) for array in kept if array is not None]
+        try:
+            yield
+        except BaseException:
+            for array, before in copies:
+                array[...] = before
+            if self.started:
+                seating.follow_draws()
+                self.observations.prepare(None)
+                self._derive()
+            raise
+
+    def _derive(self) -> None:
+        """What follows from arrays that were written from outside."""
+        self.observe(self.observations.all, np.ones(self.num_worlds, bool))
+        self._playing_shares = None
         self._settle_endings()
 
-    def _cycle(self, worlds: Worlds, chosen: Array, of_bots: list[Any], before: Array) -> None:
+    def _advance(self, chosen: Array, is_first: bool) -> None:
+        """One cycle. The users' policies are asked before anything changes."""
+        before, seating = self.observations.all, self.seating
+        moves = interruptible(seating.ask, before) if seating.callables else ()
+        self._reseed = False
+        shares = self._leave_finished() if self.n_finished else self._all_shares
+        if is_first:
+            self.observations.prepare(self._observe_finished if self.n_finished else None)
+        if self._pool.size == 1 and shares:
+            self._cycle(shares[0], chosen, moves, before)
+        else:
+            self._pool.run(self._cycle, shares, chosen, moves, before)
+        self._settle_endings()
+
+    def _cycle(self, worlds: Worlds, chosen: Array, moves: Sequence[Move], before: Array) -> None:
         kernels, state, record = self._kernels, self.state, self.record
-        for seats, actions, discrete in of_bots:
-            kernels.take_actions(worlds, seats, actions, discrete, False)
+        for bot, actions, discrete, memory in moves:
+            own = worlds if bot.plays is None else worlds._replace(active=bot.among(worlds.active))
+            kernels.take_actions(own, bot.seats, actions, discrete, False)
+            if bot.memory is not None and memory is not None:
+                bot.memory[own.active] = memory[own.active]
         for bot in self.seating.compiled:
-            play(bot.policy, Turn(worlds.active, bot.seats, before, *self.turn_arrays))
+            turn = Turn(bot.among(worlds.active), bot.seats, before, *self._turn_arrays)
+            play(bot.policy, turn, bot.memory)
         kernels.take_actions(worlds, self.seating.learners, chosen, self._is_discrete, True)
         kernels.interact(worlds, state, record)
         kernels.move(worlds)
@@ -234,7 +270,7 @@ class Simulation(Restorable):
 
     def of_learners(self, array: Array) -> Array:
         """The learners' part of an array (W, seats, ...). With no bots that is the array itself."""
-        return array.take(self.seating.learners, 1) if self.seating.bots else array
+        return array.take(self.seating.learners, 1) if self.seating.has_bots else array
 
     def _leave_finished(self) -> list[Worlds]:
         """Stop paying the worlds that wait, and return the shares of the others."""
@@ -260,7 +296,7 @@ class Simulation(Restorable):
             "num_worlds": self.num_worlds,
             "threads": self._threads,
             "copy": self._copy,
-            "bots": [vars(bot) | {"seats": bot.seats.tolist()} for bot in self.seating.bots],
+            **snapshots.of_seating(self.seating),
             "started": self.started,
             "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
@@ -274,16 +310,16 @@ class Simulation(Restorable):
         bots: list[dict[str, Any]],
         started: bool,
         arrays: dict[str, Array],
+        pools: Sequence[dict[str, Any]] = (),
     ) -> None:
-        seated = [Bot(bot["label"], bot["policy"], np.array(bot["seats"])) for bot in bots]
-        self._build(scenario, num_worlds, seated, threads, copy)
+        seating = snapshots.seating_from(scenario.settings, num_worlds, bots, pools)
+        self._build(scenario, num_worlds, seating, threads, copy)
         snapshots.fill(snapshots.named_arrays(scenario, self.worlds, self.state), arrays)
         self.started = started
         # Vectorisers copy one environment that has just been reset, then reset each copy unseeded.
         self._reseed = not self.worlds.clocks["cycle"].any()
         if started:
-            self.observe(self.observations.all, np.ones(num_worlds, bool))
-            self._settle_endings()
+            self._derive()
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         return snapshots.simulation_from_version_1(attributes)

@@ -4,7 +4,7 @@ Names, not positions, tie a stored array to its place. So the physics or a game 
 a field, a measure or an event, and what an older pickle lacks keeps its value from allocation.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,10 @@ from bots_env.arrays import Array
 from bots_env.batch.storage import state_arrays
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
+from bots_env.policies.bots import Bot
+from bots_env.policies.seating import PoolSeats, Seating
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 
 
 def named_arrays(scenario: Scenario[Any], worlds: Worlds, state: Any) -> dict[str, Array]:
@@ -36,6 +39,45 @@ def fill(targets: Mapping[str, Array], stored: Mapping[str, Array]) -> None:
                 "place for that. It was made by a newer bots-env or another version of the game."
             )
         target[...] = array
+
+
+def of_seating(seating: Seating) -> dict[str, Any]:
+    """The bots and the pools, with their memories and draws."""
+
+    def stored(bot: Bot) -> dict[str, Any]:
+        memory = _named_memory(bot)
+        return {"label": bot.label, "policy": bot.policy, "seats": bot.seats.tolist()} | memory
+
+    pools = [
+        place._asdict() | {"seats": place.seats.tolist(), "members": [*map(stored, place.members)]}
+        for place in seating.pools
+    ]
+    return {"bots": [*map(stored, seating.fixed)], "pools": pools}
+
+
+def seating_from(
+    settings: Settings,
+    num_worlds: int,
+    bots: Iterable[dict[str, Any]],
+    pools: Iterable[dict[str, Any]],
+) -> Seating:
+    """From what `of_seating` gave."""
+
+    def restored(label: str, policy: Any, seats: list[int], **memory: Array) -> Bot:
+        bot = Bot(label, policy, np.array(seats, np.int64), num_worlds)
+        fill(_named_memory(bot), memory)
+        return bot
+
+    def place(key: str, pool: Any, seats: list[int], members: Any, drawn: Array) -> PoolSeats:
+        bots = [restored(**bot) for bot in members]
+        return PoolSeats(key, pool, np.array(seats, np.int64), bots, np.array(drawn))
+
+    fixed = [restored(**bot) for bot in bots]
+    return Seating(settings, num_worlds, fixed, [place(**stored) for stored in pools])
+
+
+def _named_memory(bot: Bot) -> dict[str, Array]:
+    return {} if bot.memory is None else dict(_fields("memory", bot.memory))
 
 
 def simulation_from_version_1(stored: Mapping[str, Any]) -> dict[str, Any]:

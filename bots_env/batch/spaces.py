@@ -8,6 +8,7 @@ from gymnasium import spaces
 from bots_env.batch import storage
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.view import is_written, state_size
 
 
 def make_observation_space(settings: Settings) -> spaces.Box:
@@ -16,4 +17,5 @@ def make_observation_space(settings: Settings) -> spaces.Box:
 
 def make_state_space(scenario: Scenario[Any]) -> spaces.Box:
     blank = scenario.view_type(scenario.settings, *storage.allocate(scenario, 1), 0)
-    return spaces.Box(-1, 1, blank.state().shape, np.float32)
+    shape = (state_size(blank),) if is_written(blank) else blank.state().shape
+    return spaces.Box(-1, 1, shape, np.float32)

@@ -10,6 +10,7 @@ from bots_env.batch.simulation import MAX_WORLDS, Simulation
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.evaluation.results import Evaluation, TeamEvaluation, read_outcome
 from bots_env.physics.streams import MAX_SEED
+from bots_env.policies.names import numbered
 from bots_env.policies.seating import Bots, with_baselines
 from bots_env.registry import environment_id, find_game
 
@@ -71,10 +72,13 @@ def evaluate(
             progress((first + share * count) / episodes)
 
     parts = []
+    drawn: dict[str, list[str]] = {place.key: [] for place in simulation.seating.pools}
     try:
         for first in range(0, episodes, size):
             count = min(size, episodes - first)
             parts.append(_play(simulation, seed + first, count, report))
+            for place in simulation.seating.pools:
+                drawn[place.key] += [place.members[k].label for k in place.drawn[:count]]
     finally:
         simulation.close()
     lengths, terminated, rewards, sums, finals, *outcome = map(
@@ -92,6 +96,7 @@ def evaluate(
         {name: total / lengths[:, None] for name, total in totals.items()},
         {name: finals[..., k] for k, name in names},
         scenario.payoff_name,
+        {key: np.array(labels) for key, labels in drawn.items()},
     )
     if outcome:
         return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
@@ -121,10 +126,10 @@ def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> li
 
 def _line_up(simulation: Simulation) -> dict[str, str]:
     """Each seat's policy. Two different policies with one name are told apart by a number."""
+    seating = simulation.seating
+    taken = [(bot.label, bot.seats) for bot in seating.fixed]
+    taken += [(place.pool.name, place.seats) for place in seating.pools]
     labels: dict[int, str] = {}
-    taken: list[str] = []
-    for bot in simulation.seating.bots:
-        taken.append(bot.label)
-        twins = taken.count(bot.label)
-        labels |= dict.fromkeys(bot.seats.tolist(), bot.label + f" #{twins}" * (twins > 1))
+    for label, (_, seats) in zip(numbered(label for label, _ in taken), taken, strict=True):
+        labels |= dict.fromkeys(seats.tolist(), label)
     return {seat: labels[k] for k, seat in enumerate(simulation.settings.seats)}

@@ -27,6 +27,7 @@ class Evaluation:
     averages: dict[str, Array]  # of the reward and each measure, over an episode's cycles
     finals: dict[str, Array]  # each measure at the end
     payoff: str = "reward"  # the game's name for `payoffs`
+    drawn: dict[str, Array] = dataclasses.field(default_factory=dict)  # each pool's key to labels
 
     @property
     def episodes(self) -> int:
@@ -80,6 +81,7 @@ class Evaluation:
             **self._figures(),
             "results": [
                 {"seed": self.seed + k, "length": int(self.lengths[k]), **row}
+                | {f"pool_{key}": str(labels[k]) for key, labels in self.drawn.items()}
                 for k, row in enumerate(self._rows())
             ],
         }
@@ -97,6 +99,9 @@ class Evaluation:
             {"policies": {p: {n: own[n][k] for n in own} for p, own in columns.items()}}
             for k in range(self.episodes)
         ]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"drawn": {}} | state)
 
     def __repr__(self) -> str:
         score = Estimate.of_mean(self.payoffs)
@@ -182,7 +187,7 @@ class TeamEvaluation(Evaluation):
         ]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        super().__setstate__(state)
         if "scores" not in state:  # release 0.1 read them from the first seat's measures
             own, lead = (self.finals[name][:, 0].astype(np.int64) for name in ("score", "margin"))
             first_has_seats = next(iter(self.settings.teams.values())) > 0

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, UsageTypeError, unknown
+from bots_env.errors import UsageError, unknown
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.matches import Progress, evaluate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
-from bots_env.policies.names import label_of, make_policy
+from bots_env.policies.names import make_policy, spec_of
+from bots_env.policies.pools import Pool, labelled
+from bots_env.policies.seating import Seating
+from bots_env.policies.specs import PolicySpec
 from bots_env.registry import find_game
+from bots_env.scenarios.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,7 +60,7 @@ class Tournament:
 
 def tournament(
     game: Any,
-    policies: Iterable[Any],
+    policies: Iterable[Any] | Mapping[str, Any],
     *,
     episodes: int = 200,
     seed: int = 0,
@@ -68,7 +72,8 @@ def tournament(
 
     Args:
         game: A registered game's name or id, such as "gatherers"; or a game's class.
-        policies: Differently named policies, each as `bots` takes it.
+        policies: A list of policies, each as `bots` takes it, or a dict from a label to one. In a
+            list, those with one name are numbered.
         episodes: How many for each pair.
         seed: That of each pair's first episode.
         threads: How many share the worlds; None for as many as pay.
@@ -79,14 +84,10 @@ def tournament(
         UsageError: An argument is bad, or a policy has failed.
     """
     rules = find_game(game)(**settings).settings
-    if isinstance(policies, str | Mapping) or not isinstance(policies, Iterable):
-        raise UsageTypeError(f"policies must be a list, not {policies!r:.80}.")
-    policies = list(policies)
-    named = {label_of(policy): policy for policy in policies}
-    if not named or len(named) < len(policies):
-        raise UsageError(f"A tournament needs a list of differently named policies: {list(named)}")
-    for policy in policies:  # a misspelling is found before any match is played
-        make_policy(policy, rules)
+    named = {
+        label: _checked(label, policy, rules)
+        for label, policy in labelled(policies, "A tournament's policies").items()
+    }
 
     first, *others = rules.teams
     matches: dict[tuple[str, str], Evaluation] = {}
@@ -102,3 +103,12 @@ def tournament(
             game, bots, episodes=episodes, seed=seed, threads=threads, progress=report, **settings
         )
     return Tournament(list(named), matches)
+
+
+def _checked(label: str, choice: Any, settings: Settings) -> Any:
+    """A misspelling is found before any match, and a file is read once, as it may be rewritten."""
+    if isinstance(choice, Pool):
+        Seating.of(settings, 1, dict.fromkeys(settings.teams, choice))
+        return choice
+    made = make_policy(choice, settings)
+    return PolicySpec(choice if spec_of(choice).file is None else made, label=label)

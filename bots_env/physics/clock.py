@@ -2,8 +2,10 @@
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
-from bots_env.physics.streams import branch, shuffle
+from bots_env.physics.streams import as_uniform, branch, shuffle
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+
+_NOT_A_SEAT = -1
 
 
 @kernel
@@ -32,6 +34,14 @@ def begin_episode(worlds: Worlds) -> None:
             disc = worlds.discs[w, i]
             disc.vx = disc.vy = 0.0
             disc.facing, disc.solid, disc.collided = 1.0, True, False
+
+
+@kernel
+def draw_for_episodes(clocks: Array, purpose: int, draws: Array) -> None:
+    """A number in [0, 1) for each world's present episode. It uses up nothing of any stream."""
+    for w in range(len(clocks)):
+        key = branch(clocks[w].seed, clocks[w].episode - 1)
+        draws[w] = as_uniform(branch(branch(key, _NOT_A_SEAT), purpose))
 
 
 @helper

@@ -31,7 +31,13 @@ def branch(key: np.uint64, number: int) -> np.uint64:
 def uniform(stream: Record) -> float:
     """A draw from [0, 1)."""
     stream.state += _GOLDEN_GAMMA
-    return float(np.int64(_scramble(stream.state) >> np.uint64(11))) * 2.0**-53
+    return as_uniform(_scramble(stream.state))
+
+
+@helper
+def as_uniform(bits: np.uint64) -> float:
+    """Random bits as a number in [0, 1)."""
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
 @helper

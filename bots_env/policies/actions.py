@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
-from bots_env.errors import UsageError, UsageTypeError
+from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
@@ -20,6 +20,7 @@ Action: TypeAlias = tuple[float, float, float]
 
 N_MOVES = 9
 N_DISCRETE = 2 * N_MOVES
+MAX_HOLD = 1000
 
 _FLOAT32 = np.dtype(np.float32)
 _HALF = math.sqrt(0.5)
@@ -33,6 +34,11 @@ DISCRETE_ACTIONS = np.column_stack(
 
 def make_action_space(continuous: bool) -> spaces.Space[Any]:
     return spaces.Box(-1, 1, (3,), np.float32) if continuous else spaces.Discrete(N_DISCRETE)
+
+
+def checked_hold(cycles: Any) -> int:
+    """For how many cycles an action lasts."""
+    return whole_number("hold", cycles, 1, MAX_HOLD)
 
 
 def nearest_discrete(actions: Array) -> Array:

@@ -34,20 +34,32 @@ def _decide(*_: Any) -> Action:
     raise NotImplementedError
 
 
+@helper
+def _recall(memory: Any, w: int, k: int) -> tuple[Any, ...]:
+    return (memory[w, k],)
+
+
+@helper
+def _recall_nothing(memory: None, w: int, k: int) -> tuple[Any, ...]:
+    return ()
+
+
 @kernel
-def _play_seats(turn: Turn, arguments: tuple[Any, ...]) -> None:
+def _play_seats(turn: Turn, memory: Array | None, arguments: tuple[Any, ...]) -> None:
     at, settings = turn.offsets[0], turn.settings[0]
     for w in turn.worlds:
-        for seat in turn.seats:
+        for k, seat in enumerate(turn.seats):
             seen, stream = turn.observations[w, seat], turn.streams[w, seat]
-            ax, ay, interact = _decide(seen, at, settings, stream, *arguments)
+            rest = _recall(memory, w, k) + arguments
+            ax, ay, interact = _decide(seen, at, settings, stream, *rest)
             action = turn.actions[w, seat]
             action[AX], action[AY], action[INTERACT] = clipped(ax), clipped(ay), clipped(interact)
 
 
 @functools.cache
-def _kernel_for(decide: Callable[..., Action]) -> Kernel[..., None]:
-    return _play_seats.calling("_decide", helper(inspect.unwrap(decide)))
+def _kernel_for(decide: Callable[..., Action], remembers: bool) -> Kernel[..., None]:
+    loop = _play_seats.calling("_recall", _recall if remembers else _recall_nothing)
+    return loop.calling("_decide", helper(inspect.unwrap(decide)))
 
 
 class CompiledPolicy(Restorable):
@@ -71,7 +83,14 @@ class CompiledPolicy(Restorable):
     decide: ClassVar[Callable[..., Action]]
     """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`."""
 
+    memory_type: ClassVar[Any] = None
+    """The fields of a record, such as `[("x", "f4")]`, that `decide` gets after `stream`.
+
+    Each seat has its own, which is zeroed at a restart and pickled with the world.
+    """
+
     _bits: np.random.PCG64 | None
+    _called_memory: Array | None = None  # that of the rows which it is called with
     _own_attributes: ClassVar[tuple[str, ...]] = (
         *("_settings", "_record", "_offsets", "_seed", "_bits"),
         *("settings", "record", "offsets"),
@@ -81,6 +100,7 @@ class CompiledPolicy(Restorable):
         if not hasattr(self, "decide"):
             raise UsageTypeError(f"The compiled policy {type(self).__name__} needs a `decide`.")
         self._check_game(settings)
+        blank_memory(self, ())
         seed = None if seed is None else whole_number("seed", seed, 0, MAX_SEED)
         CompiledPolicy._restore(self, settings, seed)
 
@@ -105,7 +125,7 @@ class CompiledPolicy(Restorable):
         return type(self).__name__.lower()
 
     def arguments(self) -> tuple[Any, ...]:
-        """Numbers and arrays for `decide` to take after `stream`; by default none.
+        """Numbers and arrays for `decide` to take last; by default none.
 
         Each thread asks for them in each step, so a new array here is that thread's scratch space.
         """
@@ -113,6 +133,8 @@ class CompiledPolicy(Restorable):
 
     def __call__(self, observations: Any) -> Array:
         """Act on observations of shape (..., D).
+
+        With a `memory_type`, each row has a memory until `forget`.
 
         Returns:
             Actions (..., 3), or (...) if the settings have discrete actions.
@@ -129,6 +151,7 @@ class CompiledPolicy(Restorable):
         self.settings.layout.check_shape(seen.shape)
         if not np.isfinite(seen).all():
             raise UsageError(f"The policy {self.name!r} was given a NaN or infinite observation.")
+        memory = self._memory_for(seen.shape[:-1])
         if self._bits is None:  # made late, so that unseeded copies differ
             self._bits = np.random.PCG64(self._seed)
         rows = seen.reshape(1, -1, seen.shape[-1])
@@ -136,9 +159,28 @@ class CompiledPolicy(Restorable):
         streams = self._bits.random_raw((1, count)).view(STREAM)
         actions = np.empty((1, count, 3), np.float32)
         seats = np.arange(count)
-        play(self, Turn(np.arange(1), seats, rows, streams, actions, self._offsets, self._record))
+        turn = Turn(np.arange(1), seats, rows, streams, actions, self._offsets, self._record)
+        play(self, turn, None if memory is None else memory.reshape(1, count))
         result = actions.reshape(*seen.shape[:-1], 3)
         return result if self.settings.continuous_actions else nearest_discrete(result)[()]
+
+    def _memory_for(self, rows: tuple[int, ...]) -> Array | None:
+        if self._called_memory is None:
+            if self.memory_type is not None:
+                self._called_memory = blank_memory(self, rows)
+        elif self._called_memory.shape != rows:
+            raise UsageError(
+                f"The policy {self.name!r} remembers rows of shape {self._called_memory.shape}, "
+                f"not {rows}. Call it with all its agents at once, or call forget() first."
+            )
+        return self._called_memory
+
+    def forget(self, restarted: Any = None) -> None:
+        """Zero the memory of your own calls: all of it, or where a mask of its first axis says."""
+        if restarted is None or np.all(restarted):
+            self._called_memory = None
+        elif self._called_memory is not None:
+            self._called_memory[np.asarray(restarted, bool)] = 0
 
     def check_can_play(self, settings: Settings) -> None:
         """Raise `UsageError` unless it can be seated in an environment with these settings."""
@@ -177,20 +219,44 @@ class CompiledPolicy(Restorable):
         }
 
 
-def play(policy: CompiledPolicy, turn: Turn) -> None:
+def blank_memory(policy: CompiledPolicy, shape: tuple[int, ...]) -> Array | None:
+    """Zeroed records of the policy's `memory_type`, if it has one."""
+    fields = type(policy).memory_type
+    if fields is None:
+        return None
+    rule = f"{type(policy).__name__}.memory_type must be named numbers, such as [('x', 'f4')]"
+    try:
+        record = np.dtype([*fields] if isinstance(fields, tuple) else fields)
+    except (TypeError, ValueError) as error:
+        raise UsageTypeError(f"{rule}: {error}") from error
+    if not record.names or record.hasobject:
+        raise UsageTypeError(f"{rule}, not {record}.")
+    return np.zeros(shape, record)
+
+
+def compile_for(policy: CompiledPolicy, settings: Settings) -> None:
+    """Play a turn of no seats."""
+    nobody, nothing = np.zeros(0, np.int64), np.zeros((0, 0, 0), np.float32)
+    records = (settings.layout.offsets(), settings.record())
+    turn = Turn(nobody, nobody, nothing, np.zeros((0, 0), STREAM), nothing, *records)
+    play(policy, turn, blank_memory(policy, (0, 0)))
+
+
+def play(policy: CompiledPolicy, turn: Turn, memory: Array | None) -> None:
     """Write the policy's action for each seat of each world of the turn."""
     try:
-        _kernel_for(type(policy).decide)(turn, policy.arguments())
+        _kernel_for(type(policy).decide, memory is not None)(turn, memory, policy.arguments())
     except (UsageError, MemoryError, IndexError):
         raise
     except KeyError as error:  # how numba reports a field that a record lacks
-        fields = ", ".join((*turn.offsets.dtype.names[:-1], *turn.settings.dtype.names[:-1]))  # type: ignore[index]
-        what = (
-            f"The policy {policy.name!r} asks for {error}, but `at` and `settings` have: {fields}."
-        )
-        raise PolicyError(what) from error
+        fields = [*turn.offsets.dtype.names[:-1], *turn.settings.dtype.names[:-1]]  # type: ignore[index]
+        records = "`at` and `settings`" if memory is None else "`at`, `settings` and `memory`"
+        fields += () if memory is None else memory.dtype.names or ()
+        what = f"The policy {policy.name!r} asks for {error}, but {records} have"
+        raise PolicyError(f"{what}: {', '.join(fields)}.") from error
     except Exception as error:
+        takes = f"(seen, at, settings, stream, {'' if memory is None else 'memory, '}*arguments())"
         raise PolicyError(
-            f"The policy {policy.name!r} failed. Its `decide` takes (seen, at, settings, stream, "
-            f"*arguments()), allocates nothing and returns three floats. {error}"
+            f"The policy {policy.name!r} failed. Its `decide` takes {takes}, allocates nothing and "
+            f"returns three floats. {error}"
         ) from error

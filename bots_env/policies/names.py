@@ -1,13 +1,22 @@
-"""Finding a policy by its name: an entry point, or `module:attribute`."""
+"""From whatever stands for a policy, such as a name or `module:attribute`, to the policy."""
 
-import functools
+import hashlib
+import importlib.util
 import operator
-from collections.abc import Callable
-from importlib import import_module, metadata
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias, cast
 
 from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
+from bots_env.files import expanded
+from bots_env.policies.installed import entry_points, policy_names
+from bots_env.policies.specs import PolicySpec, split_python_file
 from bots_env.scenarios.settings import Settings
 
 Policy: TypeAlias = Callable[[Array], Any]
@@ -16,61 +25,110 @@ Policy: TypeAlias = Callable[[Array], Any]
 If it has a `reset` method, that gets a bool array (worlds,) whenever some worlds restart.
 """
 
-ENTRY_POINTS = "bots_env.policies"
+
+def spec_of(choice: Any) -> PolicySpec:
+    if isinstance(choice, str | os.PathLike):
+        return PolicySpec.parse(os.fspath(choice))
+    return choice if isinstance(choice, PolicySpec) else PolicySpec(choice)
 
 
-@functools.cache
-def _registered() -> dict[str, metadata.EntryPoint]:
-    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINTS)}
-
-
-def policy_names() -> list[str]:
-    """The names that installed packages have registered."""
-    return sorted(_registered())
+def find(choice: Any) -> tuple[Any, PolicySpec | None]:
+    """What `choice` names, and how to call that unless it is itself the policy."""
+    spec = spec_of(choice)
+    found, is_factory = spec.policy, spec.is_called
+    if isinstance(choice, PolicySpec) and isinstance(found, str | os.PathLike | PolicySpec):
+        found, call = find(found)
+        if call is not None and call.is_called and spec.is_called:
+            raise UsageError(f"The policy {label_of(choice)!r} was given arguments twice.")
+        return found, spec if spec.is_called else call
+    if isinstance(found, str) and ":" in found:
+        found = _import(found)
+    elif isinstance(found, str):
+        if found not in entry_points():
+            advice = "Or module:attribute, or a policy file."
+            raise UsageError(f"{unknown('policy', found, policy_names())} {advice}")
+        found, is_factory = entry_points()[found].load(), True
+    if not callable(found):
+        raise UsageTypeError(
+            f"A policy must be a name or a callable, but {spec.policy!r:.80} is not."
+        )
+    return found, spec if is_factory or isinstance(found, type) else None
 
 
 def make_policy(choice: Any, settings: Settings) -> Policy:
     """The policy that `choice` stands for. An entry point or a class is called with `settings`."""
-    found, is_factory = choice, False
-    if isinstance(choice, str) and ":" in choice:
-        found = _import(choice)
-    elif isinstance(choice, str):
-        if choice not in _registered():
-            is_file = choice.endswith(".npz")
-            other = "bots_baselines.Learned(settings, file=...)" if is_file else "module:attribute"
-            raise UsageError(f"{unknown('policy', choice, policy_names())} Or {other}.")
-        found, is_factory = _registered()[choice].load(), True
-    if is_factory or isinstance(found, type):
-        found = _construct(choice, found, settings)
-    if not callable(found):
-        raise UsageTypeError(f"A policy must be a name or a callable, but {choice!r:.80} is not.")
-    return cast(Policy, found)
+    found, call = find(choice)
+    if call is None:
+        return cast(Policy, found)
+    how = "the settings" + " and its arguments" * call.is_called
+    what = f"The policy {label_of(choice)!r} is made by calling it with {how}"
+    try:
+        made = found(settings, *call.arguments, **call.keywords)
+    except UsageError:
+        raise
+    except Exception as error:
+        raise PolicyError(f"{what}, but failed", error) from error
+    if not callable(made):
+        raise UsageTypeError(f"{what}, but that gave {made!r:.80}, which is not a callable.")
+    return cast(Policy, made)
 
 
 def label_of(choice: Any) -> str:
     """What to call a policy in errors and tables."""
-    for name in (choice, getattr(choice, "name", None), getattr(choice, "__name__", None)):
+    spec = spec_of(choice)
+    if spec.label is None and isinstance(choice, PolicySpec):
+        return label_of(spec.policy)
+    for name in (spec.label, getattr(choice, "name", None), getattr(choice, "__name__", None)):
         if isinstance(name, str):
             return name
     return type(choice).__name__
 
 
+def numbered(labels: Iterable[str]) -> list[str]:
+    """Tell equal labels apart: "Net", "Net #2"."""
+    counts: Counter[str] = Counter()
+    distinct: dict[str, None] = {}
+    for label in labels:
+        name = label
+        while name in distinct:
+            counts[label] += 1
+            name = f"{label} #{counts[label] + 1}"
+        distinct[name] = None
+    return list(distinct)
+
+
 def _import(path: str) -> Any:
     """`pkgutil.resolve_name` would refuse a file called my-policy.py."""
-    module, _, attribute = path.partition(":")
+    file, _ = split_python_file(path)
+    name, _, attribute = path.rpartition(":")
+    what = f"The policy {path!r} could not be imported"
     try:
-        return operator.attrgetter(attribute)(import_module(module))
+        return operator.attrgetter(attribute)(_import_file(file) if file else import_module(name))
     except Exception as error:  # it is the user's code, and may raise anything
-        raise PolicyError(f"The policy {path!r} could not be imported", error) from error
-
-
-def _construct(choice: Any, factory: Any, settings: Settings) -> Any:
-    try:
-        return factory(settings)
-    except UsageError:
-        raise
-    except Exception as error:
-        what = (
-            f"The policy {label_of(choice)!r} is made by calling it with the settings, but failed"
-        )
+        if name.endswith(".py") and not file:
+            raise UsageError(f"{what}: there is no file {name}.") from error
         raise PolicyError(what, error) from error
+
+
+def _import_file(file: str) -> ModuleType:
+    """Under its own name if that is free, so that its classes can be pickled."""
+    path = expanded(file).resolve()
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the modules beside it
+    importlib.invalidate_caches()
+    name = path.stem.replace(".", "_")
+    if name in sys.modules:
+        origin = getattr(sys.modules[name], "__file__", None)
+    else:
+        origin = getattr(importlib.util.find_spec(name), "origin", None)
+    if origin is None or Path(origin).resolve() != path:
+        name += f"_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, path)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -1,119 +1,188 @@
-"""Who plays each seat: the caller, or a bot."""
+"""Who plays each seat: the caller, a bot, or whichever member of a pool a world has drawn."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
-from bots_env.policies.actions import read_actions
-from bots_env.policies.compiled import CompiledPolicy
-from bots_env.policies.names import Policy, label_of, make_policy
+from bots_env.errors import UsageError, UsageTypeError, unknown
+from bots_env.physics.clock import draw_for_episodes
+from bots_env.policies.bots import OWN_INSTANCE, Bot, Move
+from bots_env.policies.names import Policy, make_policy
+from bots_env.policies.pools import Pool, identity, join
+from bots_env.policies.recurrent import Recurrent
+from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
 
-Bots: TypeAlias = Mapping[str, str | Policy | type | None]
+Choice: TypeAlias = str | os.PathLike[str] | Policy | type | PolicySpec | Recurrent | Pool | None
+
+Bots: TypeAlias = Mapping[str, Choice]
 """A team or an agent, to a policy or to None for the caller. An agent's entry beats its team's."""
 
 LineUp: TypeAlias = Bots | Callable[[Any], Bots] | None
 """The `bots` of an environment, or a function from the settings to them."""
 
 
-@dataclass(frozen=True)
-class Bot:
-    """A policy and all the seats that it plays."""
+class PoolSeats(NamedTuple):
+    """The seats of one key of `bots` that is a pool."""
 
-    label: str
-    policy: Any
+    key: str
+    pool: Pool
     seats: Array
-
-    @property
-    def is_compiled(self) -> bool:
-        """A subclass that changes `__call__` is played through that, like any other callable."""
-        return type(self.policy).__call__ is CompiledPolicy.__call__
-
-    def act(self, observations: Array, settings: Settings) -> tuple[Array, bool]:
-        """Call the policy on its seats' observations; return checked actions, and if discrete."""
-        shape = (len(observations), len(self.seats))
-        seen = observations.take(self.seats, axis=1)
-        try:
-            given = self.policy(seen)
-            discrete = not settings.continuous_actions and np.ndim(given) == len(shape)
-        except Exception as error:
-            what = f"The policy {self.label!r} failed on observations of shape {seen.shape}"
-            raise PolicyError(what, error) from error
-
-        def who(w: int, k: int) -> str:
-            seat = settings.seats[self.seats[k]]
-            return f"The action of the policy {self.label!r} for {seat} in world {w}"
-
-        source = f"The actions of the policy {self.label!r}"
-        # A copy, for the policy may reuse its array when it is asked for other seats.
-        return read_actions(given, shape, not discrete, source, who).copy(), discrete
-
-    def notify_reset(self, restarted: Array) -> None:
-        if hasattr(self.policy, "reset"):
-            try:
-                self.policy.reset(restarted.copy())
-            except Exception as error:
-                raise PolicyError(f"The policy {self.label!r} failed to reset", error) from error
+    members: list[Bot]
+    drawn: Array  # (W,) each world's member
 
 
 class Seating:
-    """The bots of some worlds. The seats that they leave are the caller's `learners`."""
+    """The bots of some worlds. The seats that they leave are the caller's `learners`.
 
-    def __init__(self, settings: Settings, bots: list[Bot]) -> None:
-        self.bots = bots
-        self.compiled = [bot for bot in bots if bot.is_compiled]
-        self.callables = [bot for bot in bots if not bot.is_compiled]
+    `playing` are those that now play in some world; they are either `compiled` or `callables`.
+    """
+
+    def __init__(
+        self, settings: Settings, num_worlds: int, fixed: list[Bot], pools: list[PoolSeats]
+    ) -> None:
+        self._settings, self._num_worlds = settings, num_worlds
+        self.fixed, self.pools = fixed, pools
         is_learner = np.ones(settings.n_seats, bool)
-        for bot in bots:
-            is_learner[bot.seats] = False
+        for taken in (*fixed, *pools):
+            is_learner[taken.seats] = False  # type: ignore[attr-defined]
         self.learners: Array = np.flatnonzero(is_learner).copy()
         self.agents = tuple(settings.seats[seat] for seat in self.learners)
+        self.has_bots = not is_learner.all()
+        for place in pools:
+            join(place.pool, self)
+        self.follow_draws()
+
+    @classmethod
+    def of(cls, settings: Settings, num_worlds: int, bots: Bots | None) -> "Seating":
+        """One bot for each distinct name or object in `bots`, and for each member of a pool."""
+        groups: dict[object, tuple[str, list[int]]] = {}
+        bots = checked_bots(settings, bots)
+        for seat, key in enumerate(_keys_by_seat(settings, bots)):
+            if (choice := bots.get(key)) is not None:
+                group = ("pool", key) if isinstance(choice, Pool) else identity(choice)
+                groups.setdefault(group, (key, []))[1].append(seat)
+        for choice in bots.values():  # a misspelling is an error even if it has no seat
+            if isinstance(choice, str) and choice not in groups:
+                make_policy(choice, settings)
+
+        fixed, pools = [], []
+        for key, listed in groups.values():
+            choice, seats = bots[key], np.array(listed, np.int64)
+            if isinstance(choice, Pool):
+                named = choice.members.items()
+                members = [_member(*entry, seats, settings, num_worlds) for entry in named]
+                pools.append(PoolSeats(key, choice, seats, members, np.zeros(num_worlds, np.int64)))
+            else:
+                fixed.append(Bot.of(choice, seats, settings, num_worlds))
+        seating = cls(settings, num_worlds, fixed, pools)
+        _check_own_memories(seating.bots)
+        return seating
+
+    @property
+    def bots(self) -> list[Bot]:
+        """All of them, whether or not a world has drawn them."""
+        return [*self.fixed, *(bot for place in self.pools for bot in place.members)]
+
+    def make_members(self, pool: Pool, label: str, policy: Any) -> list[tuple[PoolSeats, Bot]]:
+        made = [
+            (place, _member(label, policy, place.seats, self._settings, self._num_worlds))
+            for place in self.pools
+            if place.pool is pool
+        ]
+        _check_own_memories([*self.bots, *(bot for _, bot in made)])
+        for _, bot in made:
+            bot.compile(self._settings)
+        return made
+
+    def admit(self, made: list[tuple[PoolSeats, Bot]]) -> None:
+        for place, bot in made:
+            place.members.append(bot)
 
     def notify_reset(self, restarted: Array) -> None:
         for bot in self.bots:
             bot.notify_reset(restarted)
 
+    def begin(self, which: Array, clocks: Array) -> None:
+        """Where the mask says that an episode has begun, draw from the pools and zero memories."""
+        for bot in self.bots:
+            if bot.memory is not None:
+                bot.memory[which] = 0
+        for place in self.pools:
+            draws, keys = np.empty(self._num_worlds), _keys(self._settings)
+            draw_for_episodes(clocks, keys.index(place.key), draws)
+            ends = np.cumsum(list(place.pool.weights.values()))
+            place.drawn[which] = np.searchsorted(ends / ends[-1], draws[which], side="right")
+        if self.pools:
+            self.follow_draws()
+
+    def follow_draws(self) -> None:
+        playing = list(self.fixed)
+        for place in self.pools:
+            for k, bot in enumerate(place.members):
+                bot.plays = place.drawn == k
+                playing += [bot] * bool(bot.plays.any())
+        self.playing = playing
+        self.compiled = [bot for bot in playing if bot.is_compiled]
+        self.callables = [bot for bot in playing if not bot.is_compiled]
+
+    def ask(self, observations: Array) -> list[Move]:
+        """What each callable chooses, given every seat's observations."""
+        return [bot.act(observations, self._settings) for bot in self.callables]
+
+    def draws(self) -> dict[str, Array]:
+        """For an info: each pool's member in each world, (W,), under a name such as "pool_blue"."""
+        return {f"pool_{place.key}": place.drawn.copy() for place in self.pools}
+
+
+def _member(label: str, policy: Any, seats: Array, settings: Settings, num_worlds: int) -> Bot:
+    bot = Bot.of(PolicySpec(policy, label=label), seats, settings, num_worlds)
+    bot.plays = np.zeros(num_worlds, bool)
+    return bot
+
+
+def _check_own_memories(bots: list[Bot]) -> None:
+    uses = Counter(id(bot.policy) for bot in bots)
+    for bot in bots:
+        if uses[id(bot.policy)] > 1 and bot.keeps_own_memory:
+            raise UsageError(
+                f"The policy {bot.label!r} keeps its own memory, so one instance cannot play "
+                f"under two labels, or both in a pool and elsewhere. {OWN_INSTANCE}"
+            )
+
 
 def with_baselines(scenario: Scenario[Any], bots: Bots | None) -> Bots:
     """`bots`, with the game's baseline in every seat that it leaves out."""
-    choices_by_seat(scenario.settings, bots)  # refuses a bad `bots` before it is unpacked
-    return {**dict.fromkeys(scenario.settings.teams, scenario.baseline), **(bots or {})}
+    given = checked_bots(scenario.settings, bots)
+    return {**dict.fromkeys(scenario.settings.teams, scenario.baseline), **given}
 
 
-def choices_by_seat(settings: Settings, bots: Bots | None) -> list[Any]:
-    """What `bots` says of each seat."""
+def checked_bots(settings: Settings, bots: Bots | None) -> Bots:
     if bots is None:
-        return [None] * settings.n_seats
+        return {}
     if not isinstance(bots, Mapping):
         example = {next(iter(settings.teams)): "random"}
         raise UsageTypeError(f"bots must be a dict such as {example}, not {bots!r:.80}.")
-    valid = dict.fromkeys([*settings.teams, *settings.seats])
+    valid = dict.fromkeys(_keys(settings))
     for key in bots:
         if key not in valid:
             raise UsageError(unknown("seat", key, valid))
-    return [bots.get(seat, bots.get(seat.rpartition("_")[0])) for seat in settings.seats]
+    return bots
 
 
-def seat_bots(settings: Settings, bots: Bots | None) -> list[Bot]:
-    """One bot for each distinct name or object in `bots`."""
-    seats: dict[object, list[int]] = {}
-    choices = choices_by_seat(settings, bots)
-    for seat, choice in enumerate(choices):
-        if choice is not None:
-            seats.setdefault(choice if isinstance(choice, str) else id(choice), []).append(seat)
-    for choice in (bots or {}).values():  # a misspelling is an error even if it has no seat
-        if isinstance(choice, str) and choice not in seats:
-            make_policy(choice, settings)
-    return [_make_bot(choices[own[0]], own, settings) for own in seats.values()]
+def choices_by_seat(settings: Settings, bots: Bots) -> list[Any]:
+    """What checked `bots` say of each seat."""
+    return [bots.get(key) for key in _keys_by_seat(settings, bots)]
 
 
-def _make_bot(choice: Any, seats: list[int], settings: Settings) -> Bot:
-    bot = Bot(label_of(choice), make_policy(choice, settings), np.array(seats, np.int64))
-    if bot.is_compiled:
-        bot.policy.check_can_play(settings)
-    return bot
+def _keys(settings: Settings) -> list[str]:
+    return [*settings.teams, *settings.seats]
+
+
+def _keys_by_seat(settings: Settings, bots: Bots) -> list[str]:
+    return [seat if seat in bots else seat.rpartition("_")[0] for seat in settings.seats]

@@ -1,15 +1,19 @@
 """The truth about a world, for people and tests to read. Agents never get it."""
 
 import dataclasses
+import functools
+import math
 import operator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import FixedError, UsageTypeError
+from bots_env.compilation import Kernel
+from bots_env.errors import FixedError, UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.states import WORLD, write_state
 
 
 class WorldView:
@@ -18,6 +22,9 @@ class WorldView:
     Shapes are given for one world. A batch's view has the worlds as a further, first axis, and
     `view[i]` is the view of world i. A game's subclass finds its arrays in `self._state`.
     """
+
+    write_state: ClassVar[Kernel[..., None]] = write_state
+    """Takes `(worlds, state, settings, viewer, rows)`, and fills a row for each active world."""
 
     def __init__(self, settings: Settings, worlds: Worlds, state: Any, which: int | slice) -> None:
         self._last_settings: Any = settings
@@ -103,20 +110,67 @@ class WorldView:
         """(agents, events): this episode's count of each of the game's `event_names`."""
         return self.read(self._worlds.events)
 
+    def state_shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of the pieces that `write_state` writes for one world."""
+        return [(self.settings.n_discs, 2), (self.settings.n_discs, 2), ()]
+
     def state_parts(self) -> list[Array]:
-        """The pieces of `state`, all within [-1, 1]. A game's view adds its own."""
-        settings = self.settings
-        return [
-            2 * self.positions / (settings.width, settings.height) - 1,
-            self.velocities / settings.max_speed,
-            np.minimum(self.cycle / (settings.max_cycles or np.inf), 1),
-        ]
+        """The pieces of `state`, all within [-1, 1]. A subclass may add its own, in numpy."""
+        shapes, state = self.state_shapes(), self._written(WORLD)
+        parts = np.split(state, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=-1)
+        pairs = zip(parts, shapes, strict=True)
+        return [part.reshape(state.shape[:-1] + shape) for part, shape in pairs]
 
     def state(self) -> Array:
         """The full picture as one float32 vector, for centralised critics."""
+        if type(self).state_parts is WorldView.state_parts:
+            return self._written(WORLD)
         worlds = np.shape(self.cycle)
         parts = [np.reshape(part, (*worlds, -1)) for part in self.state_parts()]
         return np.concatenate(parts, axis=-1, dtype=np.float32)
+
+    def team_state(self, team: str) -> Array:
+        """`state` in a team's own frame, with that team first, so that one critic serves all.
+
+        Raises:
+            UsageError: The team has no seat, or the game adds to its state in numpy, which cannot
+                be turned round.
+        """
+        sizes = self.settings.teams
+        seated = [name for name, size in sizes.items() if size]
+        if team not in seated:
+            raise UsageError(unknown("team", team, seated))
+        if is_written(self):
+            return self._written(sum(sizes[name] for name in seated[: seated.index(team)]))
+        if len(sizes) > 1:
+            raise UsageError(
+                f"{type(self).__name__} adds to its state in numpy, so there is no state for one "
+                "team. Write those parts in its `write_state` kernel instead."
+            )
+        return self.state()
+
+    def _written(self, viewer: int) -> Array:
+        worlds = np.arange(len(self._worlds.clocks))[self._which]
+        rows = np.empty((worlds.size, state_size(self)), np.float32)
+        arrays = self._worlds._replace(active=worlds.reshape(-1).copy())
+        self.write_state(arrays, self._state, _record_of(self.settings), viewer, rows)
+        return rows if worlds.ndim else rows[0]
+
+
+def is_written(view: WorldView) -> bool:
+    """Whether the whole of its state comes from its kernel."""
+    kind = type(view)
+    return kind.state is WorldView.state and kind.state_parts is WorldView.state_parts
+
+
+def state_size(view: WorldView) -> int:
+    """How many numbers its kernel writes."""
+    return sum(map(math.prod, view.state_shapes()))
+
+
+@functools.lru_cache(maxsize=16)
+def _record_of(settings: Settings) -> Array:
+    return settings.record()
 
 
 def _frozen(values: Array) -> Any:

@@ -179,7 +179,7 @@ class Viewer:
         rows, first = [], 0
         for team, size in self.match.settings.teams.items():
             policies = []
-            for bot in self.match.simulation.seating.bots:
+            for bot in self.match.simulation.seating.playing:
                 if count := int(((bot.seats >= first) & (bot.seats < first + size)).sum()):
                     policies.append(f"{count:,} x {bot.label}")
             rows.append((team, ", ".join(policies) or "nobody"))

@@ -8,8 +8,7 @@ from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.names import Policy
-from bots_env.policies.seating import Bots, LineUp, choices_by_seat
+from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.picture import paint, scene_of
 from bots_env.render.drawing.trails import Trails
@@ -43,14 +42,13 @@ class Match:
     def _bots(self, scenario: Scenario[Any]) -> Bots:
         settings = scenario.settings
         given = self._line_up(settings) if callable(self._line_up) else self._line_up
-        bots: dict[str, str | Policy | type | None] = {}
-        for seat, choice in zip(settings.seats, choices_by_seat(settings, given), strict=True):
-            bots[seat] = scenario.baseline if choice is None else choice
+        bots = dict(checked_bots(settings, given))
         if self.player is not None:
             if self.player not in settings.seats:
                 raise UsageError(unknown("seat to play", self.player, settings.seats))
             bots[self.player] = self.keyboard
-        return {**(given or {}), **bots}  # the teams' entries too, so that each name is checked
+        filled = with_baselines(scenario, bots).items()
+        return {key: scenario.baseline if choice is None else choice for key, choice in filled}
 
     def change(self, values: Mapping[str, Any]) -> None:
         """Begin again from the same seed, with some settings changed."""
@@ -88,7 +86,7 @@ class Match:
         return paint(self.world, self.scene, self.trails.of(0, self.cycle), camera)
 
     def policy_of(self, seat: int) -> str:
-        return next(bot.label for bot in self.simulation.seating.bots if seat in bot.seats)
+        return next(bot.label for bot in self.simulation.seating.playing if seat in bot.seats)
 
     def result(self) -> str:
         sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bots_baselines import Gatherer, Raider
-from bots_env import UsageError, gatherers_v0
+from bots_env import BatchEnv, GatherersGame, UsageError, gatherers_v0
 from bots_env.authoring import CompiledPolicy
 from tests.adapters.kinds import KINDS, advance, make
 from tests.scenes import snapshot
@@ -121,6 +121,65 @@ def test_an_assignment_takes_effect_or_is_refused_with_what_to_do(kind):
     advance(kind, env, list(getattr(env, "possible_agents", "x")), 0)
     assert view.settings.max_cycles == 10
     assert np.array_equal(view.state(), env.state())
+
+
+@every_kind
+def test_an_attribute_that_nothing_reads_is_announced_if_it_looks_meant_for_the_game(kind, caplog):
+    env = make(kind, gatherers_v0)
+    caplog.clear()
+    env.note = env.agent_ids = "mine"
+    assert not caplog.text
+    env.max_cycle, env.seed = 3, 4
+    assert "did you mean max_cycles?" in caplog.text
+    assert "pass the seed to reset()" in caplog.text
+
+
+def test_a_space_can_be_replaced_only_by_one_of_its_kind_and_shape():
+    env = gymnasium.make("bots/Gatherers-v0").unwrapped
+    env.observation_space = gymnasium.spaces.Box(-9, 9, (93,))
+    vector = gymnasium.make_vec("bots/Gatherers-v0", 2)
+    for assign in (
+        lambda: setattr(env, "action_space", gymnasium.spaces.Discrete(18)),
+        lambda: vector.set_attr("action_space", env.action_space),
+        lambda: vector.set_attr("np_random", np.random.default_rng(0)),
+    ):
+        with pytest.raises(UsageError, match="cannot be assigned"):
+            assign()
+
+
+@every_kind
+def test_metadata_can_be_swapped_and_put_back(kind):
+    env = make(kind, gatherers_v0)
+    old = env.metadata
+    env.metadata = old | {"render_fps": 5}
+    innermost = env._inner if hasattr(env._inner, "metadata") else env
+    assert (innermost.metadata["render_fps"], old["render_fps"]) == (5, 30)
+    env.metadata = old
+    assert innermost.metadata["render_fps"] == 30
+
+
+def test_a_subclass_may_keep_attributes_of_any_name():
+    class Repeats(BatchEnv):
+        def __init__(self):
+            super().__init__(GatherersGame(), 2)
+            self.hold, self.reward, self.stats = 3, 0.0, {}
+
+        def step(self, actions):
+            return [BatchEnv.step(self, actions) for _ in range(self.hold)][-1]
+
+    env = Repeats()
+    env.reset()
+    env.step(np.zeros((2, 10, 3)))
+    assert env.world.cycle.tolist() == [3, 3]
+    with pytest.raises(UsageError, match="sight=90"):
+        env.sight = 90
+
+
+def test_an_environment_is_not_closed_in_the_middle_of_a_step():
+    env = gatherers_v0.batch_env(2, bots={"blue": lambda seen: env.close()})
+    env.reset()
+    with pytest.raises(UsageError, match="in the middle of a step"):
+        env.step(np.zeros((2, 5, 3)))
 
 
 def test_gymnasiums_way_of_assigning_through_wrappers_is_refused_too():

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import split_entries
 from bots_baselines.training.recipe import Recipe
+from bots_env import PolicySpec
 from tests.released.golden import SAMPLES
 
 FILES = ["lr=0.1,seed=1.npz", "lr1e+3.npz", "a, b+c.npz"]
@@ -17,7 +17,7 @@ FILES = ["lr=0.1,seed=1.npz", "lr1e+3.npz", "a, b+c.npz"]
 
 def parsed(flags):
     request = read_flags("train", Recipe, ["gatherers", *shlex.split(flags)])
-    line_up = {team: split_entries(text, ",") for team, text in request.line_up.items()}
+    line_up = {team: PolicySpec.split(text) for team, text in request.line_up.items()}
     return request.options, request.scenario.settings, line_up
 
 
@@ -28,6 +28,7 @@ def parsed(flags):
         ("--decisions=2.5E6 --seed 3.0", "--decisions 2500000 --seed 3"),
         ("--max_cycles 1,000,000 --n-food 1_0", "--max-cycles 1000000"),
         ("--max-cycles none", "--max-cycles None"),
+        ("--width 1,000,000", "--width 1e6"),
         ("--reward Sparse", "--reward sparse"),
         ("--hidden 64,64", "--hidden 64 64"),
         ("--hidden 64, 128 --drop-angle -90", "--drop-angle=-90 --hidden 64 128"),
@@ -80,7 +81,7 @@ def test_an_existing_file_is_that_file_whatever_is_in_its_name(run, name):
     assert [*line_up.values()][:3] == ["idle", name, "raider"]
     table = json.loads(run(f"tournament gatherers --policies '{name},idle' {short}")[1])
     assert table["policies"] == [name, "idle"]
-    assert split_entries(f"raider+idle,{name}+{name}", "+") == ["raider", f"idle,{name}", name]
+    assert PolicySpec.split(f"raider+idle,{name}+{name}", "+") == ["raider", f"idle,{name}", name]
 
 
 @pytest.mark.parametrize("existing", ["policy.npz", "policy.png"])
@@ -89,3 +90,15 @@ def test_training_replaces_no_file_unasked(run, existing):
     status, _, err = run("train gatherers")
     assert (status, f"{existing} exists" in err, "--overwrite" in err) == (2, True, True)
     assert Path(existing).read_bytes() == (SAMPLES / "policy-v1.npz").read_bytes()
+
+
+def test_a_repeated_list_adds_up(run):
+    flags = "--policies raider --episodes 2 --policies idle --max-cycles 1 --json"
+    assert json.loads(run(f"tournament gatherers {flags}")[1])["policies"] == ["raider", "idle"]
+
+
+def test_a_folder_for_plots_may_start_with_a_tilde(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert run("behaviours --only F1 --effort 0.01 --plots=~/plots")[0] == 0
+    assert (tmp_path / "home/plots/F1.png").exists()
+    assert not Path("~").exists()

@@ -5,13 +5,21 @@ import pytest
 import ray
 import torch
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
+from stable_baselines3.common.callbacks import EvalCallback
 from torchrl.envs import PettingZooWrapper, check_env_specs
 
 from baselines.examples import rllib_ppo, sb3_ppo, supersuit_ppo, torchrl_ppo
 
 
-def test_the_sb3_example_trains_and_evaluates(capsys):
+def test_the_sb3_example_trains_and_evaluates_on_every_world(capsys, monkeypatch):
+    def recorded(*args, **kwargs):
+        callbacks.append(EvalCallback(*args, **kwargs))
+        return callbacks[-1]
+
+    callbacks = []
+    monkeypatch.setattr(sb3_ppo, "EvalCallback", recorded)
     model = sb3_ppo.main(decisions=2000, worlds=4, episodes=2)
+    assert callbacks[0].n_eval_episodes >= callbacks[0].eval_env.num_envs
     assert model._n_updates > 0
     assert "margin" in capsys.readouterr().out
 

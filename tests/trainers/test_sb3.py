@@ -10,8 +10,9 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecVideoRecorder
 
 import bots_env
-from bots_env import UsageError, friendly_v0, gatherers_v0
+from bots_env import Pool, UsageError, friendly_v0, gatherers_v0
 from bots_env.adapters.sb3 import SB3VecEnv
+from tests.adapters import test_any_use
 from tests.released import golden
 
 
@@ -152,3 +153,58 @@ def test_asking_for_an_episode_of_every_row_scores_every_world():
     returns, _ = evaluate_policy(Coasts(), env, env.num_envs, return_episode_rewards=True)
     expected = bots_env.evaluate("gatherers", {"red": "idle"}, episodes=16, max_cycles=300)
     assert np.mean(returns) == pytest.approx(0.1 * expected.margin.mean, rel=1e-4)
+
+
+def test_when_a_later_batchs_bot_fails_no_batch_has_moved():
+    def flaky(seen):
+        calls.append(1)
+        return np.full((*seen.shape[:2], 3), np.nan if len(calls) == 3 else 0.5)
+
+    def rows(bot):
+        lineups = ({"blue": Pool(["raider", "random"])}, {"blue": bot})
+        batches = [gatherers_v0.batch_env(3, bots=b, max_cycles=4, stats=True) for b in lineups]
+        env = SB3VecEnv(*batches, hold=4)
+        env.seed(0)
+        env.reset()
+        return env
+
+    calls, actions = [], golden.actions(0, 30)
+    env, twin = rows(flaky), rows(lambda seen: np.full((*seen.shape[:2], 3), 0.5))
+    with pytest.raises(UsageError, match="NaN"):
+        env.step(actions)
+    for _ in range(2):
+        np.testing.assert_equal(env.step(actions), twin.step(actions))
+
+
+def test_sb3s_way_of_reaching_through_wrappers_works():
+    env = SB3VecEnv(gatherers_v0.batch_env(1, n_red=1, n_blue=1))
+    env.env_method("set_wrapper_attr", "max_cycles", 7)
+    assert env.env_method("get_wrapper_attr", "max_cycles") == [7, 7]
+    with pytest.raises(UsageError, match="hold=4"):
+        env.set_attr("hold", 4)
+
+
+class Rows(SB3VecEnv):
+    """With the few names that the state machine asks of every environment."""
+
+    layout = property(lambda self: self.batches[0].layout)
+    world = property(lambda self: self.batches[0].world)
+    _inner = property(lambda self: self.batches[0])
+
+    def state(self):
+        return np.array(self.env_method("state"))
+
+    def reset(self, seed=None, options=None):
+        self.set_options(options)
+        self.seed(seed)
+        return super().reset(), self.reset_infos
+
+
+def test_no_use_of_the_public_api_disturbs_a_world(monkeypatch):
+    monkeypatch.setattr(
+        test_any_use, "make", lambda _, game, **more: Rows(game.batch_env(3, 2, **more), hold=2)
+    )
+    monkeypatch.setattr(
+        test_any_use, "advance", lambda _, env, __, k: env.step(golden.actions(k, env.num_envs))
+    )
+    test_any_use.test_no_use_of_the_public_api_disturbs_a_world("sb3")

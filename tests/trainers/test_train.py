@@ -10,6 +10,7 @@ import torch
 import bots_env
 from bots_baselines import Learned
 from bots_baselines.cli import main
+from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import ppo
 from bots_baselines.training.recipe import Recipe
 from bots_env import gatherers_v0
@@ -119,7 +120,22 @@ def test_the_opponents_file_is_replaced_only_with_overwrite():
     assert train("--blue policy.npz --decisions 80") == 2
     assert contents() == {"policy.npz": SAMPLE.read_bytes()}
     assert train("--blue policy.npz --decisions 80 --overwrite") == 0
-    assert contents()["policy.npz"] != SAMPLE.read_bytes()
+    after = contents()
+    assert after["policy.npz"] != SAMPLE.read_bytes()
+    assert train("--blue policy.npz --decisions 160 --overwrite") == 2  # its opponent is gone
+    assert contents() == after
+
+
+def test_ctrl_c_between_the_checkpoint_and_the_policy_leaves_a_run_that_resumes(monkeypatch):
+    def interrupted(*_):
+        monkeypatch.setattr(PolicyFile, "save", save)
+        raise KeyboardInterrupt
+
+    train("--decisions 80")
+    save = PolicyFile.save
+    monkeypatch.setattr(PolicyFile, "save", interrupted)
+    assert train("--decisions 160") == 130
+    assert train("--decisions 240") == 0
 
 
 def test_overwrite_resumes_its_own_run_and_starts_afresh_over_another():

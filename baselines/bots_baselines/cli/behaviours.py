@@ -11,6 +11,7 @@ from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, outcomes, pic
 from bots_baselines.cli.spelling import respell
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.errors import UsageError, unknown
+from bots_env.files import expanded
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str]) -> None:
     for code in codes:
         if code not in EXPERIMENTS:
             raise UsageError(unknown("experiment", code, EXPERIMENTS))
-    folder = options.plots
+    folder = None if options.plots is None else expanded(options.plots)
     study = Study(options.seed, options.effort, pictures=folder is not None)
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,14 @@ def respell(arguments: Sequence[str], owners: Iterable[Any]) -> list[str]:
         if word.startswith("--") or word == "-h":
             groups.append([])
         groups[-1].append(word)
-    return groups[0] + [word for group in groups[1:] for word in _respell_flag(group, kinds)]
+    flags: list[list[str]] = []
+    for flag, *values in (_respell_flag(group, kinds) for group in groups[1:]):
+        earlier = next((words for words in flags if words[0] == flag), None)
+        if earlier is not None and kinds.get(flag) == tuple[str, ...]:
+            earlier += values  # the parser would keep only the last list
+        else:
+            flags.append([flag, *values])
+    return groups[0] + [word for words in flags for word in words]
 
 
 def _flag(name: str) -> str:
@@ -88,7 +95,8 @@ def _whole_numbers(flag: str, text: str) -> list[str]:
 
 def _number(flag: str, text: str) -> float:
     try:
-        return float(text)
+        in_millions = re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){2,}", text)
+        return float(text.replace(",", "") if in_millions else text)
     except ValueError:
         advice = "such as 0.5 or 1e-3"
         if re.fullmatch(r"-?\d+,\d+", text):

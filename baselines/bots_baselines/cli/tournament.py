@@ -11,7 +11,7 @@ import numpy as np
 
 from bots_baselines import plots
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import policy_of, split_entries
+from bots_baselines.cli.line_up import entries_of
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.evaluation import Tournament, tournament
 
@@ -23,7 +23,7 @@ class Options:
     """Play every policy against every other, from the same starts."""
 
     policies: tuple[str, ...] = ()
-    """Names, module:attribute or files, split by spaces or commas; by default the script, random and idle"""  # noqa: E501
+    """Entries as in a line-up, split by spaces or commas; by default the script, random and idle"""
     episodes: int = 200
     """Episodes for each ordered pair"""
     seed: int = 0
@@ -39,14 +39,14 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("tournament", Options, arguments, line_up=False)
     options, scenario = request.options, request.scenario
-    entries = [entry for text in options.policies for entry in split_entries(text, ",") if entry]
+    entries = [entry for text in options.policies for entry in entries_of(text) if entry]
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
         plots.check_can_plot(options.heat_map)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = tournament(
             type(scenario),
-            [policy_of(entry, scenario.settings) for entry in entries],
+            entries,
             episodes=options.episodes,
             seed=options.seed,
             threads=options.threads,

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import bots_of, split_entries
+from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import progress_bar
-from bots_baselines.learned import Learned
 from bots_baselines.training.recipe import Recipe
-from bots_env import BatchEnv, Bots
+from bots_env import BatchEnv, Bots, PolicySpec
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, expanded
@@ -82,18 +81,15 @@ def _claiming(out: Path) -> Iterator[None]:
 
 def _digests_of_files(line_ups: dict[str, Bots]) -> dict[str, str]:
     """So that a resumed run notices an opponent whose file has changed."""
-    policies = (policy for bots in line_ups.values() for policy in bots.values())
-    return {
-        policy.name: hashlib.sha256(expanded(policy.name).read_bytes()).hexdigest()
-        for policy in policies
-        if isinstance(policy, Learned)
-    }
+    entries = {entry for bots in line_ups.values() for entry in bots.values() if entry}
+    files = sorted({PolicySpec.parse(str(entry)).file or "" for entry in entries} - {""})
+    return {file: hashlib.sha256(expanded(file).read_bytes()).hexdigest() for file in files}
 
 
 def _line_ups(flags: dict[str, str], scenario: Scenario[Any]) -> dict[str, Bots]:
     """Every combination of the teams' alternatives, with the learner's seats left to the caller."""
     line_ups: dict[str, Bots] = {}
-    alternatives = [dict.fromkeys(split_entries(text, "+")) for text in flags.values()]
+    alternatives = [dict.fromkeys(PolicySpec.split(text, "+")) for text in flags.values()]
     for choice in itertools.product(*alternatives):
         name = " v ".join(choice)
         bots = bots_of(dict(zip(flags, choice, strict=True)), scenario.settings)

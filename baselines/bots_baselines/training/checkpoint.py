@@ -33,7 +33,10 @@ def save(path: Path, run: dict[str, Any], model: PPO, curve: list[Point]) -> Non
 
 
 def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
-    """Put the saved run into `model`, and return its curve so far."""
+    """Put the saved run into `model`, and return its curve so far.
+
+    With None for `run["files"]`, any files will do.
+    """
     advice = "To start afresh, choose another --out or add --overwrite."
     stored = io.BytesIO(path.read_bytes())
     try:
@@ -41,6 +44,8 @@ def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
         if contents["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
         for name, value in contents["run"].items():
+            if name == "files" and run[name] is None:
+                continue
             if name == "files" and run[name] != value:
                 changed = ", ".join(file for file in value if run[name].get(file) != value[file])
                 raise UsageError(

@@ -25,6 +25,7 @@ from bots_env import Bots
 from bots_env.adapters.sb3 import SB3VecEnv
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
+from bots_env.files import expanded
 
 Report = Callable[[int, list[Point]], None]
 """Called after each update with the decisions so far, and the curve."""
@@ -62,8 +63,16 @@ def train(
         policy = export(model, scenario)
         if not all(np.isfinite(a).all() for a in (*policy.weights, *policy.biases, policy.spread)):
             raise UsageError(_DIVERGED)
-        checkpoint.save(recipe.checkpoint, run, model, curve)
-        policy.save(recipe.out)
+
+        def write_both() -> None:
+            checkpoint.save(recipe.checkpoint, run, model, curve)
+            policy.save(recipe.out)
+
+        try:
+            write_both()
+        except (KeyboardInterrupt, SystemExit):  # one without the other could not be resumed
+            write_both()
+            raise
 
     def after_update() -> None:
         faded = min(model.num_timesteps / _FADE_DECISIONS, 1)
@@ -92,6 +101,11 @@ def _start(
     try:
         curve = checkpoint.restore(recipe.checkpoint, run, model)
     except UsageError:
+        if _has_replaced_its_opponent(model, scenario, recipe, run):
+            raise UsageError(
+                f"This run has replaced its opponent, {recipe.out}, with its own policy, so it "
+                f"cannot be resumed. To start afresh against that, remove {recipe.checkpoint}."
+            ) from None
         if not recipe.overwrite:
             raise
         log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
@@ -103,6 +117,18 @@ def _start(
         )
     log.warning("Resuming from %s", recipe.checkpoint)
     return model, curve
+
+
+def _has_replaced_its_opponent(
+    model: PPO, scenario: Scenario[Any], recipe: Recipe, run: dict[str, Any]
+) -> bool:
+    if not any(expanded(file).resolve() == recipe.out.resolve() for file in run["files"]):
+        return False
+    try:
+        checkpoint.restore(recipe.checkpoint, run | {"files": None}, model)
+    except UsageError:
+        return False
+    return _is_exported(model, scenario, recipe)
 
 
 def _is_exported(model: PPO, scenario: Scenario[Any], recipe: Recipe) -> bool:

@@ -23,8 +23,11 @@ class Trails:
         now, cycles = worlds.positions.astype(np.float32), worlds.cycle
         if self.history is None:
             self.history = now[None].repeat(length, axis=0)
-        for w, cycle in enumerate(cycles.tolist()):
-            self.history[cycle % length if cycle else slice(None), w] = now[w]
+        if (cycles == cycles[0]).all():  # as in any single world, where a frame shows the saving
+            self.history[cycles[0] % length if cycles[0] else slice(None)] = now
+        else:
+            self.history[:, cycles == 0] = now[cycles == 0]
+            self.history[cycles % length, np.arange(len(now))] = now
 
     def of(self, world: int, cycle: int) -> Array:
         """One world's last positions up to `cycle`, oldest first: (cycles, discs, 2)."""

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.compilation import helper
+from bots_env.compilation import helper, kernel
+from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.states import write_discs
 from bots_env.scenarios.view import WorldView
 
 NOBODY = -1
@@ -22,8 +24,25 @@ def may_befriend(friends: Array, i: int, j: int) -> bool:
     return bool(friends[j] != i)
 
 
+@kernel
+def write_state(
+    worlds: Worlds, state: FriendlyState, records: Array, viewer: int, rows: Array
+) -> None:
+    furthest = records[0].sight + 2 * records[0].radius
+    for n, w in enumerate(worlds.active):
+        row, discs, friends = rows[n], worlds.discs[w], state.friends[w]
+        at, count = write_discs(row, worlds, w, viewer), len(friends)
+        for i in range(count):
+            me, friend = discs[i], discs[i if friends[i] == NOBODY else friends[i]]
+            row[at + i] = friends[i] != NOBODY
+            row[at + count + 2 * i] = (friend.x - me.x) / furthest
+            row[at + count + 2 * i + 1] = (friend.y - me.y) / furthest
+
+
 class FriendlyView(WorldView):
     """The truth about a world of Friendly."""
+
+    write_state = write_state
 
     @property
     def friend(self) -> Any:
@@ -46,11 +65,6 @@ class FriendlyView(WorldView):
         ring.flags.writeable = False
         return ring
 
-    def state_parts(self) -> list[Array]:
-        settings, positions, friend = self.settings, self.positions, self.friend[..., None]
-        to_friend = np.take_along_axis(positions, friend, axis=-2) - positions
-        return [
-            *super().state_parts(),
-            friend != NOBODY,
-            np.where(friend != NOBODY, to_friend / (settings.sight + 2 * settings.radius), 0),
-        ]
+    def state_shapes(self) -> list[tuple[int, ...]]:
+        count = self.settings.n_agents
+        return [*super().state_shapes(), (count, 1), (count, 2)]

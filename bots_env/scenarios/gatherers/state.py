@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper
+from bots_env.compilation import helper, kernel
+from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
 
 RED, BLUE = 0, 1
@@ -51,8 +53,32 @@ def way_home(settings: Record, team: int, disc: Record) -> tuple[float, float]:
     return team * settings.width - disc.x, team * settings.height - disc.y
 
 
+@kernel
+def write_state(
+    worlds: Worlds, state: GatherersState, records: Array, viewer: int, rows: Array
+) -> None:
+    settings = records[0]
+    first = RED if viewer == WORLD else team_of(settings, viewer)
+    for n, w in enumerate(worlds.active):
+        row, agents, food = rows[n], state.agents[w], state.food[w]
+        at, count = write_discs(row, worlds, w, viewer), len(agents)
+        for k in range(count):
+            agent = agents[seat_at(viewer, k, count)]
+            row[at + k] = agent.food != NONE
+            row[at + count + k] = agent.carry_timer / settings.carry_cycles
+            row[at + 2 * count + k] = agent.rest_timer / max(settings.rest_cycles, 1)
+        at += 3 * count
+        for piece in range(len(food)):
+            row[at + piece] = food[piece].carrier != NONE
+        at += len(food)
+        row[at] = state.scores[w, first] / len(food)
+        row[at + 1] = state.scores[w, 1 - first] / len(food)
+
+
 class GatherersView(WorldView):
     """The truth about a world of Gatherers."""
+
+    write_state = write_state
 
     @property
     def carrier(self) -> Any:
@@ -79,13 +105,6 @@ class GatherersView(WorldView):
         """(agents,): the cycles for which each will still rest."""
         return self.read(self._state.agents["rest_timer"])
 
-    def state_parts(self) -> list[Array]:
-        settings = self.settings
-        return [
-            *super().state_parts(),
-            self.read(self._state.agents["food"]) != NONE,
-            self.carry_timers / settings.carry_cycles,
-            self.rest_timers / max(settings.rest_cycles, 1),
-            self.carrier != NONE,
-            self.scores / settings.n_food,
-        ]
+    def state_shapes(self) -> list[tuple[int, ...]]:
+        seats = (self.settings.n_seats,)
+        return [*super().state_shapes(), seats, seats, seats, (self.settings.n_food,), (2,)]

@@ -1,0 +1,30 @@
+"""The machine code that one simulation runs."""
+
+from typing import Any
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.physics.clock import settle_endings
+from bots_env.physics.motion import move
+from bots_env.physics.worlds import Worlds
+from bots_env.policies.actions import take_actions
+from bots_env.scenarios.scenario import Scenario
+
+
+class Kernels:
+    """Each is found once for the types of the simulation's arrays, and then called bare."""
+
+    def __init__(
+        self, scenario: Scenario[Any], worlds: Worlds, state: Any, record: Array, offsets: Array
+    ) -> None:
+        rules = (worlds, state, record)
+        self.take_actions = take_actions.compiled_for(
+            worlds, worlds.active, worlds.actions, False, False
+        )
+        self.interact = scenario.interact.compiled_for(*rules)
+        self.move = move.compiled_for(worlds)
+        self.conclude = scenario.conclude.compiled_for(*rules)
+        seen = np.zeros((0, 0, 0), np.float32)
+        self.observe = scenario.observe.compiled_for(*rules, offsets, seen)
+        self.settle_endings = settle_endings.compiled_for(worlds.clocks)

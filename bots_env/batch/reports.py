@@ -1,0 +1,91 @@
+"""What a batch says in its info: the measures, the pools' draws, the totals and the state."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.batch import storage
+from bots_env.batch.simulation import Simulation
+from bots_env.errors import UsageError, UsageTypeError
+
+StateChoice: TypeAlias = bool | Literal["team"]
+
+STATE_KEYS = ("state", "final_state")
+
+
+class Reports:
+    """`returns`, (W, A), has each learner's total in its present episode, if there are stats."""
+
+    def __init__(self, simulation: Simulation, state: StateChoice, returns: Array | None) -> None:
+        self._simulation, self.state, self.returns = simulation, state, returns
+        teams = [agent.rpartition("_")[0] for agent in simulation.seating.agents]
+        self._teams = list(dict.fromkeys(teams))
+        self._team_of_learner = np.array([self._teams.index(team) for team in teams], np.intp)
+
+    @classmethod
+    def checked(cls, simulation: Simulation, state: Any, stats: Any) -> "Reports":
+        """From the arguments of a batch."""
+        if not isinstance(state, bool | str) or state not in (True, False, "team"):
+            raise UsageError(f'state must be True, False or "team", not {state!r:.80}.')
+        if not isinstance(stats, bool):
+            raise UsageTypeError(f"stats must be True or False, not {stats!r:.80}.")
+        scenario, agents = simulation.scenario, simulation.seating.agents
+        names = [*simulation.seating.draws(), *STATE_KEYS * bool(state)]
+        names += ("episode_return", "episode_length", *scenario.event_names) * stats
+        for name in names:
+            if name in scenario.measures or names.count(name) > 1:
+                raise UsageError(f"info[{name!r}] would be two things; rename it in the game.")
+        if state == "team":
+            if not agents:
+                raise UsageError('state="team" is for agents, but bots have every seat.')
+            blank = scenario.view_type(scenario.settings, *storage.allocate(scenario, 1), 0)
+            blank.team_state(agents[0].rpartition("_")[0])  # which the game may refuse
+        returns = np.zeros((simulation.num_worlds, len(agents))) if stats else None
+        return cls(simulation, state, returns)
+
+    def count(self, rewards: Array) -> None:
+        """Add a step's rewards to the totals."""
+        if self.returns is not None:
+            self.returns += rewards
+
+    def follow_restarts(self) -> None:
+        """Call after any episode has begun."""
+        if self.returns is not None:
+            self.returns[self._simulation.worlds.clocks["cycle"] == 0] = 0
+
+    def info(self) -> dict[str, Array]:
+        """All of it, in new arrays, as the worlds are now."""
+        return self._without_state() | ({"state": self.states()} if self.state else {})
+
+    def blank(self) -> dict[str, Array]:
+        """Zeros like `info`."""
+        simulation = self._simulation
+        info = {name: np.zeros_like(values) for name, values in self._without_state().items()}
+        if self.state:
+            agents = self._team_of_learner.shape if self.state == "team" else ()
+            shape = (simulation.num_worlds, *agents, *simulation.state_space.shape)
+            info["state"] = np.zeros(shape, np.float32)
+        return info
+
+    def _without_state(self) -> dict[str, Array]:
+        simulation = self._simulation
+        worlds, scenario = simulation.worlds, simulation.scenario
+        info = self._columns(scenario.measures, worlds.measures) | simulation.seating.draws()
+        if self.returns is not None:
+            info["episode_return"] = self.returns.astype(np.float32)
+            info["episode_length"] = worlds.clocks["cycle"].copy()
+            info |= self._columns(scenario.event_names, worlds.events)
+        return info
+
+    def _columns(self, names: tuple[str, ...], array: Array) -> dict[str, Array]:
+        values = self._simulation.of_learners(array).copy()
+        return {name: values[..., k] for k, name in enumerate(names)}
+
+    def states(self) -> Array:
+        """(W, S), or with "team" (W, A, S)."""
+        world = self._simulation.world
+        if self.state != "team":
+            return np.asarray(world.state())
+        by_team = np.stack([world.team_state(team) for team in self._teams], axis=1)
+        return by_team.take(self._team_of_learner, axis=1)

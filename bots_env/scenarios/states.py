@@ -1,0 +1,40 @@
+"""Writing the state that centralised critics see: the part that every game shares.
+
+A state has a `viewer`: the first seat of the team whose frame and order it is in, or `WORLD`.
+"""
+
+from typing import Any
+
+from bots_env.arrays import Array
+from bots_env.compilation import helper, kernel
+from bots_env.physics.worlds import Worlds
+
+WORLD = -1
+
+
+@helper
+def seat_at(viewer: int, k: int, n_seats: int) -> int:
+    """The seat that a state lists k-th: the viewer's team comes first, and the others follow."""
+    seat = max(viewer, 0) + k
+    return seat if seat < n_seats else seat - n_seats
+
+
+@helper
+def write_discs(row: Array, worlds: Worlds, w: int, viewer: int) -> int:
+    """Write the positions, the velocities and the time. Returns the index after them."""
+    arena, discs, n_seats = worlds.arena[0], worlds.discs[w], worlds.rewards.shape[1]
+    facing, count = 1.0 if viewer == WORLD else float(discs[viewer].facing), len(discs)
+    for k in range(count):
+        disc = discs[seat_at(viewer, k, n_seats) if k < n_seats else k]
+        row[2 * k] = facing * (2 * disc.x / arena.width - 1)
+        row[2 * k + 1] = facing * (2 * disc.y / arena.height - 1)
+        row[2 * (count + k)] = facing * disc.vx / arena.max_speed
+        row[2 * (count + k) + 1] = facing * disc.vy / arena.max_speed
+    row[4 * count] = min(worlds.clocks[w].cycle / arena.max_cycles, 1) if arena.max_cycles else 0
+    return 4 * count + 1
+
+
+@kernel
+def write_state(worlds: Worlds, state: Any, settings: Array, viewer: int, rows: Array) -> None:
+    for k, w in enumerate(worlds.active):
+        write_discs(rows[k], worlds, w, viewer)
