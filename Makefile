@@ -3,10 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 TRAINERS = .venv-trainers
+BENCHMARL = .venv-benchmarl
 LOWEST = .venv-lowest
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs test-lowest test-trainers test-wheel benchmark benchmark-release
+.PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-wheel
+.PHONY: benchmark benchmark-release benchmark-trainers
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -27,8 +29,11 @@ docs: $(VENV)/.docs
 	@echo "Open build/docs/index.html"
 
 # The training libraries' own warnings are not ours to fix.
-test-trainers: $(TRAINERS)/.trainers
-	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers
+test-trainers: $(TRAINERS)/.trainers test-benchmarl
+	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers --ignore-glob '*benchmarl.py'
+
+test-benchmarl: $(BENCHMARL)/.benchmarl
+	$(BENCHMARL)/bin/python -m pytest -q -W ignore tests/trainers/test_benchmarl.py tests/trainers/test_torchrl.py
 
 test-lowest: $(LOWEST)/.lowest
 	$(LOWEST)/bin/python -m pytest -q tests/adapters tests/released tests/test_cache.py
@@ -41,6 +46,9 @@ benchmark: $(VENV)/.test
 
 benchmark-release: $(VENV)/.test
 	$(BIN)/python benchmarks/release.py $(FLAGS)
+
+benchmark-trainers: $(VENV)/.test $(TRAINERS)/.trainers $(BENCHMARL)/.benchmarl
+	$(BIN)/python benchmarks/run_trainers.py $(FLAGS)
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -68,5 +76,13 @@ $(LOWEST)/.lowest: pyproject.toml
 $(TRAINERS)/.trainers: pyproject.toml
 	$(PYTHON) -m venv $(TRAINERS)
 	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
-		moviepy 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
+		moviepy skrl==2.1.1 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
+	touch $@
+
+# BenchMARL pins an older TorchRL. It also asks for torchvision, only to write videos, and that
+# would bring the CUDA build of torch.
+$(BENCHMARL)/.benchmarl: pyproject.toml
+	$(PYTHON) -m venv $(BENCHMARL)
+	$(BENCHMARL)/bin/python $(PIP) torch==2.13.0 'torchrl~=0.11.1' hydra-core tqdm -e '.[test]'
+	$(BENCHMARL)/bin/python $(PIP) --no-deps benchmarl==1.5.2
 	touch $@

@@ -98,8 +98,8 @@ def main(rounds: int = 7, write: bool = True) -> None:
         plot(results, DOCS / "images" / "performance.png")
 
 
-def rewrite(marker: str, text: str) -> None:
-    page = DOCS / "performance.md"
+def rewrite(marker: str, text: str, name: str = "performance.md") -> None:
+    page = DOCS / name
     marked = rf"(?s)(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)"
     with replacing(page) as scratch:
         scratch.write_text(re.sub(marked, text, page.read_text("utf-8")), "utf-8")

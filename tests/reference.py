@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from bots_env import gatherers_v0
 from tests.released.golden import QUICK_WINS, actions
@@ -12,6 +13,9 @@ SETTINGS = QUICK_WINS | {"max_cycles": 61}
 BOTS = {"blue": "raider", "blue_0": None}
 AGENTS = [*(f"red_{k}" for k in range(5)), "blue_0"]
 WORLDS, SEED, CYCLES = 6, 0, 190
+MODES = ["same_step", "next_step", "disabled"]
+
+every_mode = pytest.mark.parametrize("mode", MODES)
 
 
 class Moment(NamedTuple):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ class _Row(NamedTuple):
 class SB3Policy:
     """An SB3 model as a value for `bots`. It plays with the model's weights of the moment.
 
+    For a frozen opponent, take a `copy.deepcopy` of it.
+
     Args:
         model: One whose `predict` takes our observations, or the `policy` of one.
         deterministic: Whether to take the likeliest action, and not a sample.
@@ -52,6 +55,10 @@ class SB3Policy:
         if memory is not None:
             raise UsageError("A recurrent model needs bots_env.Recurrent, to keep its memory.")
         return np.asarray(actions).reshape(*observations.shape[:-1], *actions.shape[1:])
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        """After an update SB3's policy holds tensors of the graph, which torch will not copy."""
+        return pickle.loads(pickle.dumps(self))
 
 
 class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]

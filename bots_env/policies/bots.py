@@ -9,7 +9,7 @@ from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError
 from bots_env.policies.actions import as_numbers, read_actions
 from bots_env.policies.compiled import CompiledPolicy, blank_memory, compile_for
-from bots_env.policies.names import label_of, make_policy
+from bots_env.policies.names import label_of, make_policy, wrapper_for
 from bots_env.policies.recurrent import Recurrent
 from bots_env.scenarios.settings import Settings
 
@@ -125,7 +125,7 @@ class Bot:
 
     def _caveat(self) -> str:
         if self._has_acted or not self.keeps_own_memory:
-            return ""
+            return wrapper_for(self.policy)
         return " (whose memory may be of other seats, if this instance has been in another line-up)"
 
     def notify_reset(self, restarted: Array) -> None:

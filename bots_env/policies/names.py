@@ -49,10 +49,16 @@ def find(choice: Any) -> tuple[Any, PolicySpec | None]:
             raise UsageError(f"{unknown('policy', found, policy_names())} {advice}")
         found, is_factory = entry_points()[found].load(), True
     if not callable(found):
-        raise UsageTypeError(
-            f"A policy must be a name or a callable, but {spec.policy!r:.80} is not."
-        )
+        rule = f"A policy must be a name or a callable{wrapper_for(found)}"
+        raise UsageTypeError(f"{rule}, but {spec.policy!r:.80} is not.")
     return found, spec if is_factory or isinstance(found, type) else None
+
+
+def wrapper_for(policy: Any) -> str:
+    """For an error: a remark on what would seat a library's model."""
+    if hasattr(policy, "predict"):
+        return " (for an SB3 model, use bots_env.adapters.sb3.SB3Policy)"
+    return " (for a module, use bots_env.adapters.torch.torch_policy)" * hasattr(policy, "forward")
 
 
 def make_policy(choice: Any, settings: Settings) -> Policy:

@@ -5,7 +5,9 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
-from bots_env import UsageError
+from bots_env import UsageError, gatherers_v0
+from tests.reference import SETTINGS
+from tests.released.golden import actions
 
 GATHERERS = "bots_env:bots/Gatherers-v0"
 both = pytest.mark.parametrize("name", [GATHERERS, "bots_env:bots/Friendly-v0"])
@@ -94,3 +96,32 @@ def test_the_vector_refuses_what_it_cannot_do():
         envs.call("reset")
     with pytest.raises(UsageError, match=r"shape \(2, 3\)"):
         envs.step([[0, 0, 0], [0]])
+
+
+@pytest.mark.parametrize("hold", [1, 4])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_each_autoreset_mode_and_a_hold_are_as_in_gymnasiums_own_vector(mode, hold):
+    bots = {"red": "raider", "blue": "raider", "red_0": None}
+    settings = SETTINGS | {"bots": bots, "hold": hold}
+    ours = gymnasium.make_vec(GATHERERS, 8, autoreset_mode=mode, **settings)
+    theirs = gymnasium.make_vec(GATHERERS, 8, "sync", {"autoreset_mode": mode}, **settings)
+    alone, ends = gatherers_v0.parallel_env(**settings), np.zeros(2)
+    assert ours.metadata["autoreset_mode"] is mode
+    np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
+    alone.reset(seed=0)
+    for k in range(190 // hold):
+        chosen = actions(k * hold, 8)
+        result, expected = ours.step(chosen), theirs.step(chosen)
+        for info in (result[-1], expected[-1]):
+            info["final_obs"] = list(info.get("final_obs", ()))
+        np.testing.assert_equal((result, ours.call("state")), (expected, theirs.call("state")))
+        if alone.agents:
+            own = [part["red_0"] for part in alone.step({"red_0": chosen[0]})[:4]]
+            seen = result[0] if alone.agents else result[-1]["final_obs"] or result[0]
+            np.testing.assert_equal([part[0] for part in (seen, *result[1:4])], own)
+        ends += np.sum(result[2:4], axis=1)
+        if mode is AutoresetMode.DISABLED and (done := result[2] | result[3]).any():
+            np.testing.assert_equal(
+                *(e.reset(options={"reset_mask": done}) for e in (ours, theirs))
+            )
+    assert ends.all()

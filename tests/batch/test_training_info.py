@@ -11,14 +11,12 @@ from numpy.testing import assert_allclose, assert_equal
 from bots_env import UsageError, friendly_v0, gatherers_v0
 from bots_env.authoring import Entries, WorldView
 from tests.games import Race, race_v0
-from tests.reference import AGENTS, BOTS, SEED, SETTINGS, OneWorld, Reference
+from tests.reference import AGENTS, BOTS, MODES, SEED, SETTINGS, OneWorld, Reference, every_mode
 from tests.released.golden import QUICK_WINS, actions
-
-MODES = ["same_step", "next_step", "disabled"]
 
 
 @pytest.mark.parametrize("hold", [1, 4])
-@pytest.mark.parametrize("mode", MODES)
+@every_mode
 def test_the_batch_equals_the_parallel_environment_at_every_kind_of_end(mode, hold):
     reference = Reference(mode, hold)
     batch = reference.batch(autoreset=mode, state=True, threads=2, copy=False)

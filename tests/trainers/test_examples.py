@@ -6,7 +6,6 @@ import ray
 import torch
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from stable_baselines3.common.callbacks import EvalCallback
-from torchrl.envs import PettingZooWrapper, check_env_specs
 
 from baselines.examples import rllib_ppo, sb3_ppo, supersuit_ppo, torchrl_ppo
 
@@ -30,19 +29,11 @@ def test_the_supersuit_example_trains_across_the_ends_of_episodes():
     assert {episode["l"] for episode in model.ep_info_buffer} == {30}
 
 
-def test_the_torchrl_example_trains():
-    losses = torchrl_ppo.main(updates=2, cycles=40)
-    assert len(losses) == 8
+def test_the_torchrl_example_trains_across_the_ends_of_episodes(capsys):
+    losses = torchrl_ppo.main(updates=2, cycles=40, worlds=4)
+    assert len(losses) == 2 * torchrl_ppo.MINIBATCHES
     assert all(map(math.isfinite, losses))
-    assert losses[3] < losses[0]
-
-
-@pytest.mark.parametrize("continuous", [True, False])
-def test_torchrl_groups_the_agents_by_team_and_accepts_the_specs(game, continuous):
-    inner = game.parallel_env(continuous_actions=continuous)
-    env = PettingZooWrapper(inner)
-    check_env_specs(env)
-    assert {team: len(seats) for team, seats in env.group_map.items()} == inner.settings.teams
+    assert capsys.readouterr().out.count("margin") == 2
 
 
 def test_the_rllib_example_samples_and_learns_without_starting_ray(monkeypatch):

@@ -13,6 +13,7 @@ import bots_env
 from bots_env import Pool, UsageError, friendly_v0, gatherers_v0
 from bots_env.adapters.sb3 import SB3VecEnv
 from tests.adapters import test_any_use
+from tests.reference import SEED, Reference, every_mode
 from tests.released import golden
 
 
@@ -39,6 +40,27 @@ def test_rows_are_the_seats_of_each_batch_and_a_time_limit_can_be_bootstrapped()
     assert np.array_equal(observations[-1], steps[3][0][-1, -1])
     assert np.array_equal(infos[-1]["terminal_observation"], steps[3][4]["final_obs"][-1, -1])
     assert infos[-1]["TimeLimit.truncated"]
+
+
+@every_mode
+@pytest.mark.parametrize(("hold", "continuous"), [(1, True), (4, False)])
+def test_it_equals_the_parallel_environment_at_every_kind_of_end(mode, hold, continuous):
+    reference = Reference("same_step", hold, continuous)
+    env = SB3VecEnv(reference.batch(autoreset=mode, state=True, copy=False))
+    env.seed(SEED)
+    env.reset()
+    for chosen, expected in reference.steps():
+        observations, rewards, dones, infos = env.step(np.concatenate(chosen))
+        np.testing.assert_equal(observations, np.concatenate(reference.now.observations))
+        np.testing.assert_equal(rewards, expected.rewards.ravel())
+        np.testing.assert_equal(dones, (expected.terminated | expected.truncated).repeat(6))
+        for row, info in enumerate(infos):
+            w, seat = divmod(row, 6)
+            last = info.get("terminal_observation", observations[row])
+            np.testing.assert_equal(last, expected.observations[w, seat])
+            np.testing.assert_equal(info["final_state"], expected.state[w])
+            np.testing.assert_equal(info["state"], reference.now.state[w])
+            assert info["TimeLimit.truncated"] == expected.truncated[w]
 
 
 def test_a_win_in_the_middle_of_a_held_action_is_terminal():

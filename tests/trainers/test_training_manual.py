@@ -4,7 +4,9 @@ from tests.manual import PAGES, RELEASED_PAGES, needs_trainers, run_page
 
 
 @pytest.mark.parametrize(
-    "page", [*filter(needs_trainers, PAGES + RELEASED_PAGES)], ids=lambda page: page.parent.name
+    "page",
+    [*filter(needs_trainers, PAGES + RELEASED_PAGES)],
+    ids=lambda page: f"{page.parent.name}/{page.name}",
 )
 def test_every_code_block_runs(page, tmp_path, monkeypatch):
     assert run_page(page, tmp_path, monkeypatch) > 0

@@ -1,0 +1,45 @@
+"""Runs each training library's adapter in turn on one core, and rewrites trainers.md's table."""
+
+from collections import defaultdict
+
+import tyro
+from run import HERE, column, describe_run, measure, rewrite, spread, table
+
+# (what, case, the case that it is set against, what that is)
+ROWS = [
+    ("The batch alone", "batch", None, ""),
+    ("The batch with `state=True`", "batch state", "batch", "the batch"),
+    ('The batch with `state="team"`', "batch team", "batch", "the batch"),
+    ("`TorchRLEnv`", "torchrl", "batch", "the batch"),
+    ("`SkrlEnv`", "skrl", "batch", "the batch"),
+    ("`SB3VecEnv`", "sb3", "batch", "the batch"),
+    ("BenchMARL's collector, networks included", "benchmarl", "benchmarl_pettingzoo", "PettingZoo"),
+    ("The same through PettingZoo", "benchmarl_pettingzoo", None, ""),
+    ("TorchRL through PettingZoo", "torchrl_pettingzoo", None, ""),
+    ("skrl through PettingZoo", "skrl_pettingzoo", None, ""),
+]
+
+
+def main(rounds: int = 5, write: bool = True) -> None:
+    """Each ratio is taken within a round; the table has the median and range over rounds."""
+    results = defaultdict(list)
+    for _ in range(rounds):
+        for _, case, *_ in ROWS:
+            venv = ".venv-benchmarl" if case.startswith("benchmarl") else ".venv-trainers"
+            results[case].append(measure(f"trainers {case}", 1, HERE.parent / venv / "bin/python"))
+
+    rows = []
+    for what, case, other, name in ROWS:
+        rates, ratio = column(results, case), ""
+        if other:
+            pairs = zip(rates, column(results, other), strict=True)
+            ratio = f"{spread([a / b for a, b in pairs], '.2f')} of {name}"
+        rows.append((what, spread([float(f"{rate:.3g}") for rate in rates], ",.0f"), ratio))
+    text = f"{describe_run(rounds)}\n\n{table(('Through', 'Frames a second', 'Speed'), rows)}"
+    print(text)
+    if write:
+        rewrite("figures", text, "trainers.md")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

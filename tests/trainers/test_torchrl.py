@@ -1,0 +1,134 @@
+"""These run on the newest TorchRL, and on the one that BenchMARL pins."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_equal
+from torchrl import collectors
+from torchrl.envs import PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
+
+from bots_env import Pool, UsageError, gatherers_v0
+from bots_env.adapters.torchrl import TorchRLEnv
+from tests.reference import SEED, Reference, every_mode
+
+
+def of_agents(data, name):
+    return torch.cat([data[group, name] for group in ("red", "blue")], dim=1).numpy()
+
+
+def seen(data):
+    return of_agents(data, "observation"), data["state"].numpy()
+
+
+def results(data):
+    flags = [data[name][:, 0].numpy() for name in ("terminated", "truncated")]
+    assert_equal(data["done"][:, 0].numpy(), flags[0] | flags[1])
+    return (*seen(data), of_agents(data, "reward")[..., 0], *flags)
+
+
+def acting(data, chosen):
+    red, blue = torch.as_tensor(chosen).split([5, 1], dim=1)
+    return data.update({"red": {"action": red}, "blue": {"action": blue}})
+
+
+@every_mode
+@pytest.mark.parametrize(("hold", "continuous"), [(1, True), (4, False)])
+def test_it_equals_the_parallel_environment_at_every_kind_of_end(mode, hold, continuous):
+    reference = Reference("same_step", hold, continuous)
+    env = TorchRLEnv(reference.batch(autoreset=mode, state=continuous, copy=False), SEED)
+    data, played = env.reset(), []
+    for chosen, expected in reference.steps():
+        step, data = env.step_and_maybe_reset(acting(data, chosen))
+        played.append((step, expected))
+        assert_equal(seen(data), reference.now[:2])
+    for step, expected in played:  # nothing that was returned has been written since
+        assert_equal(results(step["next"]), tuple(expected))
+
+
+def test_a_collector_gets_the_true_next_state_and_sums_each_episodes_rewards():
+    reference = Reference("same_step", 4)
+    script = list(reference.steps())
+    turns = (chosen for chosen, _ in script)
+    env = TorchRLEnv(reference.batch(stats=True))
+    totals = RewardSum([("red", "reward")], [("red", "total")])
+    frames = len(script) * env.batch_size[0]
+    collector = collectors.Collector(
+        TransformedEnv(env, totals),
+        lambda data: acting(data, next(turns)),
+        frames_per_batch=frames,
+        total_frames=frames,
+        trust_policy=True,
+    )
+    turns = (chosen for chosen, _ in script)  # it may have tried the policy once
+    collector.set_seed(SEED)
+    collector.reset()
+    (data,) = collector
+    for step, (_, expected) in zip(data["next"].unbind(1), script, strict=True):
+        assert_equal(results(step), tuple(expected))
+        torch.testing.assert_close(step["red", "total"], step["red", "info", "episode_return"])
+
+
+@pytest.mark.parametrize("continuous", [True, False])
+@pytest.mark.parametrize("state", [False, True, "team"])
+def test_torchrls_checker_passes(game, continuous, state):
+    seat = game.parallel_env().possible_agents[0]
+    more = {"stats": True, "bots": {seat: Pool(["idle", "random"])}} if state else {}
+    batch = game.batch_env(3, continuous_actions=continuous, state=state, max_cycles=2, **more)
+    env = TorchRLEnv(batch)
+    check_env_specs(env)
+    check_env_specs(env, break_when_any_done=False)
+    assert [agent for agents in env.group_map.values() for agent in agents] == batch.possible_agents
+
+
+def test_each_group_has_its_teams_state_and_the_root_has_the_worlds():
+    env = TorchRLEnv(gatherers_v0.batch_env(2, state="team"), seed=0)
+    data = env.rollout(3)["next"][:, -1]
+    assert_equal(data["state"].numpy(), env.batch.state())
+    assert_equal(data["blue", "state"][:, 4].numpy(), env.batch.world.team_state("blue"))
+
+
+def test_a_rollout_to_the_end_of_every_episode_leaves_finished_worlds_alone():
+    env = TorchRLEnv(Reference("disabled", 4).batch(), SEED)
+    data = env.rollout(99, break_when_any_done=False, break_when_all_done=True)
+    assert data.shape[1] == 16
+    assert env.batch.n_finished == env.batch.num_worlds
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_continues_exactly(duplicate):
+    env = TorchRLEnv(gatherers_v0.batch_env(2, max_cycles=4, bots={"blue_0": "raider"}), seed=1)
+    data = env.rand_action(env.reset())
+    twin = duplicate(env)
+    for _ in range(6):
+        steps = [each.step_and_maybe_reset(data.clone())[1] for each in (env, twin)]
+        assert_equal(seen(steps[0]), seen(steps[1]))
+
+
+def test_bad_use_is_refused_and_changes_nothing():
+    env = TorchRLEnv(gatherers_v0.batch_env(2), seed=0)
+    data = env.rand_action(env.reset())
+    spoilt = data.clone()
+    spoilt["blue", "action"][1, 2] = np.nan
+    for call, cause in [
+        (lambda: env.step(spoilt), "blue_2 in world 1"),
+        (lambda: env.step(data.exclude(("blue", "action"))), "every group acts"),
+        (lambda: setattr(env, "sight", 90), "sight=90"),
+        (lambda: TorchRLEnv(gatherers_v0.parallel_env()), "takes a batch"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            call()
+    assert not env.batch.world.cycle.any()
+    env.max_cycles = 1
+    assert env.step(data)["next", "truncated"].all()
+    assert env.render().shape == (700, 700, 3)
+
+
+@pytest.mark.parametrize("continuous", [True, False])
+def test_torchrls_own_wrapper_takes_the_parallel_environment(game, continuous):
+    inner = game.parallel_env(continuous_actions=continuous)
+    env = PettingZooWrapper(inner)
+    check_env_specs(env)
+    assert {team: len(seats) for team, seats in env.group_map.items()} == inner.settings.teams
