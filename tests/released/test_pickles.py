@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from bots_env import UsageError, friendly_v0
-from tests.released import stored
+from tests.released import stored, stored_v2
 from tests.released.golden import SAMPLES
 from tests.released.test_episodes import advance
 
@@ -25,11 +25,13 @@ def test_a_version_1_pickle_continues_the_golden_trajectory(name):
     assert stored.go_on(envs) == expected
 
 
-@pytest.mark.parametrize("version", [1])
-@pytest.mark.parametrize("name", stored.CASES)
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [(name, k + 1) for k, made in enumerate((stored, stored_v2)) for name in made.CASES],
+)
 def test_everything_that_was_stored_goes_on_as_it_would_have(name, version):
     pickled, expected = sample(f"stored-v{version}.pickle")[name]
-    _, go_on = stored.CASES[name]
+    _, go_on = stored_v2.CASES[name]
     assert go_on(pickle.loads(pickled)) == expected
 
 

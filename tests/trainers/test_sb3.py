@@ -95,6 +95,12 @@ def test_a_version_1_pickle_goes_on_as_it_would_have():
         assert golden.digest((*arrays, infos)) == digest  # that release had infos only at the ends
 
 
+def test_a_version_2_pickle_goes_on_as_it_would_have():
+    pickled, expected = pickle.loads((golden.SAMPLES / "sb3-v2.pickle").read_bytes())
+    env = pickle.loads(pickled)
+    assert [golden.digest(env.step(golden.actions(k, 20))) for k in range(40)] == expected
+
+
 def calls_of_a_vec_env(env):
     """Every call of SB3's `VecEnv`, and what it gave."""
 
