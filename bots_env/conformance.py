@@ -15,6 +15,8 @@ from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.states import WORLD
+from bots_env.scenarios.view import state_size
 
 _WORLDS = 3
 
@@ -50,6 +52,7 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
 
     batch = Simulation(scenario, _WORLDS)
     batch.reset(0)
+    _check_state_kernel(batch)
     first = _play_and_check(batch, actions)
 
     batch.reset(0)
@@ -115,6 +118,21 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
             _expect(overlap == (-1, -1), f"solid discs must not overlap, but {overlap} do")
             _expect(states.contains(simulation.world[w].state()), "the state must lie in [-1, 1]")
     return np.array(trace)
+
+
+def _check_state_kernel(simulation: Simulation) -> None:
+    """It gets room to spare here, so this comes before anything else calls it."""
+    view, sizes = simulation.world, list(simulation.settings.teams.values())
+    size, first = state_size(view), simulation.worlds._replace(active=np.arange(1))
+    for viewer in (WORLD, *(sum(sizes[:k]) for k in np.flatnonzero(sizes))):
+        room = np.full(16 * size, np.nan, np.float32)
+        view.write_state(
+            first, simulation.state, simulation.record, viewer, room[:size].reshape(1, -1)
+        )
+        _expect(
+            (abs(room[:size]) <= 1).all() and np.isnan(room[size:]).all(),
+            "write_state must write just the numbers of state_shapes, each in [-1, 1]",
+        )
 
 
 def _state(simulation: Simulation, which: slice) -> list[Any]:

@@ -16,7 +16,7 @@ default_role = "code"
 autodoc_default_options = {"members": True, "inherited-members": "object,tuple,BaseException"}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_mock_imports = ["stable_baselines3"]
+autodoc_mock_imports = ["benchmarl", "skrl", "stable_baselines3", "tensordict", "torch", "torchrl"]
 
 html_theme = "furo"
 html_show_copyright = False

@@ -25,11 +25,14 @@ SHORTER = {
 
 
 def needs_trainers(page):
-    return page.name == "training.md"
+    return page.name in ("training.md", "trainers.md", "self-play.md")
 
 
-def run_page(page, folder, monkeypatch):
-    """Run a page's blocks in order, in one namespace. Returns how many there were."""
+def run_page(page, folder, monkeypatch, benchmarl=False):
+    """Run a page's blocks in order, in one namespace. Returns how many there were.
+
+    BenchMARL has an environment of its own, so either its blocks are run or all the others.
+    """
     (folder / "docs/images").mkdir(parents=True)
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [str(folder), str(ROOT), *sys.path])
@@ -40,6 +43,7 @@ def run_page(page, folder, monkeypatch):
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     monkeypatch.setattr(registry, "_games", dict(registry._games))
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text("utf-8"))
+    blocks = [block for block in blocks if ("benchmarl" in block[1]) == benchmarl]
     namespace = {}
     for language, code in blocks:
         assert language in ("python", "bash", "text"), f"a block of {language!r} would go unrun"
@@ -64,3 +68,4 @@ def run_command(program, *arguments):
         project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
         extras = re.fullmatch(r"\.(?:\[(.*)\])?", arguments[1])[1]
         assert not extras or set(extras.split(",")) <= set(project["optional-dependencies"])
+        assert all(tested in (ROOT / "Makefile").read_text("utf-8") for tested in arguments[2:])

@@ -13,7 +13,7 @@ PUBLIC = re.findall(r"automodule:: (\S+)", (ROOT / "docs/reference.rst").read_te
 
 
 def names_of(module):
-    """From its source, for one of them imports torch."""
+    """From its source, for the adapters import torch."""
     source = importlib.util.find_spec(module).loader.get_source(module)
     return ast.literal_eval(re.search(r"(?s)__all__ = (\[.*?\])", source)[1])
 
@@ -26,7 +26,7 @@ def test_the_baselines_import_only_names_that_the_reference_lists():
                 assert {alias.name for alias in node.names} <= {*names_of(node.module)}, path
 
 
-@pytest.mark.parametrize("name", [name for name in PUBLIC if not name.endswith("sb3")])
+@pytest.mark.parametrize("name", [name for name in PUBLIC if ".adapters." not in name])
 def test_every_public_class_and_function_has_a_docstring(name):
     module = importlib.import_module(name)
     things = {name: inspect.unwrap(getattr(module, name)) for name in module.__all__}

@@ -6,7 +6,7 @@ from PIL import Image
 
 import bots_env
 from bots_env import check_scenario, watch
-from bots_env.authoring import kernel
+from bots_env.authoring import WorldView, kernel
 from docs import kicker
 from docs.kicker import Kicker, KickerGame, kicker_v0
 from tests.adapters.test_pettingzoo import suite
@@ -71,6 +71,10 @@ def peeks_at_world_0(worlds, game, settings):
         worlds.rewards[w, 0] = worlds.discs[0, 0].x
 
 
+def declaring(*shapes):
+    return {"view_type": type("View", (WorldView,), {"state_shapes": lambda self: shapes})}
+
+
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -80,6 +84,8 @@ def peeks_at_world_0(worlds, game, settings):
         ({"observe": observes_too_little}, "write every number"),
         ({"conclude": stacks_discs}, "must not overlap"),
         ({"conclude": peeks_at_world_0}, "the same alone"),
+        (declaring((100,)), "write_state must"),
+        (declaring((200,)), "write_state must"),
     ],
 )
 def test_check_scenario_names_the_broken_rule(fault, message):

@@ -89,7 +89,7 @@ class BotsTask(TaskClass):  # type: ignore[misc]
     def observation_spec(self, env: Any) -> Composite:
         return _of_groups(env, "observation")
 
-    def info_spec(self, env: Any) -> Composite | None:
+    def info_spec(self, env: Any) -> "Composite | None":
         spec = _of_groups(env, "info")
         return None if spec.is_empty() else spec
 
@@ -120,7 +120,7 @@ def _of_groups(env: Any, name: str) -> Composite:
 
 def trained(
     settings: Settings,
-    experiment: Experiment | str | os.PathLike[str],
+    experiment: "Experiment | str | os.PathLike[str]",
     group: str | None = None,
     deterministic: bool = False,
 ) -> Recurrent:
