@@ -53,7 +53,7 @@ def task(game: Any, **arguments: Any) -> "BotsTask":
 
 
 class BotsTask(TaskClass):  # type: ignore[misc]
-    """What `task` makes. Its `config` has the arguments, and its environments are `TorchRLEnv`s."""
+    """What `task` makes. Its `config` has the arguments, and each environment is a `TorchRLEnv`."""
 
     def __init__(self, game: type[Scenario[Any]], config: dict[str, Any]) -> None:
         super().__init__(game.name, config)
