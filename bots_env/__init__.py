@@ -1,6 +1,6 @@
-"""Multi-agent disc worlds: the games Friendly and Gatherers from Erik Rasmussen's Applet Bots."""
+"""Multi-agent disc worlds: Friendly, Gatherers and Tag, from Erik Rasmussen's Applet Bots."""
 
-from bots_env import friendly_v0, gatherers_v0
+from bots_env import friendly_v0, gatherers_v0, tag_v0
 from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import BatchEnv
@@ -13,7 +13,14 @@ from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.seating import Bots
 from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyView
-from bots_env.scenarios.gatherers import GatherersGame, GatherersSettings, GatherersView
+from bots_env.scenarios.gatherers import (
+    GatherersGame,
+    GatherersSettings,
+    GatherersState,
+    GatherersView,
+)
+from bots_env.scenarios.tag import TagGame, TagSettings, TagView
+from bots_env.scenarios.variation import Between
 from bots_env.viewer import watch
 
 __version__ = "0.2.0"
@@ -21,17 +28,22 @@ __version__ = "0.2.0"
 __all__ = [
     "AECEnv",
     "BatchEnv",
+    "Between",
     "Bots",
     "FriendlyGame",
     "FriendlySettings",
     "FriendlyView",
     "GatherersGame",
     "GatherersSettings",
+    "GatherersState",
     "GatherersView",
     "ParallelEnv",
     "PolicySpec",
     "Pool",
     "Recurrent",
+    "TagGame",
+    "TagSettings",
+    "TagView",
     "UsageError",
     "__version__",
     "check_scenario",
@@ -39,9 +51,11 @@ __all__ = [
     "friendly_v0",
     "gatherers_v0",
     "policy_names",
+    "tag_v0",
     "tournament",
     "watch",
 ]
 
 friendly_v0.entries.register("bots")
 gatherers_v0.entries.register("bots")
+tag_v0.entries.register("bots")

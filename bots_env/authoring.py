@@ -4,29 +4,49 @@ from bots_env.adapters.entries import Entries
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.conformance import check_scenario
+from bots_env.errors import UsageError
 from bots_env.physics.grid import index
+from bots_env.physics.motion import limit_speed
 from bots_env.physics.sight import look
 from bots_env.physics.streams import below, random_direction, uniform
 from bots_env.physics.vectors import length, unit
-from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+from bots_env.physics.worlds import AX, AY, INTERACT, NO_DISC, Worlds
 from bots_env.policies.actions import Action
 from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.moves import COAST, towards, wander
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
 from bots_env.scenarios.scenario import Outcome, Scenario
-from bots_env.scenarios.scene import Scene, Score, Zone
-from bots_env.scenarios.senses import position, sees, sense_disc, sense_selves, vector, velocity
-from bots_env.scenarios.settings import Settings, setting
+from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene, Score, Zone
+from bots_env.scenarios.senses import (
+    NO_SLOT,
+    position,
+    sees,
+    sense_disc,
+    sense_selves,
+    vector,
+    velocity,
+)
+from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Settings, setting
 from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
 
 __all__ = [
     "AX",
     "AY",
+    "BLUE",
     "COAST",
+    "GREY",
     "INTERACT",
+    "MAX_DISCS",
+    "MAX_SLOTS",
+    "NO_DISC",
+    "NO_SLOT",
+    "ORANGE",
+    "RED",
     "SLOT_SIZE",
+    "WHITE",
     "WORLD",
+    "YELLOW",
     "Action",
     "Array",
     "CompiledPolicy",
@@ -40,6 +60,7 @@ __all__ = [
     "Scene",
     "Score",
     "Settings",
+    "UsageError",
     "WorldView",
     "Worlds",
     "Zone",
@@ -49,6 +70,7 @@ __all__ = [
     "index",
     "kernel",
     "length",
+    "limit_speed",
     "look",
     "position",
     "random_direction",

@@ -1,5 +1,7 @@
 """`check_scenario`: whether a game keeps the contract that the rest of the package relies on."""
 
+import contextlib
+import dataclasses
 import pickle
 import re
 from typing import Any
@@ -9,7 +11,8 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.spaces import make_state_space
+from bots_env.batch.varying import checked_vary
+from bots_env.errors import UsageError
 from bots_env.evaluation.results import read_outcome
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
@@ -81,6 +84,59 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
     Display("rgb_array").render(scenario, alone.world, 0)
     read_outcome(scenario, batch.world, 0)
+    if scenario.can_vary:
+        _check_varying(scenario, actions)
+
+
+def _check_varying(scenario: Scenario[Any], actions: Array) -> None:
+    """The last world draws other settings than the rest, and then smaller counts."""
+    plain, last = scenario.settings, np.arange(_WORLDS) == _WORLDS - 1
+    others, counts = _nearby_settings(scenario)
+    batch = Simulation(scenario, _WORLDS)
+    batch.reset(0)
+    batch.vary = others
+    batch.reset(0, {"reset_mask": last})
+    values = dataclasses.asdict(plain) | {name: value for name, (value,) in others.items()}
+    alone = Simulation(type(scenario)(**values))
+    alone.reset(_WORLDS - 1)
+    _expect(
+        np.array_equal(_play(batch, actions)[:, last], _play(alone, actions[:, last])),
+        "with can_vary, a world must play as a plain one with its settings does: read settings[w] "
+        "and worlds.arena[w], not [0]",
+    )
+    batch.vary = counts
+    batch.reset(0)
+    trace, discs = _play(batch, actions), batch.worlds.discs
+    absent = ~discs["present"]
+    _expect(
+        np.isfinite(trace).all()
+        and not (discs["solid"] | discs["collided"])[absent].any()
+        and not batch.worlds.events[absent[:, : plain.n_seats]].any(),
+        "with can_vary, a disc that is not `present` must take no part",
+    )
+
+
+def _nearby_settings(scenario: Scenario[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Two values of `vary` that change all they can: one the counts, and one all else."""
+    others: dict[str, Any] = {}
+    counts: dict[str, Any] = {}
+    for field in dataclasses.fields(scenario.settings):
+        name, value = field.name, getattr(scenario.settings, field.name)
+        if field.metadata["optional"]:
+            continue
+        if field.metadata["choices"] or isinstance(value, bool):
+            tried = [
+                other for other in field.metadata["choices"] or (True, False) if other != value
+            ]
+        else:
+            tried = [value - 1, value + 1] if isinstance(value, int) else [value * 0.9, value + 0.5]
+        for other in (other for other in tried if other != value):
+            with contextlib.suppress(UsageError):
+                own = counts if checked_vary(scenario, {name: [other]})[1].counts else others
+                checked_vary(scenario, own | {name: [other]})
+                own[name] = [other]
+                break
+    return others, counts
 
 
 def _play(simulation: Simulation, actions: Array) -> Array:
@@ -101,7 +157,7 @@ def _advance(simulation: Simulation, actions: Array) -> Array:
 def _play_and_check(simulation: Simulation, actions: Array) -> Array:
     worlds, scenario, settings = simulation.worlds, simulation.scenario, simulation.settings
     low, high = settings.layout.bounds()
-    states, trace = make_state_space(scenario), []
+    states, trace = simulation.state_space, []
     for each in actions:
         trace.append(_advance(simulation, each))
         seen, before = (
@@ -114,7 +170,7 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
         _expect(((low <= seen) & (seen <= high)).all(), "observations must lie within the layout")
         _expect(np.isfinite(trace[-1]).all(), "rewards and measures must be finite")
         for w in range(_WORLDS):
-            overlap = find_overlap(worlds.arena, worlds.grid, worlds.discs[w])
+            overlap = find_overlap(worlds.arena[w:], worlds.grid, worlds.discs[w])
             _expect(overlap == (-1, -1), f"solid discs must not overlap, but {overlap} do")
             _expect(states.contains(simulation.world[w].state()), "the state must lie in [-1, 1]")
     return np.array(trace)
@@ -137,7 +193,7 @@ def _check_state_kernel(simulation: Simulation) -> None:
 
 def _state(simulation: Simulation, which: slice) -> list[Any]:
     arrays = storage.state_arrays(simulation.worlds, simulation.state).values()
-    return [array[which].tolist() for array in arrays]
+    return [array[which].tobytes() for array in arrays]
 
 
 def _expect(holds: Any, rule: str) -> None:

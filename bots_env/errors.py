@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 __all__ = [
     "FixedError",
+    "KernelError",
     "NoWorldError",
     "OrderError",
     "PolicyError",
@@ -40,8 +41,16 @@ class FixedError(UsageError, AttributeError):
     """An attribute was assigned that cannot be changed."""
 
 
+class KernelError(UsageError):
+    """A user's kernel cannot be compiled. `cause` says where and why; numba's error is chained."""
+
+    def __init__(self, what: str, cause: str = "") -> None:
+        super().__init__(f"{what}\n{cause}" if cause else what)
+        self.cause = cause
+
+
 class PolicyError(UsageError):
-    """A user's policy raised an exception, which is this one's `__cause__`."""
+    """A user's policy or module raised an exception, which is this one's `__cause__`."""
 
     def __init__(self, what: str, cause: Exception | None = None) -> None:
         if cause is not None:

@@ -1,9 +1,11 @@
 """Every game by its name and id. `Entries.register` adds one, ours or a user's."""
 
+import dataclasses
 import re
 from typing import Any, TypeAlias
 
-from bots_env.errors import UsageError, unknown
+from bots_env.errors import UsageError, UsageTypeError, unknown
+from bots_env.importing import import_attribute
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
 
@@ -34,24 +36,49 @@ def find_game(game: Any) -> Game:
 
     Args:
         game: A registered game's id ("bots/gatherers_v0"), name ("gatherers_v0") or short name
-            ("gatherers"); a game's module or `Entries`; or the class, registered or not.
+            ("gatherers"); a game's module or `Entries`; or the class, registered or not, which may
+            be named as "module:Class" or "path.py:Class".
 
     Raises:
         UsageError: No game has that name, or several do. The names of ours always mean ours.
     """
-    entries = getattr(game, "entries", game)
-    found = game if isinstance(game, type) else getattr(entries, "game", None)
-    if isinstance(found, type) and issubclass(found, Scenario):
+    if isinstance(game, str) and ":" in game:
+        if found := _as_game(imported := import_attribute(game, "game")):
+            return found
+        raise UsageTypeError(
+            f"The game {game!r} must be a subclass of Scenario, not {imported!r:.80}."
+        )
+    if isinstance(game, str) and game.endswith(".py"):
+        raise UsageError(f"Say what in {game} is the game, as in {game}:MyGame.")
+    if found := _as_game(game):
         return found
     ids = [key for key, known in _games.items() if game in (key, known.name, _short_name(known))]
     ids = [key for key in ids if key.startswith(f"{OUR_NAMESPACE}/")] or ids
     if not ids:
-        raise UsageError(unknown("game", game, game_names()))
+        raise UsageError(f"{unknown('game', game, game_names())} Or module:Class.")
     if len({_games[key] for key in ids}) > 1:
         raise UsageError(
             f"Several games are called {game!r}; name one by its id: {', '.join(ids)}."
         )
     return _games[ids[0]]
+
+
+def _as_game(given: Any) -> Game | None:
+    entries = getattr(given, "entries", given)
+    found = given if isinstance(given, type) else getattr(entries, "game", None)
+    return found if isinstance(found, type) and issubclass(found, Scenario) else None
+
+
+def setting_names(game: Game) -> set[str]:
+    return {field.name for field in dataclasses.fields(game.settings_type)}
+
+
+def make_scenario(game: Any, vary: Any, settings: dict[str, Any]) -> tuple[Scenario[Any], Any]:
+    """The game with its settings, and `vary`, unless a game for release 0.1 has such a setting."""
+    kind = find_game(game)
+    if vary is not None and "vary" in setting_names(kind):
+        return kind(**settings, vary=vary), None
+    return kind(**settings), vary
 
 
 def environment_id(game: Game) -> str:

@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from bots_baselines.scripted.friendly import Friendly
     from bots_baselines.scripted.gatherer import Gatherer
     from bots_baselines.scripted.raider import Raider
+    from bots_baselines.scripted.tagger import Tagger
     from bots_baselines.scripted.trivial import Idle, Random
 
-__all__ = ["Friendly", "Gatherer", "Idle", "Learned", "Raider", "Random"]
+__all__ = ["Friendly", "Gatherer", "Idle", "Learned", "Raider", "Random", "Tagger"]
 
 _MODULES = {
     "Friendly": "scripted.friendly",
@@ -19,6 +20,7 @@ _MODULES = {
     "Learned": "learned",
     "Raider": "scripted.raider",
     "Random": "scripted.trivial",
+    "Tagger": "scripted.tagger",
 }
 
 

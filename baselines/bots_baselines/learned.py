@@ -97,7 +97,7 @@ class Learned(CompiledPolicy):
         network = PolicyFile.load(_shipped_for(settings) if file is None else file, settings)
         layers = zip(network.biases, network.weights, strict=True)
         self._parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
-        self._widths = np.array([settings.layout.size, *map(len, network.biases)])
+        self._widths = np.array([len(network.weights[0]), *map(len, network.biases)])
         self._spread = network.spread
 
     @property

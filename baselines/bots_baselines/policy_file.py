@@ -109,12 +109,15 @@ class PolicyFile:
         ids = _ids_of(settings)
         if self.environment_id not in ids:
             raise UsageError(f"plays {self.environment_id}, not {ids[0]}")
-        if self.layout != _layout_of(settings):
+        slices = {name: slice(*ends) for name, ends in self.layout.items()}
+        if not settings.layout.serves(slices):
+            if missing := [name for name in slices if name not in settings.layout.slices]:
+                raise UsageError(f"observes {', '.join(missing)}, which this environment lacks")
             raise UsageError(
                 f"was trained on another observation layout (slots={self.settings.get('slots')}) "
                 f"than this environment's (slots={getattr(settings, 'slots', None)})"
             )
-        width = settings.layout.size
+        width = max(place.stop for place in slices.values())
         for k, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
             if biases.ndim != 1 or not len(biases) or weights.shape != (width, len(biases)):
                 raise ValueError(f"layer {k} has shape {weights.shape} but {width} inputs")

@@ -97,7 +97,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
     def observe(self, agent: str) -> Any:
         """The agent's observation (D,), from when all last moved."""
         self._check_started()
-        self._inner.check_agent(agent)
+        self._inner.check_present(agent)
         return super().observe(agent)
 
     def last(self, observe: bool = True) -> Any:

@@ -41,11 +41,11 @@ def task(game: Any, **arguments: Any) -> "BotsTask":
 
     Args:
         game: A registered game's name or id, such as "gatherers"; or a game's class.
-        **arguments: The game's settings, and `bots`, `hold`, `stats` and `threads`. Unless
+        **arguments: The game's settings, and `bots`, `hold`, `vary`, `stats` and `threads`. Unless
             `continuous_actions` is among them, the algorithm chooses the kind of action.
 
     Raises:
-        UsageError: An argument is bad, or an episode has no limit.
+        UsageError: An argument is bad, an episode has no limit, or an agent may be absent.
     """
     made = BotsTask(find_game(game), arguments)
     made.max_steps(made.get_env_fun(1, arguments.get("continuous_actions", True), None, "cpu")())
@@ -66,7 +66,13 @@ class BotsTask(TaskClass):  # type: ignore[misc]
             raise UsageError(f"A task takes no {name}: BenchMARL's {_BENCHMARLS[name]} decides it.")
         make = Entries(self.game).batch_env
         arguments = self.config | {"continuous_actions": continuous_actions}
-        return lambda: TorchRLEnv(make(num_envs, **arguments), seed, device)
+
+        def make_env() -> TorchRLEnv:
+            env = TorchRLEnv(make(num_envs, **arguments), seed, device)
+            env.refuse_absence("BenchMARL")
+            return env
+
+        return make_env
 
     def supports_continuous_actions(self) -> bool:
         return bool(self.config.get("continuous_actions", True))
@@ -140,7 +146,7 @@ def trained(
     group = group or next(iter(experiment.group_map))
     if group not in experiment.group_map:
         raise UsageError(unknown("group", group, experiment.group_map))
-    if experiment.test_env.batch.layout.slices != settings.layout.slices:
+    if not settings.layout.serves(experiment.test_env.batch.layout.slices):
         raise UsageError("This policy was trained on another game or another number of slots.")
     actor = _Actor(experiment, group, deterministic, settings)
     return Recurrent(actor, actor.size)
@@ -170,10 +176,11 @@ class _Actor:
         self.name, self._group, self._hold = experiment.algorithm_name, group, env.batch.hold
         self._policy = experiment.algorithm.get_policy_for_loss(group)
         self._n_agents, self._device = len(experiment.group_map[group]), env.device
+        self.observation_size = env.batch.layout.size
         self._shares_weights = experiment.config.share_policy_params
         self._mode = ExplorationType.DETERMINISTIC if deterministic else ExplorationType.RANDOM
         specs = env.full_observation_spec_unbatched[group].items(True, True)
-        own = ("observation", "info")
+        own = ("observation", "info", "mask")
         self._hidden = {k: s.shape[1:] for k, s in specs if np.ravel(k)[0] not in own}
         self.size = self._ACTION.stop + sum(map(math.prod, self._hidden.values()))
 

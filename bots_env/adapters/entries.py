@@ -1,6 +1,5 @@
 """The entries of a game's versioned module, such as `gatherers_v0`."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -13,14 +12,11 @@ from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import Autoreset, BatchEnv
 from bots_env.batch.reports import StateChoice
 from bots_env.policies.seating import Bots
-from bots_env.registry import add_game
+from bots_env.registry import add_game, setting_names
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Vary
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def setting_names(game: type[Scenario[Any]]) -> set[str]:
-    return {field.name for field in dataclasses.fields(game.settings_type)}
 
 
 def _settings_first(make: F) -> F:
@@ -52,10 +48,11 @@ class Entries:
         render_mode: str | None = None,
         bots: Bots | None = None,
         hold: int = 1,
+        vary: Vary = None,
         **settings: Any,
     ) -> ParallelEnv:
         """A PettingZoo parallel environment; see `ParallelEnv` for the arguments."""
-        return ParallelEnv(self.game(**settings), render_mode, bots, hold=hold)
+        return ParallelEnv(self.game(**settings), render_mode, bots, hold=hold, vary=vary)
 
     def env(
         self, *, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
@@ -78,6 +75,7 @@ class Entries:
         state: StateChoice = False,
         stats: bool = False,
         render_mode: str | None = None,
+        vary: Vary = None,
         **settings: Any,
     ) -> BatchEnv:
         """Many worlds as arrays; see `BatchEnv` for the arguments."""
@@ -92,6 +90,7 @@ class Entries:
             state=state,
             stats=stats,
             render_mode=render_mode,
+            vary=vary,
         )
 
     def register(self, namespace: str) -> None:

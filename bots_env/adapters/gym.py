@@ -9,9 +9,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from bots_env.adapters.entries import setting_names
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.adapters.rows import by_agent, row_attribute
+from bots_env.adapters.rows import by_agent, pop_presence, refuse_absence, row_attribute
 from bots_env.adapters.seeding import Seeded
 from bots_env.arrays import Array
 from bots_env.batch.env import Autoreset, BatchEnv
@@ -20,6 +19,7 @@ from bots_env.batch.guards import atomic
 from bots_env.errors import UsageError, unknown
 from bots_env.policies.actions import as_numbers
 from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
+from bots_env.registry import setting_names
 from bots_env.render.display import RENDER_FPS, RENDER_MODES
 from bots_env.scenarios.scenario import Scenario
 
@@ -30,10 +30,12 @@ _AUTORESET: dict[AutoresetMode, Autoreset] = {
 }
 
 
-def _scenario_and_hold(game: str, arguments: dict[str, Any]) -> tuple[Scenario[Any], int]:
+def _split(game: str, arguments: dict[str, Any]) -> tuple[Scenario[Any], dict[str, Any]]:
+    """The game with its settings, and the arguments that are not settings."""
     kind = pkgutil.resolve_name(game)
-    hold = 1 if "hold" in setting_names(kind) else arguments.pop("hold", 1)
-    return kind(**arguments), hold
+    names = arguments.keys() & {"hold", "vary"} - setting_names(kind)
+    others = {name: arguments.pop(name) for name in names}
+    return kind(**arguments), others
 
 
 def _autoreset_of(mode: Any) -> Autoreset:
@@ -61,7 +63,7 @@ def _one_learner(scenario: Scenario[Any], bots: Bots | None) -> Bots:
 class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
     """`gymnasium.make` builds this. `game` is a scenario class, as `module:attribute`.
 
-    The keyword arguments are `hold` and the game's settings.
+    The keyword arguments are `hold`, `vary` and the game's settings.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -73,9 +75,9 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
     def __init__(
         self, game: str, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
     ) -> None:
-        scenario, hold = _scenario_and_hold(game, settings)
+        scenario, others = _split(game, settings)
         seated = _one_learner(scenario, bots)
-        GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated, hold=hold))
+        GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated, **others))
         self.observation_space = self._inner.observation_space(self.agent)
         self.action_space = self._inner.action_space(self.agent)
 
@@ -132,15 +134,15 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **settings: Any,
     ) -> None:
-        scenario, hold = _scenario_and_hold(game, settings)
+        scenario, others = _split(game, settings)
         batch = BatchEnv(
             scenario,
             num_envs,
             threads,
             bots=_one_learner(scenario, bots),
             autoreset=_autoreset_of(autoreset_mode),
-            hold=hold,
             render_mode=render_mode,
+            **others,
         )
         GymVectorEnv._restore(self, batch)
         self.single_observation_space = batch.single_observation_space
@@ -172,6 +174,7 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         return observations[:, 0], rewards[:, 0], terminated, truncated, infos
 
     def _info(self, of_batch: dict[str, Array], which: Any) -> dict[str, Any]:
+        pop_presence(of_batch)
         info: dict[str, Any] = {}
         for name, values in of_batch.items():
             mask = np.full(self.num_envs, True if which is None else which)
@@ -212,6 +215,7 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         batch.metadata["autoreset_mode"] = AutoresetMode[batch.autoreset.upper()]
         self._inner, self.metadata = batch, batch.metadata
         vars(self)["num_envs"] = batch.num_worlds
+        refuse_absence(batch, self, "Gymnasium")
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         simulation = attributes.pop("_simulation")

@@ -4,7 +4,8 @@ It stands beside `BatchEnv`, not on it: the batch's arrays on the way would cost
 its speed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -22,6 +23,7 @@ from bots_env.policies.actions import checked_hold, make_action_space, read_acti
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Vary
 
 _MAPPINGS = (dict, Mapping)  # the first is quicker to test
 
@@ -36,11 +38,13 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         render_mode: None, "rgb_array" or "human".
         bots: From a team or a seat to the policy that plays it, which is then not an agent.
         hold: The cycles for which each action lasts, whose rewards are summed.
+        vary: From a setting to a `Between` or a list, from which it is drawn for each episode.
+            An agent who is absent is not in `agents`, and an action for it is ignored.
     """
 
     _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
     _own_attributes = (
-        *("agents", "_agents", "_listed", "_in_order", "_last_infos"),
+        *("agents", "_agents", "_playing", "_listed", "_in_order", "_last_infos"),
         *("_observation_spaces", "_action_spaces"),
     )
 
@@ -51,9 +55,11 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         bots: Bots | None = None,
         *,
         hold: int = 1,
+        vary: Vary = None,
     ) -> None:
         display, hold = Display(render_mode), checked_hold(hold)
-        ParallelEnv._restore(self, Simulation(scenario, bots=bots), display, None, {}, {}, hold)
+        simulation = Simulation(scenario, bots=bots, vary=vary)
+        ParallelEnv._restore(self, simulation, display, None, {}, {}, hold)
         self.metadata["is_parallelizable"] = True
 
     @property
@@ -63,7 +69,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
 
     @property
     def agents(self) -> list[str]:
-        """All of `possible_agents` while an episode is running, and else none."""
+        """Those of `possible_agents` who play in the running episode; none between episodes."""
         return self._listed if self._inner.started and not self._inner.n_finished else []
 
     # Spaces are made on demand: a large world has 100,000 agents, each with its own to seed.
@@ -106,8 +112,23 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             UsageError: The seed or the options are bad. Nothing has changed.
         """
         self._seeded_reset(self._reset, seed, options)
-        self._listed, self._last_infos = list(self._agents), (None, [])
-        return dict(zip(self._agents, self._inner.observations.hand_out()[0])), self._infos()
+        self._follow_start()
+        seen = dict(zip(self._agents, self._inner.observations.hand_out()[0]))
+        return self._of_playing(seen), self._infos()
+
+    def _follow_start(self) -> None:
+        simulation, agents = self._inner, self._agents
+        self._playing, self._last_infos = agents, (None, [])
+        self._in_order: Callable[[Any], Any] = itemgetter(*agents) if len(agents) > 1 else _values
+        if (absent := simulation.absent()) is not None:
+            pairs = zip(agents, simulation.of_learners(absent)[0].tolist(), strict=True)
+            self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
+            nothing = (0.0, 0.0, 0.0) if self.settings.continuous_actions else 0
+            self._in_order = partial(_filled, agents, self._playing, nothing)
+        self._listed = list(self._playing)
+
+    def _of_playing(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {agent: values[agent] for agent in self._playing}
 
     @atomic
     def step(
@@ -125,12 +146,12 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         Raises:
             UsageError: An action is bad or missing, or no episode is running. Nothing has changed.
         """
-        agents, simulation = self._agents, self._inner
+        agents, playing, simulation = self._agents, self._playing, self._inner
         if simulation.n_finished or not simulation.started:
             if simulation.started and agents and isinstance(actions, Mapping) and not actions:
                 return {}, {}, {}, {}, {}
             self.check_running()
-        if not isinstance(actions, _MAPPINGS) or actions.keys() != agents.keys():
+        if not isinstance(actions, _MAPPINGS) or actions.keys() != playing.keys():
             actions = dict(actions) if hasattr(actions, "keys") else actions
             self._check_each(actions)
         fps = self._display.check(self.metadata)
@@ -142,12 +163,14 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         if fps:
             self._follow(fps)
 
-        terminations, truncations = agents.copy(), agents.copy()
+        terminations, truncations = playing.copy(), playing.copy()
         if simulation.n_finished:
-            terminations = dict.fromkeys(agents, simulation.terminated.item())
-            truncations = dict.fromkeys(agents, simulation.truncated.item())
+            terminations = dict.fromkeys(playing, simulation.terminated.item())
+            truncations = dict.fromkeys(playing, simulation.truncated.item())
         observations = dict(zip(agents, simulation.observations.hand_out()[0]))
         rewards = dict(zip(agents, simulation.of_learners(earned).tolist()[0]))
+        if playing is not agents:
+            observations, rewards = self._of_playing(observations), self._of_playing(rewards)
         return observations, rewards, terminations, truncations, self._infos()
 
     def _infos(self) -> Infos:
@@ -158,7 +181,8 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             names, rows = simulation.scenario.measures, measures[0].tolist()
             for name, drawn in simulation.seating.draws().items():
                 names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
-            infos = [(agent, dict(zip(names, row))) for agent, row in zip(self._agents, rows)]
+            pairs, playing = zip(self._agents, rows), self._playing
+            infos = [(agent, dict(zip(names, row))) for agent, row in pairs if agent in playing]
             self._last_infos = measures.tobytes(), infos
         return {agent: info.copy() for agent, info in self._last_infos[1]}
 
@@ -176,6 +200,12 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             raise UsageError(f"{agent} is played by a bot, so it is not one of the agents.")
         raise UsageError(unknown("agent", agent, self._agents))
 
+    def check_present(self, agent: str) -> None:
+        """Raise `UsageError` unless this is one of the agents, and plays in the last episode."""
+        self.check_agent(agent)
+        if agent not in self._playing:
+            raise UsageError(f"{agent} is absent from this episode, as its team's size varies.")
+
     def check_action(self, agent: str, action: Any) -> None:
         """Raise the `UsageError` that `step` would for this one action."""
         source = f"The action of {agent}"
@@ -187,7 +217,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             raise UsageTypeError(f"step() takes a dict from agent to action, not {kind}.")
         for agent in actions:
             self.check_agent(agent)
-        for agent in self._agents:
+        for agent in self._playing:
             if agent not in actions:
                 raise UsageError(f"The action of {agent} is missing; every agent must act.")
             self.check_action(agent, actions[agent])
@@ -214,9 +244,9 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         self._adopt(simulation, display, metadata, hold)
         self._observation_spaces, self._action_spaces = observation_spaces, action_spaces
         self._agents = dict.fromkeys(simulation.seating.agents, False)  # also the usual end flags
-        self._listed, self.__dict__["possible_agents"] = list(self._agents), list(self._agents)
-        self._last_infos = (None, [])
-        self._in_order = itemgetter(*self._agents) if len(self._agents) > 1 else _values
+        self.__dict__["possible_agents"] = list(self._agents)
+        self._follow_start()
+        self.object_to_absence(self, partial(_needs_an_agent, len(self._agents)))
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         del attributes["_running"], attributes["render_mode"]
@@ -226,3 +256,13 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
 
 def _values(actions: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(actions.values())
+
+
+def _filled(
+    agents: Iterable[str], playing: Mapping[str, Any], nothing: Any, actions: Mapping[str, Any]
+) -> list[Any]:
+    return [actions[agent] if agent in playing else nothing for agent in agents]
+
+
+def _needs_an_agent(n_agents: int, absent: list[str]) -> str:
+    return "the environment needs an agent in every episode." * (len(absent) == n_agents)

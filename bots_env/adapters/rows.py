@@ -18,6 +18,7 @@ def by_agent(name: str, values: Array, n_agents: int) -> Array:
 def rows_of(info: dict[str, Array], batch: BatchEnv) -> list[dict[str, Any]]:
     """A batch's info as a dict for each row, of plain numbers and any states."""
     n_agents = len(batch.possible_agents)
+    pop_presence(info)
     rows: list[dict[str, Any]] = [{} for _ in range(batch.num_worlds * n_agents)]
     for name, given in info.items():
         values = by_agent(name, given, n_agents)
@@ -43,3 +44,17 @@ def row_attribute(batch: BatchEnv, world: int, agent: str, name: str) -> Any:
         case "np_random_seed":
             return batch.world[world].seed
     return getattr(batch, name)
+
+
+def pop_presence(info: dict[str, Array]) -> Array | None:
+    """Take out of a batch's info what it says of who plays. Returns `present`, if there is one."""
+    if "present" not in info or info["present"].dtype != bool:  # a measure may have that name
+        return None
+    info.pop("final_present", None)
+    return info.pop("present")
+
+
+def refuse_absence(batch: BatchEnv, adapter: Any, library: str) -> None:
+    """For a library that would learn from the zeros of an absent agent."""
+    advice = "Vary the sizes of teams that bots play, or make a TorchRLEnv of a varied batch."
+    batch.object_to_absence(adapter, lambda _: f"{library} cannot leave an agent out. {advice}")

@@ -10,13 +10,14 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import tile_images
 
-from bots_env.adapters.rows import row_attribute, rows_of
+from bots_env.adapters.rows import refuse_absence, row_attribute, rows_of
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.guards import Guarded, atomic
 from bots_env.errors import OrderError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.actions import as_numbers, checked_hold
+from bots_env.scenarios.variation import Variation, Vary
 
 __all__ = ["SB3Policy", "SB3VecEnv"]
 
@@ -47,6 +48,12 @@ class SB3Policy:
             raise UsageTypeError(f"SB3Policy takes a model, as from PPO.load, not {model!r:.80}.")
         self.name, self.deterministic = type(model).__name__, deterministic
         self.policy = getattr(model, "policy", model)  # which pickles, as a model may not
+
+    @property
+    def observation_size(self) -> int | None:
+        """D, as it was trained."""
+        shape = getattr(getattr(self.policy, "observation_space", None), "shape", None)
+        return shape[-1] if shape else None
 
     def __call__(self, observations: Array) -> Array:
         """From observations (..., D) to actions (..., 3), or (...) if discrete."""
@@ -125,6 +132,15 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     @max_cycles.setter
     def max_cycles(self, value: int | None) -> None:
         self.set_attr("max_cycles", value)
+
+    @property
+    def vary(self) -> Variation:
+        """That of the first batch. Assigning it sets that of all."""
+        return self.batches[0].vary
+
+    @vary.setter
+    def vary(self, ranges: Vary) -> None:
+        self.set_attr("vary", ranges)
 
     @property
     def render_mode(self) -> str | None:
@@ -253,7 +269,10 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
         """Assign an attribute of each batch concerned, all of whose rows `indices` must have."""
-        for batch in self._whole_batches(self._rows_at(indices), f"Assigning {attr_name}"):
+        batches = self._whole_batches(self._rows_at(indices), f"Assigning {attr_name}")
+        for batch in batches if attr_name == "vary" else ():
+            batch.check_vary(value)  # refuse before any batch has taken it
+        for batch in batches:
             setattr(batch, attr_name, value)
 
     def env_method(
@@ -297,6 +316,8 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         reset_infos: Any = None,
         metadata: Any = None,
     ) -> None:
+        for batch in batches:
+            refuse_absence(batch, self, "SB3")
         self._rows = [
             _Row(batch, world, agent)
             for batch in batches

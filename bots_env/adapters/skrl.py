@@ -10,7 +10,7 @@ from gymnasium import spaces
 from skrl import config
 from skrl.envs.wrappers.torch import MultiAgentEnvWrapper
 
-from bots_env.adapters.rows import by_agent
+from bots_env.adapters.rows import by_agent, pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
@@ -36,12 +36,13 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         device: Where the tensors go; by default skrl's choice. The worlds stay on the CPU.
 
     Raises:
-        UsageError: An argument is bad, or bots have every seat.
+        UsageError: An argument is bad, bots have every seat, or an agent may be absent.
     """
 
     def __init__(self, batch: BatchEnv, seed: int | None = None, device: Any = None) -> None:
         self._take(batch)
         super().__init__(batch)
+        self.refuse_absence("skrl")
         self._device = config.torch.parse_device(device)
         self._seed = whole_number("seed", config.torch.key if seed is None else seed, 0, MAX_SEED)
         self._is_seeded = False
@@ -134,6 +135,7 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         return np.stack(parts, axis=1) if is_continuous else np.hstack(parts)
 
     def _follow(self, observations: Array, info: dict[str, Array]) -> dict[str, Tensors]:
+        pop_presence(info)
         agents, state = self.batch.possible_agents, info.pop("state", None)
         state = self.batch.state() if state is None else state
         self._observations = self._split(observations)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from bots_env.adapters.rows import refuse_absence
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.guards import ARGUMENTS
 from bots_env.errors import FixedError, UsageError, UsageTypeError
+from bots_env.scenarios.variation import Variation
 
 
 def as_tensor(array: Array, device: Any) -> torch.Tensor:
@@ -26,6 +28,7 @@ class OnBatch:
     """A library's environment around `batch`, to which it passes on what is assigned for that."""
 
     batch: BatchEnv
+    _maskless = ""  # the library that it serves, if that cannot leave an agent out
 
     def _take(self, batch: BatchEnv) -> None:
         name = type(self).__name__
@@ -34,6 +37,21 @@ class OnBatch:
         if not batch.possible_agents:
             raise UsageError(f"{name} needs an agent, but bots have every seat.")
         vars(self)["batch"] = batch
+
+    def refuse_absence(self, library: str) -> None:
+        """From now on, in copies too, refuse a `vary` under which an agent may be absent."""
+        refuse_absence(self.batch, self, library)
+        self._maskless = library
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        getattr(super(), "__setstate__", vars(self).update)(state)
+        if self._maskless:
+            refuse_absence(self.batch, self, self._maskless)
+
+    @property
+    def vary(self) -> Variation:
+        """That of the batch. It can be assigned."""
+        return self.batch.vary
 
     @property
     def max_cycles(self) -> int | None:
@@ -50,7 +68,12 @@ class OnBatch:
         settings = dataclasses.fields(batch.settings) if batch else ()
         if name == "batch":
             raise FixedError(f"batch cannot be assigned: make a new {type(self).__name__}.")
-        if batch and name in (*ARGUMENTS, "render_mode", *(field.name for field in settings)):
+        if batch and name in (
+            *ARGUMENTS,
+            "render_mode",
+            "vary",
+            *(field.name for field in settings),
+        ):
             setattr(batch, name, value)
         else:
             super().__setattr__(name, value)

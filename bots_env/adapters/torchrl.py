@@ -9,6 +9,7 @@ from tensordict import TensorDict
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
+from bots_env.adapters.rows import pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
@@ -27,6 +28,7 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
     A group has `observation`, `action`, `reward` and `info`, and with `state="team"` its own
     `state`. The root has `state`, `done`, `terminated`, `truncated`, and any `info` of whole
     worlds. TorchRL restarts a finished world itself, so the batch's `autoreset` plays no part.
+    If a count varies when it is made, a group's `mask`, (W, agents), marks those who play.
 
     Args:
         batch: A game's `batch_env`.
@@ -45,6 +47,9 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
         ends = itertools.accumulate(map(len, self.group_map.values()), initial=0)
         places = itertools.starmap(slice, itertools.pairwise(ends))
         self._places = dict(zip(self.group_map, places, strict=True))
+        self._has_mask = pop_presence(batch.blank_info()) is not None
+        if not self._has_mask:
+            self.refuse_absence("a TorchRLEnv that was made before any count varied")
         self._set_seed(seed)
         self._make_specs()
 
@@ -59,6 +64,8 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
             size = (*shape, len(low))
             seen = Bounded(low.expand(size), high.expand(size), size, dtype=torch.float32)
             observations[group] = Composite(observation=seen, shape=shape)
+            if self._has_mask:
+                observations[group, "mask"] = Categorical(2, shape, dtype=torch.bool)
             action = Categorical(N_DISCRETE, shape)
             if batch.settings.continuous_actions:
                 action = Bounded(-1, 1, (*shape, 3))
@@ -121,6 +128,8 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
     def _tensors(self, observations: Array, info: dict[str, Array]) -> TensorDict:
         device, state = self.device, info.pop("state", None)
         by_agent = {"observation": as_tensor(observations, device)}
+        if (present := pop_presence(info)) is not None and self._has_mask:
+            by_agent["mask"] = as_tensor(present, device)
         if state is not None and state.ndim == 3:
             by_agent["state"], state = as_tensor(state, device), None
         columns = {name: as_tensor(values, device)[..., None] for name, values in info.items()}

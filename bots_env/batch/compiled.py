@@ -18,10 +18,12 @@ class Kernels:
     def __init__(
         self, scenario: Scenario[Any], worlds: Worlds, state: Any, record: Array, offsets: Array
     ) -> None:
+        scenario.check_kernels()
         rules = (worlds, state, record)
         self.take_actions = take_actions.compiled_for(
             worlds, worlds.active, worlds.actions, False, False
         )
+        self.begin = scenario.begin.compiled_for(*rules)
         self.interact = scenario.interact.compiled_for(*rules)
         self.move = move.compiled_for(worlds)
         self.conclude = scenario.conclude.compiled_for(*rules)

@@ -17,6 +17,7 @@ from bots_env.policies.actions import checked_hold, make_action_space
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Vary
 
 Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
 
@@ -43,6 +44,8 @@ class BatchEnv(SimulatedEnvironment):
         stats: If true, the info has the episode's totals so far: `episode_return` (W, A),
             `episode_length` (W,) in cycles, and the count of each of the game's events (W, A).
         render_mode: "rgb_array", or "human" for a window on world 0.
+        vary: From a setting to a `Between` or a list, from which each world draws it for each
+            episode. Once a count varies, `info["present"]`, (W, A), marks the agents that play.
 
     Raises:
         UsageError: An argument is bad, or the batch would be too large.
@@ -74,12 +77,13 @@ class BatchEnv(SimulatedEnvironment):
         state: StateChoice = False,
         stats: bool = False,
         render_mode: str | None = None,
+        vary: Vary = None,
     ) -> None:
         if not isinstance(copy, bool):
             raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
         autoreset, hold = _checked_autoreset(autoreset), checked_hold(hold)
         display = Display(render_mode)
-        simulation = Simulation(scenario, num_worlds, bots, threads, copy)
+        simulation = Simulation(scenario, num_worlds, bots, threads, copy, vary)
         reports = Reports.checked(simulation, state, stats)
         BatchEnv._restore(
             self, simulation, autoreset, display, hold=hold, state=state, returns=reports.returns
@@ -134,8 +138,8 @@ class BatchEnv(SimulatedEnvironment):
 
         Returns:
             Observations (W, A, D), rewards (W, A), terminated (W,), truncated (W,) and info.
-            With "same_step", only the observations and `info["state"]` are from after a restart;
-            `info["final_obs"]` and `info["final_state"]` have those from before.
+            With "same_step", only the observations, `info["state"]` and `info["present"]` are from
+            after a restart; "final_obs", "final_state" and "final_present" have those from before.
 
         Raises:
             UsageError: An action is bad, a bot has failed, or there has been no reset. Nothing
@@ -153,11 +157,14 @@ class BatchEnv(SimulatedEnvironment):
         info = reports.info()
         if mode == "same_step" and reports.state:
             info["final_state"] = info["state"]
+        if mode == "same_step" and simulation.own.counts_vary:
+            info["final_present"] = info["present"]
         if mode == "same_step" and simulation.n_finished:
             info["final_obs"] = simulation.observations.copy()
             self._restart(simulation.finished())
             if reports.state:
                 info["state"] = reports.states()
+            info |= reports.presence()
         observations = simulation.observations.hand_out()
         if mode == "same_step":
             info.setdefault("final_obs", observations)
@@ -197,6 +204,10 @@ class BatchEnv(SimulatedEnvironment):
         """Raise the `UsageError` that `reset` would for these arguments, without resetting."""
         self._inner.read_start(seed, options)
 
+    def check_vary(self, ranges: Vary) -> None:
+        """Raise the `UsageError` that assigning this to `vary` would, without assigning it."""
+        self._inner.read_vary(ranges)
+
     def observe_all(self) -> Array:
         """What every seat observes now, bots included: (W, seats, D)."""
         self._inner.check_started()
@@ -208,7 +219,7 @@ class BatchEnv(SimulatedEnvironment):
         """The info of the present moment, after any restart.
 
         It has each of the game's measures, (W, A); each pool's draw, such as `pool_blue`, (W,);
-        and what `state` and `stats` ask for.
+        and what `state`, `stats` and `vary` ask for.
         """
         self._inner.check_started()
         return self._reports.info()

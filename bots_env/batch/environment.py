@@ -9,6 +9,7 @@ from bots_env.arrays import Array
 from bots_env.batch.guards import Guarded, reported
 from bots_env.policies.pools import Pool
 from bots_env.scenarios.layout import Layout
+from bots_env.scenarios.variation import Variation, Vary
 
 
 class Environment(Guarded):
@@ -42,6 +43,16 @@ class Environment(Guarded):
     @max_cycles.setter
     def max_cycles(self, value: int | None) -> None:
         self._inner.max_cycles = value
+
+    @property
+    def vary(self) -> Variation:
+        """The settings that each world draws. An assignment applies from its next episode."""
+        variation: Variation = self._inner.vary
+        return variation
+
+    @vary.setter
+    def vary(self, ranges: Vary) -> None:
+        self._inner.vary = ranges
 
     @property
     def render_mode(self) -> str | None:

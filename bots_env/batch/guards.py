@@ -100,7 +100,8 @@ class Guarded(Restorable):
         if is_argument or name in self._setting_names():
             return (
                 f"{name} is fixed when an environment is made: make a new one with "
-                f"{name}={value!r:.80}. Of the settings, only max_cycles can be assigned."
+                f"{name}={value!r:.80}. Of the settings, only max_cycles can be assigned; vary "
+                "changes others from the next episode."
             )
         if (
             name in self._fixed

@@ -1,4 +1,4 @@
-"""What a batch says in its info: the measures, the pools' draws, the totals and the state."""
+"""What a batch says in its info: measures, pools' draws, who plays, totals and the state."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -39,7 +39,7 @@ class Reports:
         if state == "team":
             if not agents:
                 raise UsageError('state="team" is for agents, but bots have every seat.')
-            blank = scenario.view_type(scenario.settings, *storage.allocate(scenario, 1), 0)
+            blank = storage.blank_view(scenario, False)
             blank.team_state(agents[0].rpartition("_")[0])  # which the game may refuse
         returns = np.zeros((simulation.num_worlds, len(agents))) if stats else None
         return cls(simulation, state, returns)
@@ -72,11 +72,17 @@ class Reports:
         simulation = self._simulation
         worlds, scenario = simulation.worlds, simulation.scenario
         info = self._columns(scenario.measures, worlds.measures) | simulation.seating.draws()
+        info |= self.presence()
         if self.returns is not None:
             info["episode_return"] = self.returns.astype(np.float32)
             info["episode_length"] = worlds.clocks["cycle"].copy()
             info |= self._columns(scenario.event_names, worlds.events)
         return info
+
+    def presence(self) -> dict[str, Array]:
+        """Which agents play, (W, A), once a count has varied."""
+        absent = self._simulation.absent()
+        return {} if absent is None else {"present": ~self._simulation.of_learners(absent)}
 
     def _columns(self, names: tuple[str, ...], array: Array) -> dict[str, Array]:
         values = self._simulation.of_learners(array).copy()

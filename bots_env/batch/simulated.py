@@ -7,9 +7,11 @@ from bots_env.arrays import Array
 from bots_env.batch.environment import Environment
 from bots_env.batch.guards import atomic, reported
 from bots_env.batch.simulation import Simulation
+from bots_env.batch.varying import Objection
 from bots_env.errors import OrderError
 from bots_env.policies.pools import Pool
 from bots_env.render.display import RENDER_FPS, RENDER_MODES, Display, warn_of_no_render_mode
+from bots_env.scenarios.variation import Variation, Vary
 
 
 class SimulatedEnvironment(Environment):
@@ -41,6 +43,28 @@ class SimulatedEnvironment(Environment):
         if mode != self.render_mode:
             self._display.close()
             self._display = display
+
+    @property
+    def vary(self) -> Variation:
+        """The settings that each world draws. An assignment applies from its next episode."""
+        return self._inner.vary
+
+    @vary.setter
+    @atomic
+    def vary(self, ranges: Vary) -> None:
+        self._inner.vary = ranges
+
+    def object_to_absence(self, adapter: Any, objection: Objection) -> None:
+        """For adapters: while `adapter` lives, refuse a `vary` whose absent agents it cannot serve.
+
+        Args:
+            adapter: It is not kept alive, so `objection` must not refer to it.
+            objection: From the agents that may be absent to the reason, or to "" if they may.
+
+        Raises:
+            UsageError: It objects to the present `vary`.
+        """
+        self._inner.objections.add(adapter, objection, self._inner.own.extent)
 
     @reported
     def hold(self) -> int:

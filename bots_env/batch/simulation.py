@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,13 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 from bots_env.arrays import Array
-from bots_env.batch import snapshots, storage
+from bots_env.batch import snapshots, storage, varying
 from bots_env.batch.compiled import Kernels
 from bots_env.batch.observations import Observations
 from bots_env.batch.spaces import make_state_space
+from bots_env.batch.staging import stage
 from bots_env.batch.starts import Start, read_start
 from bots_env.batch.threads import WorkerPool, choose_threads
-from bots_env.errors import NoWorldError, OrderError, whole_number
+from bots_env.errors import NoWorldError, OrderError, UsageError, whole_number
 from bots_env.interrupts import interruptible
 from bots_env.physics.clock import begin_episode
 from bots_env.physics.grid import make_grid
@@ -27,7 +27,10 @@ from bots_env.policies.actions import read_actions
 from bots_env.policies.bots import Move
 from bots_env.policies.compiled import Turn, play
 from bots_env.policies.seating import Bots, Seating
+from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Extent, Variation, Vary
+from bots_env.scenarios.view import make_view
 from bots_env.snapshots import Restorable
 
 MAX_WORLDS = 10**8
@@ -46,11 +49,14 @@ class Simulation(Restorable):
         bots: Bots | None = None,
         threads: int | None = 1,
         copy: bool = True,
+        vary: Vary = None,
     ) -> None:
         num_worlds = whole_number("num_worlds", num_worlds, 1, MAX_WORLDS)
         storage.check_size(scenario, num_worlds)
         seating = Seating.of(scenario.settings, num_worlds, bots)
         self._build(scenario, num_worlds, seating, threads, copy)
+        self.vary = vary
+        self.own.pads_state = self.own.counts_vary
 
     def _build(
         self,
@@ -66,7 +72,11 @@ class Simulation(Restorable):
         self._pool = WorkerPool(choose_threads(threads, num_worlds, settings.n_seats))
         self.seating = seating
         self.worlds, self.state = storage.allocate(scenario, num_worlds)
-        self.record, self.offsets = settings.record(), settings.layout.offsets()
+        self.own, self.objections = (
+            WorldSettings(settings, self.worlds),
+            varying.Objections(seating.agents),
+        )
+        self.record, self.offsets = self.own.records, settings.layout.offsets()
         worlds = self.worlds
         self._turn_arrays = (worlds.seat_streams, worlds.actions, self.offsets, self.record)
         self._is_discrete = not settings.continuous_actions
@@ -89,7 +99,7 @@ class Simulation(Restorable):
 
     @cached_property
     def state_space(self) -> spaces.Box:
-        return make_state_space(self.scenario)
+        return make_state_space(self.scenario, self.own.pads_state)
 
     @property
     def max_cycles(self) -> int | None:
@@ -98,10 +108,39 @@ class Simulation(Restorable):
 
     @max_cycles.setter
     def max_cycles(self, value: int | None) -> None:
-        self.settings = dataclasses.replace(self.settings, max_cycles=value)
+        if "max_cycles" in self.own.variation:
+            raise UsageError("max_cycles varies, so change it by assigning vary.")
+        self.own.limit_cycles(value)
         self.scenario = copy.copy(self.scenario)
-        self.scenario.settings = self.settings
-        self.worlds.arena["max_cycles"] = self.settings.max_cycles or 0
+        self.scenario.settings = self.settings = self.own.plain
+
+    @property
+    def vary(self) -> Variation:
+        return self.own.variation
+
+    @vary.setter
+    def vary(self, given: Vary) -> None:
+        variation, extent = self.read_vary(given)
+        self._make_room(extent.n_movable)
+        self.own.adopt(variation, extent)
+
+    def read_vary(self, given: Vary) -> tuple[Variation, Extent]:
+        variation, extent = varying.checked_vary(self.scenario, given)
+        self.objections.check(extent)
+        return variation, extent
+
+    def _make_room(self, n_movable: int) -> None:
+        """For worlds in which more discs move than in the plain one."""
+        if n_movable > self.worlds.order.shape[1]:
+            self.worlds = self.worlds._replace(order=storage.make_order(self.num_worlds, n_movable))
+            self._all_shares = self._share(np.ones(self.num_worlds, bool))
+            self._playing_shares = None
+
+    def absent(self) -> Array | None:
+        """(W, seats): those that sit out their world's episode; None if counts never varied."""
+        if not self.own.counts_vary:
+            return None
+        return np.asarray(~self.worlds.discs["present"][:, : self.settings.n_seats])
 
     def check_started(self) -> None:
         if not self.started:
@@ -111,7 +150,7 @@ class Simulation(Restorable):
     def world(self) -> Any:
         """The view of all worlds."""
         self.check_started()
-        return self.scenario.view_type(self.settings, self.worlds, self.state, slice(None))
+        return make_view(self.scenario.view_type, self.own, self.worlds, self.state, slice(None))
 
     def finished(self) -> Array:
         """(W,): the worlds whose episodes are over. There are `n_finished` of them."""
@@ -127,7 +166,7 @@ class Simulation(Restorable):
 
     def read_start(self, seed: Any, options: Any) -> Start:
         """Check the arguments of `reset`."""
-        return read_start(seed, options, self.settings, self.worlds, self.started, self._reseed)
+        return read_start(seed, options, self.own, self.worlds, self.started, self._reseed)
 
     def reset(self, seed: Any = None, options: Any = None) -> None:
         """Begin episodes, as `BatchEnv.reset` describes. What can be refused is checked first."""
@@ -153,8 +192,8 @@ class Simulation(Restorable):
         self._settle_endings()
 
     def _begin(self, which: Array, staged: dict[int, Array]) -> None:
-        keep_clear = np.array(self.settings.keep_clear, np.float64).reshape(-1, 4)
-        observe, seen = self._kernels.observe, self.observations.all
+        kernels, seen = self._kernels, self.observations.all
+        self.own.draw(which, self.worlds.clocks)
 
         def begin(worlds: Worlds) -> None:
             begin_episode(worlds)
@@ -162,10 +201,10 @@ class Simulation(Restorable):
             if staged:
                 unstaged = worlds._replace(active=np.setdiff1d(worlds.active, list(staged)))
                 for w in staged.keys() & worlds.active.tolist():
-                    worlds.discs[w] = staged[w]
-            scatter(unstaged, keep_clear)
-            self.scenario.begin(worlds, self.state, self.record)
-            observe(worlds, self.state, self.record, self.offsets, seen)
+                    stage(worlds.discs[w], staged[w])
+            scatter(unstaged, self.own.keep_clear)
+            kernels.begin(worlds, self.state, self.record)
+            self._observe(worlds, seen)
 
         self._pool.run(begin, self._all_shares if which.all() else self._share(which))
         self.seating.begin(which, self.worlds.clocks)
@@ -181,7 +220,15 @@ class Simulation(Restorable):
         shape = self._learners_shape
         if actions is None and not self.seating.agents:
             return np.zeros((*shape, 3), np.float32)
-        return read_actions(actions, shape, not self._is_discrete, "The actions", self._action_of)
+        absent = self.absent() if self.own.counts_vary else None
+        return read_actions(
+            actions,
+            shape,
+            not self._is_discrete,
+            "The actions",
+            self._action_of,
+            None if absent is None else self.of_learners(absent),
+        )
 
     def _action_of(self, w: int, k: int) -> str:
         return f"The action of {self.seating.agents[k]}" + f" in world {w}" * (self.num_worlds > 1)
@@ -219,6 +266,7 @@ class Simulation(Restorable):
         """If the block raises, put the worlds back as they were, and the `others` with them."""
         seating = self.seating
         kept = [*storage.state_arrays(self.worlds, self.state).values(), *others]
+        kept += self.own.arrays()
         kept += [bot.memory for bot in seating.bots] + [place.drawn for place in seating.pools]
         copies = [(array, array.copy()) for array in kept if array is not None]
         try:
@@ -241,7 +289,7 @@ class Simulation(Restorable):
     def _advance(self, chosen: Array, is_first: bool) -> None:
         """One cycle. The users' policies are asked before anything changes."""
         before, seating = self.observations.all, self.seating
-        moves = interruptible(seating.ask, before) if seating.callables else ()
+        moves = interruptible(seating.ask, before, self.absent()) if seating.callables else ()
         self._reseed = False
         shares = self._leave_finished() if self.n_finished else self._all_shares
         if is_first:
@@ -263,10 +311,17 @@ class Simulation(Restorable):
             turn = Turn(bot.among(worlds.active), bot.seats, before, *self._turn_arrays)
             play(bot.policy, turn, bot.memory)
         kernels.take_actions(worlds, self.seating.learners, chosen, self._is_discrete, True)
+        if self.own.counts_vary:
+            varying.ignore_absent(worlds)
         kernels.interact(worlds, state, record)
         kernels.move(worlds)
         kernels.conclude(worlds, state, record)
-        kernels.observe(worlds, state, record, self.offsets, self.observations.all)
+        self._observe(worlds, self.observations.all)
+
+    def _observe(self, worlds: Worlds, seen: Array) -> None:
+        self._kernels.observe(worlds, self.state, self.record, self.offsets, seen)
+        if self.own.counts_vary:
+            varying.blank_absent(worlds, seen)
 
     def of_learners(self, array: Array) -> Array:
         """The learners' part of an array (W, seats, ...). With no bots that is the array itself."""
@@ -284,8 +339,7 @@ class Simulation(Restorable):
 
     def observe(self, seen: Array, which: Array) -> None:
         """Write what every seat sees in the worlds of a mask, into an array like `all`."""
-        worlds = self.worlds._replace(active=np.flatnonzero(which).copy())
-        self._kernels.observe(worlds, self.state, self.record, self.offsets, seen)
+        self._observe(self.worlds._replace(active=np.flatnonzero(which).copy()), seen)
 
     def close(self) -> None:
         self._pool.close()
@@ -297,6 +351,7 @@ class Simulation(Restorable):
             "threads": self._threads,
             "copy": self._copy,
             **snapshots.of_seating(self.seating),
+            **({"varying": self.own.stored()} if self.own.drawn or self.own.counts_vary else {}),
             "started": self.started,
             "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
@@ -311,9 +366,14 @@ class Simulation(Restorable):
         started: bool,
         arrays: dict[str, Array],
         pools: Sequence[dict[str, Any]] = (),
+        varying: dict[str, Any] | None = None,
     ) -> None:
         seating = snapshots.seating_from(scenario.settings, num_worlds, bots, pools)
         self._build(scenario, num_worlds, seating, threads, copy)
+        if varying is not None:
+            self.vary = varying["vary"]
+            self.own.restore(varying)
+            self._make_room(int(self.worlds.arena["n_movable"].max()))
         snapshots.fill(snapshots.named_arrays(scenario, self.worlds, self.state), arrays)
         self.started = started
         # Vectorisers copy one environment that has just been reset, then reset each copy unseeded.

@@ -28,6 +28,8 @@ def named_arrays(scenario: Scenario[Any], worlds: Worlds, state: Any) -> dict[st
 def fill(targets: Mapping[str, Array], stored: Mapping[str, Array]) -> None:
     """Copy each stored array to its place. Refuse one that has none, for it would be lost."""
     for name, array in stored.items():
+        if name == "order":  # release 0.1 kept it, though no later cycle reads it
+            continue
         target = targets.get(name)
         if (
             target is None

@@ -15,7 +15,7 @@ def make_observation_space(settings: Settings) -> spaces.Box:
     return spaces.Box(*settings.layout.bounds(), dtype=np.float32)
 
 
-def make_state_space(scenario: Scenario[Any]) -> spaces.Box:
-    blank = scenario.view_type(scenario.settings, *storage.allocate(scenario, 1), 0)
+def make_state_space(scenario: Scenario[Any], pads_state: bool) -> spaces.Box:
+    blank = storage.blank_view(scenario, pads_state)
     shape = (state_size(blank),) if is_written(blank) else blank.state().shape
     return spaces.Box(-1, 1, shape, np.float32)

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.batch.varying import check_can_stage
 from bots_env.errors import UsageError
 from bots_env.physics.placement import find_overlap
-from bots_env.physics.worlds import Worlds
+from bots_env.physics.worlds import ARENA, Worlds, skin_of
+from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.settings import Settings
 
 
 def staged_discs(
-    options: Mapping[str, Any], settings: Settings, worlds: Worlds, which: Array
+    options: Mapping[str, Any], own: WorldSettings, worlds: Worlds, which: Array
 ) -> dict[int, Array]:
     """The discs (N,) that `options` asks for in each world listed; none for a random start."""
     if options.get("positions") is None:
         if options.get("velocities") is not None:
             raise UsageError("A staged start with velocities needs positions too.")
         return {}
+    check_can_stage(own)
+    settings = own.plain
 
     def where(k: int, count: int) -> str:
         is_for_all = count < len(which) or len(worlds.discs) == 1
@@ -50,19 +54,27 @@ def staged_discs(
         speeds = np.hypot(velocities[..., 0], velocities[..., 1])
     too_fast = speeds > settings.max_speed * (1 + 1e-12)
     refuse(too_fast, f"velocities: {{}} is over max_speed, {settings.max_speed:g}.")
-    stationary = np.arange(settings.n_discs) >= worlds.order.shape[1]
+    stationary = np.arange(settings.n_discs) >= settings.n_movable
     refuse(stationary & (speeds > 0), "velocities: {} is stationary and must be at rest.")
 
     discs = np.zeros(speeds.shape, worlds.discs.dtype)
     discs["x"], discs["y"] = np.moveaxis(positions, -1, 0)
     discs["vx"], discs["vy"] = np.moveaxis(np.where(speeds[..., None] > 0, velocities, 0), -1, 0)
-    discs["facing"], discs["solid"] = 1, True
+    discs["solid"] = discs["present"] = True
+    arena = np.zeros(1, ARENA)
+    arena["radius"], arena["skin"] = low, skin_of(settings.width, settings.height)
     for k in range(len(discs)):
-        i, j = find_overlap(worlds.arena, worlds.grid, discs[k])
+        i, j = find_overlap(arena, worlds.grid, discs[k])
         if i >= 0:
             pair = f"{_name(settings, i)} and {_name(settings, j)}{where(k, len(discs))}"
             raise UsageError(f"positions: {pair} overlap; centres must be {2 * low:g} apart.")
     return {w: discs[k % len(discs)] for k, w in enumerate(which.tolist())}
+
+
+def stage(discs: Array, staged: Array) -> None:
+    """Put one world's discs where `staged_discs` says."""
+    for name in ("x", "y", "vx", "vy"):
+        discs[name] = staged[name]
 
 
 def _read(given: Any, key: str, settings: Settings, num_worlds: int) -> Array:

@@ -14,7 +14,7 @@ from bots_env.batch.staging import staged_discs
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.draws import WorldSettings
 
 OPTIONS = ("positions", "velocities", "reset_mask")
 
@@ -29,21 +29,21 @@ class Start(NamedTuple):
 
 
 def read_start(
-    seed: Any, options: Any, settings: Settings, worlds: Worlds, started: bool, reseed: bool
+    seed: Any, options: Any, own: WorldSettings, worlds: Worlds, started: bool, reseed: bool
 ) -> Start:
     """With `reseed`, a world that is given no seed takes a fresh one."""
     count = len(worlds.clocks)
     which = np.ones(count, bool)
     staged: dict[int, Array] = {}
     if isinstance(options, list | tuple) and len(options) == count:
-        for w, own in enumerate(options):
-            if _read_mask(_checked(own), 1).item():
-                staged |= staged_discs(own or {}, settings, worlds, np.array([w]))
+        for w, given in enumerate(options):
+            if _read_mask(_checked(given), 1).item():
+                staged |= staged_discs(given or {}, own, worlds, np.array([w]))
             else:
                 which[w] = False
     elif options is not None:
         which = _read_mask(_checked(options), count)
-        staged = staged_discs(options, settings, worlds, np.flatnonzero(which))
+        staged = staged_discs(options, own, worlds, np.flatnonzero(which))
     if not started and not which.all():
         raise OrderError("The first reset starts every world, so its reset_mask cannot omit any.")
 

@@ -9,12 +9,14 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.physics.grid import make_grid
 from bots_env.physics.streams import STREAM
-from bots_env.physics.worlds import ARENA, CLOCK, DISC, Worlds
+from bots_env.physics.worlds import ARENA, CLOCK, DISC, NO_DISC, NO_TEAM, Worlds
+from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.view import WorldView, make_view
 
 MAX_BYTES = 16 * 2**30
 
-_NOT_STATE = ("active", "grid", "arena")
+_NOT_STATE = ("active", "grid", "arena", "order")  # each cycle draws its order afresh
 
 
 def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
@@ -22,11 +24,20 @@ def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
     return _make_worlds(scenario, num_worlds), scenario.allocate(num_worlds)
 
 
+def blank_view(scenario: Scenario[Any], pads_state: bool) -> WorldView:
+    """That of one world before any episode, from which shapes can be read."""
+    worlds, state = allocate(scenario, 1)
+    own = WorldSettings(scenario.settings, worlds)
+    own.pads_state = pads_state
+    return make_view(scenario.view_type, own, worlds, state, 0)
+
+
 def check_size(scenario: Scenario[Any], num_worlds: int) -> None:
     settings = scenario.settings
     arrays = state_arrays(_make_worlds(scenario, 0), scenario.allocate(0)).values()
     per_world = sum(array.itemsize * math.prod(array.shape[1:]) for array in arrays)
     per_world += 2 * 4 * settings.n_seats * settings.layout.size  # observations, and final ones
+    per_world += ARENA.itemsize + settings.record().itemsize + 8 * settings.n_movable
     if per_world * num_worlds > MAX_BYTES:
         raise UsageError(
             f"{num_worlds:,} x {settings.n_discs:,} discs would take "
@@ -43,26 +54,26 @@ def state_arrays(worlds: Worlds, state: Any) -> dict[str, Array]:
 
 def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
     settings = scenario.settings
-    arena = np.zeros(1, ARENA)
-    for name in ("width", "height", "radius", "sight", "max_speed", "max_acceleration"):
-        arena[name] = getattr(settings, name)
-    arena["skin"] = 1e-12 * max(settings.width, settings.height)
-    arena["per_speed"], arena["per_sight"] = 1 / settings.max_speed, 1 / settings.sight
-    arena["per_range"] = 1 / (settings.sight + 2 * settings.radius)
-    arena["max_cycles"] = settings.max_cycles or 0
-    seats = (count, settings.n_seats)
-    n_movable = settings.n_discs if settings.objects_move else settings.n_seats
+    seats, sizes = (count, settings.n_seats), [*settings.teams.values(), settings.n_objects]
+    discs = np.zeros((count, settings.n_discs), DISC)
+    if count:
+        discs["team"] = np.repeat([*range(len(settings.teams)), NO_TEAM], sizes)
+    discs["speed_limit"], discs["hit"], discs["present"] = np.inf, NO_DISC, True
     return Worlds(
         active=np.arange(count),
         grid=make_grid(settings.width, settings.height, settings.n_discs if count else 1),
-        arena=arena,
+        arena=np.zeros(count, ARENA),
         clocks=np.zeros(count, CLOCK),
         streams=np.zeros(count, STREAM),
         seat_streams=np.zeros(seats, STREAM),
-        discs=np.zeros((count, settings.n_discs), DISC),
-        order=np.zeros((count, n_movable), np.int64),
+        discs=discs,
+        order=make_order(count, settings.n_movable),
         actions=np.zeros((*seats, 3), np.float32),
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),
         events=np.zeros((*seats, len(scenario.event_names)), np.int64),
     )
+
+
+def make_order(num_worlds: int, n_movable: int) -> Array:
+    return np.tile(np.arange(n_movable), (num_worlds, 1))

@@ -83,6 +83,9 @@ def _values_reached_by(function: types.FunctionType) -> list[object]:
         if inspect.ismodule(value) and value not in modules:
             modules.append(value)
             values += [vars(value)[name] for name in names if name in vars(value)]
+        elif isinstance(value, type):  # as in `Game.conclude`
+            members = (inspect.getattr_static(value, name, None) for name in names)
+            values += [member for member in members if hasattr(member, "__wrapped__")]
     return values
 
 

@@ -4,6 +4,7 @@ Compiled code runs without numba's reference counting, which would cost more tha
 So it cannot allocate arrays. Nor does it check bounds: callers validate first.
 """
 
+import abc
 import functools
 import inspect
 import types
@@ -11,10 +12,12 @@ from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic, typeof_impl
 
 from bots_env.compilation.cache import attach_cache
 from bots_env.compilation.fingerprints import fingerprint
+from bots_env.compilation.mistakes import explaining
 from bots_env.errors import UsageError
 from bots_env.interrupts import uninterrupted
 
@@ -25,9 +28,21 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Decorate a function that only kernels and other helpers call. It is inlined into them."""
+    """Decorate a function for kernels and other helpers to call. It is inlined into them."""
     inlined = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    inlined.__class__ = _Helper
     return cast(Callable[P, R], inlined)
+
+
+class _Helper(CPUDispatcher):  # type: ignore[misc]
+    """Its own machine code has no entry for Python, which would crash in calling it."""
+
+    @functools.cached_property
+    def _as_kernel(self) -> "Kernel[..., Any]":
+        return Kernel(self.py_func)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._as_kernel(*args, **kwargs)
 
 
 def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
@@ -62,8 +77,14 @@ class Kernel(Generic[P, R]):
         dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
         attach_cache(dispatcher, self._owner, first, version)
         # Inside LLVM's callbacks, Ctrl-C would become a compiler error.
-        dispatcher.compile = functools.partial(uninterrupted, dispatcher.compile)
+        compile_ = functools.partial(explaining, self._owner, dispatcher.compile)
+        dispatcher.compile = functools.partial(uninterrupted, compile_)
         return dispatcher
+
+    @functools.cached_property
+    def _as_helper(self) -> Any:
+        """What another kernel gets when it calls this one."""
+        return helper(self._function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, self._dispatcher(*args, **kwargs))
@@ -85,6 +106,24 @@ class Kernel(Generic[P, R]):
 
     def __reduce__(self) -> str:
         return self._function.__qualname__
+
+
+class HoldsKernels(abc.ABCMeta):
+    """The kind of a class whose kernels compiled code can call, as `Game.conclude(...)`."""
+
+
+@typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
+def _type_of_kernel(value: Kernel[..., Any], context: Any) -> Any:
+    return typeof_impl(value._as_helper, context)
+
+
+@typeof_impl.register(HoldsKernels)  # type: ignore[untyped-decorator]
+@functools.cache
+def _type_of_holder(holder: HoldsKernels, context: Any) -> Any:
+    """numba reads the attributes of a module, though not those of a class."""
+    module = types.ModuleType(holder.__name__)
+    vars(module).update(inspect.getmembers(holder, lambda member: isinstance(member, Kernel)))
+    return numba.types.Module(module)
 
 
 def _copy(function: Any, namespace: dict[str, Any]) -> Any:

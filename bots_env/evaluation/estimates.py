@@ -26,7 +26,7 @@ class Estimate:
         """Student's t interval for the mean of one value per episode."""
         from scipy import stats
 
-        mean = float(np.mean(values))
+        mean = float(np.mean(values)) if len(values) else math.nan
         if len(values) < 2:
             return cls(mean, -math.inf, math.inf)
         error = np.std(values, ddof=1) / math.sqrt(len(values))

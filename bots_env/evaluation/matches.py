@@ -12,7 +12,8 @@ from bots_env.evaluation.results import Evaluation, TeamEvaluation, read_outcome
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import numbered
 from bots_env.policies.seating import Bots, with_baselines
-from bots_env.registry import environment_id, find_game
+from bots_env.registry import environment_id, make_scenario
+from bots_env.scenarios.variation import Vary
 
 Progress = Callable[[float], None]
 """Called with the share of the work that is done."""
@@ -31,18 +32,20 @@ def evaluate(
     batch_size: int | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
+    vary: Vary = None,
     **settings: Any,
 ) -> Evaluation:
     """Play `episodes` episodes, each to its end, so that short ones are not favoured.
 
     Args:
-        game: A registered game's name or id, such as "gatherers"; or a game's class.
+        game: A registered game's name or id, such as "gatherers"; its class; or "module:Class".
         bots: Who plays. The game's baseline has each seat that it leaves out.
         episodes: How many. They have the seeds `seed`, `seed + 1`, and so on.
         seed: That of the first.
         batch_size: Worlds played at once; by default about 20,000 agents' worth.
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.
+        vary: From a setting to a `Between` or a list, from which each episode draws it.
         **settings: The game's settings.
 
     Returns:
@@ -51,7 +54,7 @@ def evaluate(
     Raises:
         UsageError: An argument is bad, a seat has no policy, or a policy has failed.
     """
-    scenario = find_game(game)(**settings)
+    scenario, vary = make_scenario(game, vary, settings)
     n_seats = scenario.settings.n_seats
     episodes = whole_number("episodes", episodes, 1, MAX_RESULTS // n_seats)
     seed = whole_number("seed", seed, 0, MAX_SEED - episodes + 1)
@@ -63,9 +66,12 @@ def evaluate(
         batches = -(-episodes * n_seats // _AGENTS_PER_BATCH)
         batch_size = -(-episodes // batches)
     size = min(whole_number("batch_size", batch_size, 1, MAX_WORLDS), episodes)
-    simulation = Simulation(scenario, size, with_baselines(scenario, bots), threads)
+    simulation = Simulation(scenario, size, with_baselines(scenario, bots), threads, vary=vary)
     if learners := simulation.seating.agents:
         raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
+    team = scenario.settings.seats[0].rpartition("_")[0]
+    if scenario.payoff_name != "margin" and not simulation.own.extent.fewest[team]:
+        raise UsageError(f"The payoff is that of {team}_0, but with this vary it may be absent.")
 
     def report(share: float) -> None:
         if progress is not None:
@@ -73,15 +79,18 @@ def evaluate(
 
     parts = []
     drawn: dict[str, list[str]] = {place.key: [] for place in simulation.seating.pools}
+    varied: dict[str, list[Array]] = {name: [] for name in simulation.vary}
     try:
         for first in range(0, episodes, size):
             count = min(size, episodes - first)
             parts.append(_play(simulation, seed + first, count, report))
             for place in simulation.seating.pools:
                 drawn[place.key] += [place.members[k].label for k in place.drawn[:count]]
+            for name, values in varied.items():
+                values.append(simulation.own.values(name)[:count])
     finally:
         simulation.close()
-    lengths, terminated, rewards, sums, finals, *outcome = map(
+    lengths, terminated, rewards, sums, finals, present, *outcome = map(
         np.concatenate, zip(*parts, strict=True)
     )
     names = list(enumerate(scenario.measures))
@@ -97,6 +106,9 @@ def evaluate(
         {name: finals[..., k] for k, name in names},
         scenario.payoff_name,
         {key: np.array(labels) for key, labels in drawn.items()},
+        dict(simulation.vary),
+        {name: np.concatenate(values) for name, values in varied.items()},
+        present if simulation.own.counts_vary else None,
     )
     if outcome:
         return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
@@ -120,8 +132,9 @@ def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> li
             report(cycle / limit)
     report(1)
     arrays = (worlds.clocks["cycle"], simulation.terminated, rewards, sums, worlds.measures)
+    present = worlds.discs["present"][:, : simulation.settings.n_seats]
     outcome = read_outcome(simulation.scenario, simulation.world, count) or ()
-    return [array[:count].copy() for array in (*arrays, *outcome)]
+    return [array[:count].copy() for array in (*arrays, present, *outcome)]
 
 
 def _line_up(simulation: Simulation) -> dict[str, str]:

@@ -9,6 +9,7 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
 from bots_env.evaluation.estimates import Estimate
 from bots_env.scenarios.scenario import Outcome, Scenario
+from bots_env.scenarios.variation import Variation
 from bots_env.scenarios.view import WorldView
 
 FORMAT_VERSION = 1
@@ -28,6 +29,9 @@ class Evaluation:
     finals: dict[str, Array]  # each measure at the end
     payoff: str = "reward"  # the game's name for `payoffs`
     drawn: dict[str, Array] = dataclasses.field(default_factory=dict)  # each pool's key to labels
+    vary: dict[str, Any] = dataclasses.field(default_factory=dict)
+    varied: dict[str, Array] = dataclasses.field(default_factory=dict)  # what each episode drew
+    present: Array | None = None  # the seats that played, if a count varied
 
     @property
     def episodes(self) -> int:
@@ -43,18 +47,43 @@ class Evaluation:
     def policies(self) -> dict[str, dict[str, Estimate]]:
         """For each policy in the line-up, the reward and each measure per agent per cycle."""
         return {
-            policy: {name: Estimate.of_mean(self.of_policy(policy, name)) for name in self.averages}
+            policy: {name: self._mean(self.of_policy(policy, name)) for name in self.averages}
             for policy in dict.fromkeys(self.line_up.values())
         }
 
     def of_policy(self, policy: str, name: str = "reward") -> Array:
-        """(episodes,): the average of the reward or a measure over a policy's seats."""
+        """(episodes,): the average of the reward or a measure over a policy's seats.
+
+        Absent seats are left out, and an episode that has none of its seats gives NaN.
+        """
         seats = [label == policy for label in self.line_up.values()]
         if not any(seats):
             raise UsageError(unknown("policy", policy, dict.fromkeys(self.line_up.values())))
         if name not in self.averages:
             raise UsageError(unknown("measure", name, self.averages))
-        return np.asarray(self.averages[name][:, seats].mean(axis=1))
+        return self._of_seats(seats, name)
+
+    def _of_seats(self, seats: Any, name: str) -> Array:
+        values = self.averages[name][:, seats]
+        if self.present is None:
+            return np.asarray(values.mean(axis=1))
+        return np.asarray(np.ma.array(values, mask=~self.present[:, seats]).mean(1).filled(np.nan))
+
+    @property
+    def returns(self) -> dict[str, Estimate]:
+        """For each team that has a seat, the reward per agent per episode."""
+        teams = np.array([seat.rpartition("_")[0] for seat in self.line_up])
+        return {
+            team: self._mean(self._of_seats(teams == team, "reward") * self.lengths)
+            for team in dict.fromkeys(teams.tolist())
+        }
+
+    def lead(self, policy: str, other: str) -> Estimate:
+        """How much more reward one policy earns than another, in the episodes that have both."""
+        return self._mean(self.of_policy(policy) - self.of_policy(other))
+
+    def _mean(self, values: Array) -> Estimate:
+        return Estimate.of_mean(values if self.present is None else values[~np.isnan(values)])
 
     @property
     def payoffs(self) -> Array:
@@ -63,7 +92,7 @@ class Evaluation:
 
     def compare(self, other: "Evaluation") -> Estimate:
         """How much higher `payoffs` is here than in `other`, pair by pair from the same starts."""
-        for name in ("settings", "seed", "episodes"):
+        for name in ("settings", "vary", "seed", "episodes"):
             if getattr(self, name) != getattr(other, name):
                 raise UsageError(f"Evaluations can be paired only if they have the same {name}.")
         return Estimate.of_mean(self.payoffs - other.payoffs)
@@ -74,6 +103,7 @@ class Evaluation:
             "format_version": FORMAT_VERSION,
             "environment_id": self.environment_id,
             "settings": dataclasses.asdict(self.settings),
+            **({"vary": Variation(self.vary).to_dict()} if self.vary else {}),
             "seed": self.seed,
             "line_up": self.line_up,
             "episodes": self.episodes,
@@ -82,6 +112,7 @@ class Evaluation:
             "results": [
                 {"seed": self.seed + k, "length": int(self.lengths[k]), **row}
                 | {f"pool_{key}": str(labels[k]) for key, labels in self.drawn.items()}
+                | ({"drawn": {n: v[k].item() for n, v in self.varied.items()}} if self.vary else {})
                 for k, row in enumerate(self._rows())
             ],
         }
@@ -92,7 +123,10 @@ class Evaluation:
 
     def _rows(self) -> list[dict[str, Any]]:
         columns = {
-            policy: {name: self.of_policy(policy, name).tolist() for name in self.averages}
+            policy: {
+                name: np.ma.masked_invalid(self.of_policy(policy, name)).tolist()
+                for name in self.averages
+            }
             for policy in dict.fromkeys(self.line_up.values())
         }
         return [
@@ -101,7 +135,7 @@ class Evaluation:
         ]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"drawn": {}} | state)
+        vars(self).update({"drawn": {}, "vary": {}, "varied": {}} | state)
 
     def __repr__(self) -> str:
         score = Estimate.of_mean(self.payoffs)
@@ -170,6 +204,7 @@ class TeamEvaluation(Evaluation):
             **{f"{team}_wins": count for team, count in self.wins.items()},
             "draws": self.draws,
             "margin": self.margin.to_dict(),
+            "returns": {team: mean.to_dict() for team, mean in self.returns.items()},
             "shares": {name: share.to_dict() for name, share in self.shares.items()},
         }
 

@@ -16,8 +16,9 @@ from bots_env.policies.names import make_policy, spec_of
 from bots_env.policies.pools import Pool, labelled
 from bots_env.policies.seating import Seating
 from bots_env.policies.specs import PolicySpec
-from bots_env.registry import find_game
+from bots_env.registry import make_scenario
 from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.variation import Vary
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -66,24 +67,26 @@ def tournament(
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
+    vary: Vary = None,
     **settings: Any,
 ) -> Tournament:
     """Evaluate each ordered pair of `policies`, self-play included, from the same starts.
 
     Args:
-        game: A registered game's name or id, such as "gatherers"; or a game's class.
+        game: A registered game's name or id, such as "gatherers"; its class; or "module:Class".
         policies: A list of policies, each as `bots` takes it, or a dict from a label to one. In a
             list, those with one name are numbered.
         episodes: How many for each pair.
         seed: That of each pair's first episode.
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.
+        vary: As for `evaluate`. Every pair meets the same draws.
         **settings: The game's settings.
 
     Raises:
         UsageError: An argument is bad, or a policy has failed.
     """
-    rules = find_game(game)(**settings).settings
+    rules = make_scenario(game, vary, settings)[0].settings
     named = {
         label: _checked(label, policy, rules)
         for label, policy in labelled(policies, "A tournament's policies").items()
@@ -100,7 +103,14 @@ def tournament(
         bots = dict.fromkeys(rules.teams, named[column])
         bots[first if others else rules.seats[0]] = named[row]
         matches[row, column] = evaluate(
-            game, bots, episodes=episodes, seed=seed, threads=threads, progress=report, **settings
+            game,
+            bots,
+            episodes=episodes,
+            seed=seed,
+            threads=threads,
+            progress=report,
+            vary=vary,
+            **settings,
         )
     return Tournament(list(named), matches)
 

@@ -1,9 +1,11 @@
 """The start of an episode, the turn of a cycle, and the end."""
 
+import math
+
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
 from bots_env.physics.streams import as_uniform, branch, shuffle
-from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+from bots_env.physics.worlds import AX, AY, INTERACT, NO_DISC, Worlds
 
 _NOT_A_SEAT = -1
 
@@ -33,7 +35,10 @@ def begin_episode(worlds: Worlds) -> None:
         for i in range(worlds.discs.shape[1]):
             disc = worlds.discs[w, i]
             disc.vx = disc.vy = 0.0
-            disc.facing, disc.solid, disc.collided = 1.0, True, False
+            disc.facing, disc.speed_limit = 1.0, math.inf
+            disc.solid, disc.collided, disc.hit = disc.present, False, NO_DISC
+        for i in range(worlds.order.shape[1]):
+            worlds.order[w, i] = i
 
 
 @kernel
@@ -47,10 +52,10 @@ def draw_for_episodes(clocks: Array, purpose: int, draws: Array) -> None:
 @helper
 def begin_cycle(worlds: Worlds, w: int) -> None:
     """Count the cycle of world `w` and draw its order of turns."""
-    clock = worlds.clocks[w]
+    clock, arena = worlds.clocks[w], worlds.arena[w]
     clock.cycle += 1
-    clock.truncated = 0 < worlds.arena[0].max_cycles <= clock.cycle
-    shuffle(worlds.streams[w], worlds.order[w])
+    clock.truncated = 0 < arena.max_cycles <= clock.cycle
+    shuffle(worlds.streams[w], worlds.order[w][: arena.n_movable])
 
 
 @kernel

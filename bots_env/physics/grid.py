@@ -16,6 +16,7 @@ _BLOCK = 32  # discs that are tried at once, with vector instructions
 _BITS = np.uint32(1) << np.arange(_BLOCK, dtype=np.uint32)
 _DISCS_PER_CELL = 2
 _NOBODY = -1
+_SLACK = 1e-6  # a rough search is wider by this share of its numbers, so rounding loses no disc
 
 
 class Grid(NamedTuple):
@@ -24,7 +25,6 @@ class Grid(NamedTuple):
     columns: int
     rows: int
     cells_per_unit: float
-    slack: float  # added to a rough search, so that rounding loses no disc
     heads: Array  # (rows * columns,) the first disc in each cell; empty in a small world
     links: Array  # (discs,) the next disc in the same cell
     points: Array  # (blocks, 2 * _BLOCK) float32, all x and then all y; empty in a large world
@@ -45,7 +45,6 @@ def make_grid(width: float, height: float, n_discs: int) -> Grid:
         columns,
         rows,
         cells_per_unit=1 / cell,
-        slack=1e-6 * max(width, height),
         heads=np.zeros(0 if small else columns * rows, np.int32),
         links=np.zeros(n_discs, np.int32),
         points=points,
@@ -78,7 +77,7 @@ def insert(grid: Grid, discs: Array, i: int) -> None:
     if len(grid.points) > 0:
         block, lane = i // _BLOCK, i % _BLOCK
         grid.points[block, lane], grid.points[block, _BLOCK + lane] = disc.x, disc.y
-    else:
+    elif disc.present:
         row = _cell(disc.y, grid.cells_per_unit, grid.rows)
         cell = row * grid.columns + _cell(disc.x, grid.cells_per_unit, grid.columns)
         grid.links[i] = grid.heads[cell]
@@ -99,7 +98,8 @@ def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int
 
     `drift` is the furthest that any disc has moved since `index`. The order is arbitrary.
     """
-    me, span, count = discs[i], distance + drift + grid.slack, 0
+    me, count = discs[i], 0
+    span = (distance + drift) * (1 + _SLACK) + (me.x + me.y) * _SLACK
     if len(grid.points) > 0:
         for block in range(len(grid.points)):
             hits = _roughly_within(grid.points[block], me.x, me.y, span)

@@ -6,7 +6,7 @@ from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, index, near
 from bots_env.physics.vectors import length, unit
-from bots_env.physics.worlds import AX, AY, Worlds
+from bots_env.physics.worlds import AX, AY, NO_DISC, Worlds
 
 _JUST_UNDER_ONE = 1 - 2.0**-50  # keeps a limited speed within the limit after rounding
 _NEVER = 2.0  # times are fractions of a cycle
@@ -15,17 +15,24 @@ _NEVER = 2.0  # times are fractions of a cycle
 @kernel
 def move(worlds: Worlds) -> None:
     """Accelerate every agent by its action, then move every movable disc in this cycle's order."""
-    arena = worlds.arena[0]
     for w in worlds.active:
-        discs, order, actions = worlds.discs[w], worlds.order[w], worlds.actions[w]
+        arena, discs, actions = worlds.arena[w], worlds.discs[w], worlds.actions[w]
+        order = worlds.order[w][: arena.n_movable]
         for i in range(len(discs)):
-            discs[i].collided = False
+            discs[i].collided, discs[i].hit = False, NO_DISC
         for i in range(len(actions)):
             _accelerate(arena, discs[i], actions[i, AX] * 1.0, actions[i, AY] * 1.0)
         index(worlds.grid, discs)
         for i in order:
             if discs[i].solid:
                 _travel(arena, worlds.grid, discs, i, len(order))
+
+
+@helper
+def limit_speed(arena: Record, disc: Record, share: float) -> None:
+    """Keep a disc within this share of `max_speed`, from now to the episode's end. 1 frees it."""
+    disc.speed_limit = max(share, 0.0) * arena.max_speed
+    _set_velocity(arena, disc, disc.vx, disc.vy)
 
 
 @helper
@@ -36,8 +43,8 @@ def _accelerate(arena: Record, disc: Record, ax: float, ay: float) -> None:
 
 @helper
 def _set_velocity(arena: Record, disc: Record, vx: float, vy: float) -> None:
-    speed = length(vx, vy)
-    scale = arena.max_speed / speed * _JUST_UNDER_ONE if speed > arena.max_speed else 1.0
+    speed, limit = length(vx, vy), min(arena.max_speed, disc.speed_limit)
+    scale = limit / speed * _JUST_UNDER_ONE if speed > limit else 1.0
     disc.vx, disc.vy = vx * scale, vy * scale
 
 
@@ -55,6 +62,7 @@ def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> 
         disc.vx = -disc.vx if to_side == time else disc.vx
         disc.vy = -disc.vy if to_end == time else disc.vy
     elif to_disc == time:
+        disc.hit = other
         _bounce(arena, disc, discs[other], other < n_movable)
 
 

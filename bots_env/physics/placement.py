@@ -6,7 +6,7 @@ from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, clear, index, insert, near
 from bots_env.physics.streams import shuffle, uniform
-from bots_env.physics.vectors import length, turned, unit
+from bots_env.physics.vectors import length, squared_distance, turned, unit
 from bots_env.physics.worlds import Worlds
 
 MAX_COVER = 0.5
@@ -19,14 +19,14 @@ _WALLS = 4
 
 @kernel
 def scatter(worlds: Worlds, keep_clear: Array) -> None:
-    """Place all discs uniformly without overlap.
+    """Place all discs uniformly without overlap. The absent lie in the middle, and are not solid.
 
-    Only agents may start in the `keep_clear` boxes, which are rows of (x0, y0, x1, y1).
+    Only agents may start in a world's `keep_clear` boxes, (W, boxes, 4), each (x0, y0, x1, y1).
     """
     n_agents = worlds.actions.shape[1]
     for w in worlds.active:
         discs, stream, order = worlds.discs[w], worlds.streams[w], worlds.order[w][:n_agents]
-        placed = 0
+        arena, placed = worlds.arena[w], 0
         while placed < len(discs):
             if placed == 0:
                 clear(worlds.grid)
@@ -36,8 +36,9 @@ def scatter(worlds: Worlds, keep_clear: Array) -> None:
             # The other discs have less room, so they go first.
             turn = len(discs) - 1 - placed
             i = int(order[turn]) if turn < n_agents else turn
-            boxes = keep_clear[: 0 if turn < n_agents else len(keep_clear)]
-            fits = _place(worlds.arena[0], worlds.grid, discs, i, stream, boxes)
+            boxes = keep_clear[w][: 0 if turn < n_agents else keep_clear.shape[1]]
+            discs[i].x, discs[i].y = arena.width / 2, arena.height / 2
+            fits = not discs[i].present or _place(arena, worlds.grid, discs, i, stream, boxes)
             placed = placed + 1 if fits else 0
 
 
@@ -73,6 +74,28 @@ def find_overlap(arenas: Array, grid: Grid, discs: Array) -> tuple[int, int]:
         if discs[i].solid and near(grid, discs, i, 2 * arena.radius - arena.skin, 0.0) > 0:
             return i, int(grid.found[0])
     return -1, -1
+
+
+@helper
+def spot_beyond(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[bool, float, float]:
+    """For a disc with no room beside it: whether any spot is free, and the nearest.
+
+    That one lies beside some other disc, so they are asked in ever wider rings. After setting a
+    disc down there, `index` again.
+    """
+    me, apart = discs[i], (2 + _CLEARANCE) * arena.radius
+    best_x, best_y, best = 0.0, 0.0, math.inf
+    inner, outer = 0.0, 2 * apart
+    while inner < min(best + apart, arena.width + arena.height):
+        for j in range(len(discs)):
+            away = math.sqrt(squared_distance(me, discs[j]))
+            if discs[j].solid and inner < away <= outer and away < best + apart:
+                ux, uy = unit(me.x - discs[j].x, me.y - discs[j].y)
+                free, x, y = spot_beside(arena, grid, discs, j, ux, uy)
+                if free and length(x - me.x, y - me.y) < best:
+                    best_x, best_y, best = x, y, length(x - me.x, y - me.y)
+        inner, outer = outer, 2 * outer
+    return best < math.inf, best_x, best_y
 
 
 @helper

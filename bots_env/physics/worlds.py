@@ -1,6 +1,6 @@
 """The arrays that hold any number of worlds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ ARENA = np.dtype(
         ("per_sight", np.float64),  # 1 / sight
         ("per_range", np.float64),  # 1 / (sight + 2 * radius), the furthest a seen centre can be
         ("max_cycles", np.int64),  # 0 for no limit
+        ("n_movable", np.int64),  # the first so many discs move, and the others stand
     ],
     align=True,
 )
@@ -30,7 +31,11 @@ DISC = np.dtype(
         ("y", np.float64),
         ("vx", np.float64),
         ("vy", np.float64),
+        ("speed_limit", np.float64),  # its own, if that is under the arena's
         ("facing", np.float32),  # 1, or -1 for an agent whose frame is turned by 180 degrees
+        ("team", np.int32),  # an agent's, counting from 0; else NO_TEAM
+        ("hit", np.int32),  # the disc that it ran into in its last move, or NO_DISC
+        ("present", np.bool_),  # it takes part in this episode; if not, it is never solid
         ("solid", np.bool_),  # a disc that is not solid is neither moved, hit nor seen
         ("collided", np.bool_),  # it met another disc in the last cycle
     ],
@@ -48,8 +53,17 @@ CLOCK = np.dtype(
     align=True,
 )
 
+NO_DISC = -1
+"""Stands for the index of a disc where there is none."""
+
+NO_TEAM = -1
+
 AX, AY, INTERACT = range(3)
 """The parts of an action."""
+
+
+def skin_of(width: Any, height: Any) -> Any:
+    return 1e-12 * np.maximum(width, height)
 
 
 class Worlds(NamedTuple):
@@ -57,7 +71,7 @@ class Worlds(NamedTuple):
 
     active: Array  # the worlds that a kernel is to work on; each share has its own
     grid: Grid  # likewise
-    arena: Array  # (1,) ARENA
+    arena: Array  # (W,) ARENA
     clocks: Array  # (W,) CLOCK
     streams: Array  # (W,) STREAM, for the rules
     seat_streams: Array  # (W, A) STREAM, for whichever bot has the seat

@@ -62,13 +62,21 @@ def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
 
 
 def read_actions(
-    given: Any, seats: tuple[int, ...], continuous: bool, source: str, who: Callable[..., str]
+    given: Any,
+    seats: tuple[int, ...],
+    continuous: bool,
+    source: str,
+    who: Callable[..., str],
+    absent: Array | None = None,
 ) -> Array:
     """Check actions for an array of `seats`, and return them as float32 of shape (*seats, 3).
 
-    Errors call the whole `source`, and the action at an index `who(*index)`.
+    Errors call the whole `source`, and the action at an index `who(*index)`. Any numbers will do
+    for the seats of the mask `absent`.
     """
     values = as_numbers(given, (*seats, 3) if continuous else seats, source)
+    if absent is not None and not (continuous and np.isfinite(values).all()):
+        values = np.where(absent[..., None] if continuous else absent, 0, values)
     if not continuous:
         valid = (values >= 0) & (values < N_DISCRETE) & (values == np.floor(values * 1.0))
         _refuse(values, valid, len(seats), who, f"a whole number from 0 to {N_DISCRETE - 1}")

@@ -81,8 +81,8 @@ class Bot:
         holder._is_displaced |= holder is not self
         _holders[id(self.policy)] = self
 
-    def act(self, observations: Array, settings: Settings) -> Move:
-        """Call the policy on its seats' observations, and check what it gives."""
+    def act(self, observations: Array, settings: Settings, absent: Array | None) -> Move:
+        """Call the policy on its seats' observations, and check what it gives those present."""
         if self._is_displaced:
             raise UsageError(
                 f"The policy {self.label!r} keeps its own memory, and another environment has "
@@ -96,6 +96,9 @@ class Bot:
         else:
             worlds = self.among(worlds)
             seen = observations[worlds[:, None], self.seats]
+        size = getattr(self.policy, "observation_size", None)
+        if isinstance(size, int) and size in settings.layout.earlier_sizes:
+            seen = seen[..., :size].copy()
         shape, remembered = seen.shape[:2], None
         try:
             if self.memory is None:
@@ -115,7 +118,8 @@ class Bot:
         # A copy, for the policy may reuse its array when it is asked for other seats.
         actions = np.empty((len(observations), len(self.seats), 3), np.float32)
         rows = worlds if len(worlds) < len(actions) else slice(None)
-        actions[rows] = read_actions(given, shape, not discrete, source, who)
+        ignored = None if absent is None else absent[rows][:, self.seats]
+        actions[rows] = read_actions(given, shape, not discrete, source, who, ignored)
         memory = None
         if self.memory is not None:
             memory, source = self.memory.copy(), f"The memory of the policy {self.label!r}"

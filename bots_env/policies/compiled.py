@@ -9,7 +9,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.compilation import Kernel, helper, kernel
-from bots_env.errors import PolicyError, UsageError, UsageTypeError, whole_number
+from bots_env.errors import KernelError, PolicyError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED, STREAM
 from bots_env.physics.worlds import AX, AY, INTERACT
 from bots_env.policies.actions import Action, clipped, nearest_discrete
@@ -26,7 +26,7 @@ class Turn(NamedTuple):
     streams: Array  # (W, A)
     actions: Array  # (W, A, 3)
     offsets: Array  # (1,) of the layout
-    settings: Array  # (1,)
+    settings: Array  # (W,)
 
 
 def _decide(*_: Any) -> Action:
@@ -46,8 +46,9 @@ def _recall_nothing(memory: None, w: int, k: int) -> tuple[Any, ...]:
 
 @kernel
 def _play_seats(turn: Turn, memory: Array | None, arguments: tuple[Any, ...]) -> None:
-    at, settings = turn.offsets[0], turn.settings[0]
+    at = turn.offsets[0]
     for w in turn.worlds:
+        settings = turn.settings[w]
         for k, seat in enumerate(turn.seats):
             seen, stream = turn.observations[w, seat], turn.streams[w, seat]
             rest = _recall(memory, w, k) + arguments
@@ -65,7 +66,7 @@ def _kernel_for(decide: Callable[..., Action], remembers: bool) -> Kernel[..., N
 class CompiledPolicy(Restorable):
     """A policy that is one compiled function, `decide`, from an observation to an action.
 
-    Seated as a bot, it runs on the batch's threads, plays by the environment's settings, stays
+    Seated as a bot, it runs on the batch's threads, plays by each world's settings, stays
     continuous, and draws from its seat's own stream in each world. So an episode does not depend
     on which other worlds are in the batch.
 
@@ -123,6 +124,12 @@ class CompiledPolicy(Restorable):
     def name(self) -> str:
         """What errors and tables call it."""
         return type(self).__name__.lower()
+
+    @property
+    def observation_size(self) -> int:
+        """D, for your own calls."""
+        size: int = self.settings.layout.size
+        return size
 
     def arguments(self) -> tuple[Any, ...]:
         """Numbers and arrays for `decide` to take last; by default none.
@@ -184,7 +191,9 @@ class CompiledPolicy(Restorable):
 
     def check_can_play(self, settings: Settings) -> None:
         """Raise `UsageError` unless it can be seated in an environment with these settings."""
-        if isinstance(settings, Settings) and settings.layout.slices != self.settings.layout.slices:
+        if isinstance(settings, Settings) and not settings.layout.serves(
+            self.settings.layout.slices
+        ):
             raise UsageError(
                 f"The policy {self.name!r} was made for another game or another number of slots. "
                 "Make it from this environment's settings."
@@ -246,17 +255,13 @@ def play(policy: CompiledPolicy, turn: Turn, memory: Array | None) -> None:
     """Write the policy's action for each seat of each world of the turn."""
     try:
         _kernel_for(type(policy).decide, memory is not None)(turn, memory, policy.arguments())
-    except (UsageError, MemoryError, IndexError):
-        raise
-    except KeyError as error:  # how numba reports a field that a record lacks
-        fields = [*turn.offsets.dtype.names[:-1], *turn.settings.dtype.names[:-1]]  # type: ignore[index]
-        records = "`at` and `settings`" if memory is None else "`at`, `settings` and `memory`"
-        fields += () if memory is None else memory.dtype.names or ()
-        what = f"The policy {policy.name!r} asks for {error}, but {records} have"
-        raise PolicyError(f"{what}: {', '.join(fields)}.") from error
-    except Exception as error:
+    except KernelError as error:
         takes = f"(seen, at, settings, stream, {'' if memory is None else 'memory, '}*arguments())"
         raise PolicyError(
-            f"The policy {policy.name!r} failed. Its `decide` takes {takes}, allocates nothing and "
-            f"returns three floats. {error}"
+            f"The policy {policy.name!r} cannot be compiled. Its `decide` takes {takes}, allocates "
+            f"nothing and returns three floats.\n{error.cause}"
         ) from error
+    except (UsageError, MemoryError, IndexError):
+        raise
+    except Exception as error:
+        raise PolicyError(f"The policy {policy.name!r} failed", error) from error

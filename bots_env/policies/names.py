@@ -1,22 +1,15 @@
 """From whatever stands for a policy, such as a name or `module:attribute`, to the policy."""
 
-import hashlib
-import importlib.util
-import operator
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeAlias, cast
 
 from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
-from bots_env.files import expanded
+from bots_env.importing import import_attribute
 from bots_env.policies.installed import entry_points, policy_names
-from bots_env.policies.specs import PolicySpec, split_python_file
+from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.settings import Settings
 
 Policy: TypeAlias = Callable[[Array], Any]
@@ -42,7 +35,7 @@ def find(choice: Any) -> tuple[Any, PolicySpec | None]:
             raise UsageError(f"The policy {label_of(choice)!r} was given arguments twice.")
         return found, spec if spec.is_called else call
     if isinstance(found, str) and ":" in found:
-        found = _import(found)
+        found = import_attribute(found, "policy")
     elif isinstance(found, str):
         if found not in entry_points():
             advice = "Or module:attribute, or a policy file."
@@ -101,40 +94,3 @@ def numbered(labels: Iterable[str]) -> list[str]:
             name = f"{label} #{counts[label] + 1}"
         distinct[name] = None
     return list(distinct)
-
-
-def _import(path: str) -> Any:
-    """`pkgutil.resolve_name` would refuse a file called my-policy.py."""
-    file, _ = split_python_file(path)
-    name, _, attribute = path.rpartition(":")
-    what = f"The policy {path!r} could not be imported"
-    try:
-        return operator.attrgetter(attribute)(_import_file(file) if file else import_module(name))
-    except Exception as error:  # it is the user's code, and may raise anything
-        if name.endswith(".py") and not file:
-            raise UsageError(f"{what}: there is no file {name}.") from error
-        raise PolicyError(what, error) from error
-
-
-def _import_file(file: str) -> ModuleType:
-    """Under its own name if that is free, so that its classes can be pickled."""
-    path = expanded(file).resolve()
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the modules beside it
-    importlib.invalidate_caches()
-    name = path.stem.replace(".", "_")
-    if name in sys.modules:
-        origin = getattr(sys.modules[name], "__file__", None)
-    else:
-        origin = getattr(importlib.util.find_spec(name), "origin", None)
-    if origin is None or Path(origin).resolve() != path:
-        name += f"_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    if name not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(name, path)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

@@ -30,6 +30,7 @@ class Recurrent:
             raise UsageTypeError(f"Recurrent takes a function, not {step!r:.80}.")
         self._step, self._size = step, whole_number("size", size, 1, MAX_MEMORY_SIZE)
         self.name = label_of(step)
+        self.observation_size = getattr(step, "observation_size", None)
 
     @property
     def size(self) -> int:

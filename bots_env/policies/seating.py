@@ -131,9 +131,9 @@ class Seating:
         self.compiled = [bot for bot in playing if bot.is_compiled]
         self.callables = [bot for bot in playing if not bot.is_compiled]
 
-    def ask(self, observations: Array) -> list[Move]:
+    def ask(self, observations: Array, absent: Array | None) -> list[Move]:
         """What each callable chooses, given every seat's observations."""
-        return [bot.act(observations, self._settings) for bot in self.callables]
+        return [bot.act(observations, self._settings, absent) for bot in self.callables]
 
     def draws(self) -> dict[str, Array]:
         """For an info: each pool's member in each world, (W,), under a name such as "pool_blue"."""

@@ -1,12 +1,11 @@
 """A policy with a label and arguments, and how one is written in a line-up."""
 
 import ast
-import os
 import re
 from typing import Any, Self
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.files import expanded
+from bots_env.importing import is_file, split_python_file
 from bots_env.policies.installed import policy_names
 
 _PLAYS_FILES = "learned"
@@ -74,16 +73,6 @@ def checked_label(label: Any) -> str:
     if not isinstance(label, str) or not label.strip():
         raise UsageTypeError(f"A policy's label must be some text, not {label!r:.80}.")
     return label
-
-
-def is_file(name: str) -> bool:
-    return os.path.isfile(expanded(name))  # noqa: PTH113 (never raises)
-
-
-def split_python_file(entry: str) -> tuple[str, str]:
-    """The path and the rest of `path.py:rest`; no path unless there is such a file."""
-    stem, found, rest = entry.partition(".py:")
-    return (f"{stem}.py", rest) if found and is_file(f"{stem}.py") else ("", entry)
 
 
 def _split_label(text: str) -> tuple[str | None, str]:

@@ -12,7 +12,7 @@ from bots_env.render import check_pygame
 from bots_env.render.drawing.camera import Camera, Size, frame_size
 from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.view import WorldView
+from bots_env.scenarios.view import WorldView, settings_of
 from bots_env.snapshots import Restorable
 
 if TYPE_CHECKING:
@@ -60,7 +60,8 @@ class Display(Restorable):
         check_pygame()
         from bots_env.render.drawing.picture import paint, scene_of
 
-        world, camera = worlds[which], Camera.fitting(worlds.settings, size)
+        world = worlds[which]
+        camera = Camera.fitting(settings_of(world), size)
         return paint(world, scene_of(scenario, world), self._trails.of(which, world.cycle), camera)
 
     def _show(self, scenario: Scenario[Any], worlds: WorldView, fps: float | None) -> None:

@@ -1,6 +1,7 @@
 """The names of the numbers in an observation."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,9 @@ class Layout:
     size: int
     """D, the numbers in an observation."""
 
+    earlier_sizes: tuple[int, ...] = ()
+    """Those of the layouts that it has `extended`."""
+
     def __init__(self, *parts: Field | Group) -> None:
         parts = (
             Field("velocity", 2, -1, 1, "Its own velocity, over `max_speed`"),
@@ -63,6 +67,28 @@ class Layout:
             *parts,
         )
         vars(self).update(parts=parts, size=sum(part.size for part in parts))
+
+    def extended(self, *parts: Field | Group) -> "Layout":
+        """This layout with more at its end. A policy made for this one plays on, blind to that.
+
+        Raises:
+            UsageError: A part has the name of another.
+        """
+        names = [part.name for part in (*self.parts, *parts)]
+        for name in names:
+            if names.count(name) > 1:
+                raise UsageError(f"The layout would have two parts called {name!r}.")
+        layout = Layout(*self.parts[2:], *parts)
+        vars(layout)["earlier_sizes"] = (*self.earlier_sizes, self.size)
+        return layout
+
+    def serves(self, slices: Mapping[str, slice]) -> bool:
+        """Whether a policy made for these slices can play: they are ours, or what we extend."""
+        own = self.slices.items()
+        return any(
+            slices == {name: place for name, place in own if place.stop <= size}
+            for size in (self.size, *self.earlier_sizes)
+        )
 
     def __setattr__(self, name: str, value: object) -> None:
         raise FixedError("A layout cannot be changed, for kernels rely on it.")

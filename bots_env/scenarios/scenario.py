@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from bots_env.arrays import Array
-from bots_env.compilation import Kernel, kernel
+from bots_env.compilation import HoldsKernels, Kernel, kernel
+from bots_env.errors import UsageTypeError
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
@@ -28,11 +29,20 @@ def _no_rule(worlds: Worlds, state: Any, settings: Array) -> None:
     pass
 
 
-class Scenario(ABC, Generic[S]):
+_RULES = ("begin", "interact", "conclude", "observe")
+_KERNELS = (*_RULES, "write_state")
+
+
+def _kernel_of(game: Any, name: str) -> Any:
+    return getattr(getattr(game, "view_type", None) if name == "write_state" else game, name, None)
+
+
+class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     """A game with its settings, which are the keyword arguments. It holds no state of play.
 
     The four kernels each loop over `worlds.active`. They take `(worlds, state, settings)`, where
-    `state` came from `allocate` and `settings[0]` is the record of the settings.
+    `state` came from `allocate` and `settings[w]` is the record of world w's settings. A kernel
+    may call another game's, as in `GatherersGame.conclude(worlds, state, settings)`.
 
     Raises:
         UsageError: A setting is unknown or out of range, or the settings cannot be played.
@@ -67,6 +77,12 @@ class Scenario(ABC, Generic[S]):
     win_condition: ClassVar[str] = ""
     """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
 
+    can_vary: ClassVar[bool] = False
+    """Whether its kernels read `settings[w]` and `worlds.arena[w]`, and leave out absent discs.
+
+    A subclass that replaces a kernel says so again, or else it cannot vary.
+    """
+
     begin: ClassVar[Kernel[..., None]] = _no_rule
     """At reset, once the discs are placed: set all of `state`. Measures start at 0."""
 
@@ -79,8 +95,21 @@ class Scenario(ABC, Generic[S]):
     observe: ClassVar[Kernel[..., None]]
     """Write whole observations and change nothing. Also takes `offsets` and `observations`."""
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        vouching = next(kind for kind in cls.__mro__ if "can_vary" in vars(kind))
+        if any(_kernel_of(cls, name) is not _kernel_of(vouching, name) for name in _KERNELS):
+            cls.can_vary = False
+
     def __init__(self, **settings: Any) -> None:
         self.settings: S = self.settings_type.from_dict(settings)
+
+    def check_kernels(self) -> None:
+        """Raise `UsageError` if one of the four is missing, or is a plain function."""
+        for name in _RULES:
+            if not isinstance(getattr(self, name, None), Kernel):
+                game = type(self).__name__
+                raise UsageTypeError(f"{game}.{name} must be a function under @kernel.")
 
     def allocate(self, num_worlds: int) -> tuple[Array, ...]:
         """The game's own state: a module-level NamedTuple of arrays, the worlds first in each.

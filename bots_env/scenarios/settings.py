@@ -17,6 +17,7 @@ MAX_DISCS = 1_000_000
 MAX_SLOTS = 256
 MAX_CYCLES = 10**15
 MIN_LENGTH, MAX_LENGTH = 0.001, 1_000_000
+MIN_SHARE = 1e-9
 
 Box = tuple[float, float, float, float]
 """(x0, y0, x1, y1)"""
@@ -67,6 +68,11 @@ class Settings(ABC):
         return 0
 
     @property
+    def object_counts(self) -> tuple[int, ...]:
+        """If those are of several kinds whose numbers may vary: how many of each, in order."""
+        return ()
+
+    @property
     def objects_move(self) -> bool:
         """Whether those discs drift and collide like agents, or stand as obstacles."""
         return True
@@ -84,10 +90,19 @@ class Settings(ABC):
     def n_discs(self) -> int:
         return self.n_seats + self.n_objects
 
+    @property
+    def n_movable(self) -> int:
+        """The first so many discs move, and the others stand."""
+        return self.n_discs if self.objects_move else self.n_seats
+
     @cached_property
     def seats(self) -> tuple[str, ...]:
         """The name of every agent, in the order of the discs."""
         return tuple(f"{team}_{k}" for team, size in self.teams.items() for k in range(size))
+
+    def sight_of(self, team: str) -> float:
+        """For the viewer: how far a team sees, if the game's `observe` shortens that."""
+        return self.sight
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -100,7 +115,7 @@ class Settings(ABC):
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+            object.__setattr__(self, field.name, checked_value(field, getattr(self, field.name)))
         self.check()
 
     def check(self) -> None:
@@ -157,7 +172,7 @@ class Settings(ABC):
         return type(self).from_dict, (dataclasses.asdict(self),)
 
 
-def _checked(field: dataclasses.Field[Any], value: object) -> object:
+def checked_value(field: dataclasses.Field[Any], value: object) -> object:
     name, rules = field.name, field.metadata
     if value is None and rules["optional"]:
         return None

@@ -22,7 +22,7 @@ def seat_at(viewer: int, k: int, n_seats: int) -> int:
 @helper
 def write_discs(row: Array, worlds: Worlds, w: int, viewer: int) -> int:
     """Write the positions, the velocities and the time. Returns the index after them."""
-    arena, discs, n_seats = worlds.arena[0], worlds.discs[w], worlds.rewards.shape[1]
+    arena, discs, n_seats = worlds.arena[w], worlds.discs[w], worlds.rewards.shape[1]
     facing, count = 1.0 if viewer == WORLD else float(discs[viewer].facing), len(discs)
     for k in range(count):
         disc = discs[seat_at(viewer, k, n_seats) if k < n_seats else k]
@@ -32,6 +32,16 @@ def write_discs(row: Array, worlds: Worlds, w: int, viewer: int) -> int:
         row[2 * (count + k) + 1] = facing * disc.vy / arena.max_speed
     row[4 * count] = min(worlds.clocks[w].cycle / arena.max_cycles, 1) if arena.max_cycles else 0
     return 4 * count + 1
+
+
+@kernel
+def write_presence(worlds: Worlds, viewer: int, rows: Array) -> None:
+    """End each row with whether each disc is present, in the order of `write_discs`."""
+    n_seats, count = worlds.rewards.shape[1], worlds.discs.shape[1]
+    for n, w in enumerate(worlds.active):
+        for k in range(count):
+            disc = worlds.discs[w, seat_at(viewer, k, n_seats) if k < n_seats else k]
+            rows[n, rows.shape[1] - count + k] = disc.present
 
 
 @kernel

@@ -1,10 +1,9 @@
 """The truth about a world, for people and tests to read. Agents never get it."""
 
-import dataclasses
-import functools
 import math
 import operator
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -12,8 +11,9 @@ from bots_env.arrays import Array
 from bots_env.compilation import Kernel
 from bots_env.errors import FixedError, UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
+from bots_env.scenarios.draws import Drawn, WorldSettings
 from bots_env.scenarios.settings import Settings
-from bots_env.scenarios.states import WORLD, write_state
+from bots_env.scenarios.states import WORLD, write_presence, write_state
 
 
 class WorldView:
@@ -26,8 +26,9 @@ class WorldView:
     write_state: ClassVar[Kernel[..., None]] = write_state
     """Takes `(worlds, state, settings, viewer, rows)`, and fills a row for each active world."""
 
+    _own: WorldSettings
+
     def __init__(self, settings: Settings, worlds: Worlds, state: Any, which: int | slice) -> None:
-        self._last_settings: Any = settings
         self._worlds = worlds
         self._state = self._game = state  # subclasses for release 0.1 read `_game`
         self._which = which
@@ -36,10 +37,10 @@ class WorldView:
         if not isinstance(self._which, slice):
             raise UsageTypeError("This is already the view of one world.")
         which = range(len(self._worlds.clocks))[operator.index(world)]
-        return type(self)(self._last_settings, self._worlds, self._state, which)
+        return make_view(type(self), self._own, self._worlds, self._state, which)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "settings" and value is getattr(self, "_last_settings", value):
+        if name == "settings" and value is self._own.plain:
             return  # a subclass for release 0.1 may keep them here itself
         if isinstance(getattr(type(self), name, None), property):
             raise FixedError(f"world.{name} is read-only. A reset's options can stage a start.")
@@ -57,13 +58,20 @@ class WorldView:
 
     @property
     def settings(self) -> Any:
-        """The frozen settings."""
-        limit = int(self._worlds.arena["max_cycles"][0]) or None  # the one that can be assigned
-        if limit != self._last_settings.max_cycles:
-            self._last_settings = dataclasses.replace(self._last_settings, max_cycles=limit)
-        return self._last_settings
+        """The plain settings, which fix the shapes."""
+        return self._own.plain
 
     _settings = settings  # as subclasses for release 0.1 read it
+
+    @property
+    def drawn(self) -> Mapping[str, Any]:
+        """Each setting by its name, as this episode has it: drawn if it varies, and else plain."""
+        return Drawn(self._own, self._which)
+
+    @property
+    def present(self) -> Any:
+        """(discs,): whether each takes part in this episode. All do unless a count varies."""
+        return self.read(self._worlds.discs["present"])
 
     @property
     def positions(self) -> Any:
@@ -84,6 +92,11 @@ class WorldView:
     def collided(self) -> Any:
         """(discs,): whether each met another disc in the last cycle."""
         return self.read(self._worlds.discs["collided"])
+
+    @property
+    def hit(self) -> Any:
+        """(discs,): the disc that each ran into in its last move, or -1."""
+        return self.read(self._worlds.discs["hit"])
 
     @property
     def cycle(self) -> Any:
@@ -116,7 +129,7 @@ class WorldView:
 
     def state_parts(self) -> list[Array]:
         """The pieces of `state`, all within [-1, 1]. A subclass may add its own, in numpy."""
-        shapes, state = self.state_shapes(), self._written(WORLD)
+        shapes, state = _padded_shapes(self), self._written(WORLD)
         parts = np.split(state, np.cumsum([math.prod(shape) for shape in shapes])[:-1], axis=-1)
         pairs = zip(parts, shapes, strict=True)
         return [part.reshape(state.shape[:-1] + shape) for part, shape in pairs]
@@ -153,8 +166,28 @@ class WorldView:
         worlds = np.arange(len(self._worlds.clocks))[self._which]
         rows = np.empty((worlds.size, state_size(self)), np.float32)
         arrays = self._worlds._replace(active=worlds.reshape(-1).copy())
-        self.write_state(arrays, self._state, _record_of(self.settings), viewer, rows)
+        self.write_state(arrays, self._state, self._own.records, viewer, rows)
+        if self._own.pads_state:
+            write_presence(arrays, viewer, rows)
         return rows if worlds.ndim else rows[0]
+
+
+V = TypeVar("V", bound=WorldView)
+
+
+def make_view(
+    kind: type[V], own: WorldSettings, worlds: Worlds, state: Any, which: int | slice
+) -> V:
+    """A subclass for release 0.1 may have an `__init__`, so that keeps its arguments."""
+    view = kind.__new__(kind)
+    view._own = own
+    kind.__init__(view, own.plain, worlds, state, which)
+    return view
+
+
+def settings_of(view: WorldView) -> Any:
+    """What a view of one world has `drawn`, as settings."""
+    return view._own.of_world(operator.index(view._which))  # type: ignore[arg-type]
 
 
 def is_written(view: WorldView) -> bool:
@@ -164,13 +197,12 @@ def is_written(view: WorldView) -> bool:
 
 
 def state_size(view: WorldView) -> int:
-    """How many numbers its kernel writes."""
-    return sum(map(math.prod, view.state_shapes()))
+    """How many numbers are written by kernels."""
+    return sum(map(math.prod, _padded_shapes(view)))
 
 
-@functools.lru_cache(maxsize=16)
-def _record_of(settings: Settings) -> Array:
-    return settings.record()
+def _padded_shapes(view: WorldView) -> list[tuple[int, ...]]:
+    return [*view.state_shapes(), *[(view.settings.n_discs,)] * view._own.pads_state]
 
 
 def _frozen(values: Array) -> Any:

@@ -49,7 +49,7 @@ class Viewer:
         self.window = Window(f"bots-env: {match.simulation.scenario.name}", size)
         self.window.handle.minimum_size = _LEAST_SIZE
         self.window.handle.get_surface()  # the widgets take their pixel format from it
-        self.controls = Controls(match.settings)
+        self.controls = Controls(match.settings, match.simulation.vary)
         self._tried = dict(self.controls.wanted)
         self._touched = False
         self._cycles_due = 0.0
@@ -82,7 +82,7 @@ class Viewer:
     def camera(self) -> Camera:
         """Of the part of the window beside the panel."""
         width, height = self.window.handle.size
-        return Camera.fitting(self.match.settings, (max(width - PANEL_WIDTH, 1), height))
+        return Camera.fitting(self.match.drawn, (max(width - PANEL_WIDTH, 1), height))
 
     def _handle_event(self, event: pygame.Event) -> None:
         self._touched |= event.type in (pygame.KEYDOWN, pygame.MOUSEBUTTONDOWN)
@@ -110,8 +110,9 @@ class Viewer:
             case "Slower" | "Faster":
                 self.controls.shift_playback(1 if command == "Faster" else -1)
             case "Next":
-                seats, seat = self.match.settings.seats, self._selected_seat()
-                self.selected = seats[0 if seat is None else (seat + 1) % len(seats)]
+                seats, seat = self.match.seats, self._selected_seat()
+                following = seats[0 if seat is None else (seats.index(seat) + 1) % len(seats)]
+                self.selected = self.match.settings.seats[following]
             case "Deselect":
                 self.selected = None
             case "Quit":
@@ -119,7 +120,8 @@ class Viewer:
 
     def _selected_seat(self) -> int | None:
         seats = self.match.settings.seats
-        return seats.index(self.selected) if self.selected in seats else None
+        seat = seats.index(self.selected) if self.selected in seats else None
+        return seat if seat is not None and self.match.world.present[seat] else None
 
     def _apply_settings(self) -> None:
         if self.controls.wanted == self._tried:
@@ -178,10 +180,10 @@ class Viewer:
     def _line_up(self) -> list[tuple[str, str]]:
         rows, first = [], 0
         for team, size in self.match.settings.teams.items():
-            policies = []
+            policies, end = [], first + self.match.drawn.teams[team]
             for bot in self.match.simulation.seating.playing:
-                if count := int(((bot.seats >= first) & (bot.seats < first + size)).sum()):
+                if count := int(((bot.seats >= first) & (bot.seats < end)).sum()):
                     policies.append(f"{count:,} x {bot.label}")
             rows.append((team, ", ".join(policies) or "nobody"))
             first += size
-        return rows
+        return rows + self.match.draws()

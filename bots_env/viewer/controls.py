@@ -1,5 +1,6 @@
 """The widgets of the side panel."""
 
+from collections.abc import Container
 from typing import Any
 
 import pygame
@@ -29,13 +30,17 @@ _BUTTONS = ("Pause", "Step", "Restart")
 class Controls:
     """The panel is at the window's left, so that resizing moves no widget.
 
-    `wanted` holds the settings as the widgets show them, which may be impossible.
+    `wanted` holds the settings as the widgets show them, which may be impossible. Those that are
+    `varied` have no widget.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, varied: Container[str] = ()) -> None:
         pygame.font.init()
-        self._ranges = {limits.name: limits for limits in slider_ranges(settings)}
-        names = [*self._ranges, *checkbox_settings(settings)]
+        self._ranges = {
+            span.name: span for span in slider_ranges(settings) if span.name not in varied
+        }
+        boxes = [name for name in checkbox_settings(settings) if name not in varied]
+        names = [*self._ranges, *boxes]
         self.wanted: dict[str, Any] = {name: getattr(settings, name) for name in names}
         self._playback = PLAYBACKS.index(1)
         room = (PANEL_WIDTH, _TOP + _ROW * (len(names) + 4))
@@ -46,7 +51,7 @@ class Controls:
             name: self._add_slider(self.wanted[name], limits.low, limits.high)
             for name, limits in self._ranges.items()
         }
-        self.boxes = {name: self._add_box(name) for name in checkbox_settings(settings)}
+        self.boxes = {name: self._add_box(name) for name in boxes}
         self.buttons = self._add_buttons()
         self.playback_slider = self._add_slider(self._playback, 0, len(PLAYBACKS) - 1)
 

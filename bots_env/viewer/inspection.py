@@ -20,32 +20,32 @@ _FULL_THRUST = 36  # pixels of arrow
 
 def agent_at(match: Match, camera: Camera, point: tuple[int, int]) -> int | None:
     """The seat of the agent at or near a pixel."""
-    centres = camera.to_pixels(match.world.positions[: match.settings.n_seats])
+    seats = match.seats
+    centres = camera.to_pixels(match.world.positions[seats])
     distances = np.hypot(*(centres - point).T)
     nearest = int(distances.argmin())
-    is_near = distances[nearest] <= drawn_radius(match.settings, camera) + _CLICK_SLACK
-    return nearest if is_near else None
+    is_near = distances[nearest] <= drawn_radius(match.drawn, camera) + _CLICK_SLACK
+    return seats[nearest] if is_near else None
 
 
 def observed_discs(match: Match, seat: int) -> dict[str, Array]:
     """For each group of the agent's observation, where in the arena its discs are."""
-    settings, world = match.settings, match.world
-    seen = settings.layout.unpack(match.simulation.observations.all[0, seat])
+    settings, layout, world = match.drawn, match.settings.layout, match.world
+    seen = layout.unpack(match.simulation.observations.all[0, seat])
     here, unit = world.positions[seat], world.facing[seat] * (settings.sight + 2 * settings.radius)
     return {
         part.name: here + unit * seen[part.name].position[seen[part.name].present > 0]
-        for part in settings.layout.parts
+        for part in layout.parts
         if isinstance(part, Group)
     }
 
 
 def mark_agent(pixels: Array, match: Match, camera: Camera, seat: int) -> None:
     """Draw its range of sight, a ring round each disc that it observes, and its acceleration."""
-    settings, world = match.settings, match.world
+    settings, world = match.drawn, match.world
+    sight = settings.sight_of(match.settings.seats[seat].rpartition("_")[0])
     centre, radius = camera.to_pixels(world.positions[[seat]]), drawn_radius(settings, camera)
-    outline(
-        pixels, centre, (settings.sight + settings.radius) * camera.scale, 1.5, faded(WHITE, 0.5)
-    )
+    outline(pixels, centre, (sight + settings.radius) * camera.scale, 1.5, faded(WHITE, 0.5))
     others = camera.to_pixels(
         np.concatenate([np.zeros((0, 2)), *observed_discs(match, seat).values()])
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
+from bots_env.batch.varying import may_be_absent
 from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
@@ -14,16 +15,26 @@ from bots_env.render.drawing.picture import paint, scene_of
 from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.variation import Vary
+from bots_env.scenarios.view import settings_of
 from bots_env.viewer.keyboard import Keyboard
 
 
 class Match:
-    """Every seat has a bot, or the keyboard. `after_cycle` is called with each new state."""
+    """Every seat has a bot, or the keyboard. `after_cycle` is called with each new state.
+
+    `settings` are the plain ones, which fix the seats, and `drawn` are the episode's.
+    """
 
     def __init__(
-        self, scenario: Scenario[Any], line_up: LineUp, seed: int, player: str | None = None
+        self,
+        scenario: Scenario[Any],
+        line_up: LineUp,
+        seed: int,
+        player: str | None = None,
+        vary: Vary = None,
     ) -> None:
-        self.player = player
+        self.player, self._vary = player, vary
         self.keyboard = Keyboard()
         self.after_cycle: Callable[[], None] = lambda: None
         self._line_up = line_up
@@ -31,10 +42,13 @@ class Match:
 
     def _begin(self, scenario: Scenario[Any], seed: int) -> None:
         """If the scenario cannot be played, the present episode is left as it was."""
-        simulation = Simulation(scenario, bots=self._bots(scenario))
+        simulation = Simulation(scenario, bots=self._bots(scenario), vary=self._vary)
+        if self.player is not None and may_be_absent([self.player], simulation.own.extent):
+            raise UsageError(f"With this vary {self.player} may be absent; play another seat.")
         simulation.reset(seed)
         self.simulation, self.seed, self.trails = simulation, seed, Trails()
         self.settings, self.world = simulation.settings, simulation.world[0]
+        self.drawn = settings_of(self.world)
         if self.player is not None:
             self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
         self._note_cycle()
@@ -82,6 +96,18 @@ class Match:
             self._scene = scene_of(self.simulation.scenario, self.world)
         return self._scene
 
+    @property
+    def seats(self) -> list[int]:
+        """Those that play in this episode."""
+        return [int(seat) for seat in self.world.present[: self.settings.n_seats].nonzero()[0]]
+
+    def draws(self) -> list[tuple[str, str]]:
+        """Each setting that varies, with this episode's value."""
+        values = {name: getattr(self.drawn, name) for name in self.simulation.vary}
+        return [
+            (name, f"{v:.4g}" if isinstance(v, float) else str(v)) for name, v in values.items()
+        ]
+
     def picture(self, camera: Camera) -> Array:
         return paint(self.world, self.scene, self.trails.of(0, self.cycle), camera)
 
@@ -90,4 +116,5 @@ class Match:
 
     def result(self) -> str:
         sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."
-        return f"{sentence} (seed {self.seed}{'' if self.is_over else ', stopped early'})"
+        drawn = "".join(f", {name}={value}" for name, value in self.draws())
+        return f"{sentence} (seed {self.seed}{drawn}{'' if self.is_over else ', stopped early'})"

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import LineUp
-from bots_env.registry import find_game
+from bots_env.registry import make_scenario
 from bots_env.render import check_pygame
 from bots_env.render.display import RENDER_FPS
 from bots_env.render.drawing.camera import FRAME_SIDE, Camera, frame_size
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Vary
 
 if TYPE_CHECKING:
     from bots_env.viewer.match import Match
@@ -34,6 +35,7 @@ def watch(
     record: str | os.PathLike[str] | None = None,
     record_size: int = FRAME_SIDE,
     record_every: int = 1,
+    vary: Vary = None,
     **settings: Any,
 ) -> str:
     """Show a match until its window closes.
@@ -49,6 +51,7 @@ def watch(
         record: A .gif or .mp4 file to write.
         record_size: Pixels on the longer side of the recording.
         record_every: Record one cycle in this many.
+        vary: From a setting to a `Between` or a list, from which each episode draws it.
         **settings: The game's settings.
 
     Returns:
@@ -62,7 +65,7 @@ def watch(
     from bots_env.viewer.match import Match
 
     if not isinstance(scenario, Scenario):
-        scenario = find_game(scenario)(**settings)
+        scenario, vary = make_scenario(scenario, vary, settings)
     elif settings:
         raise UsageTypeError(
             f"This game has its settings already; pass {[*settings]} to its class."
@@ -74,13 +77,13 @@ def watch(
         logging.getLogger("bots_env").warning(
             "bots-env: nothing is recorded, so record_size and record_every have no effect."
         )
-    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play)
+    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play, vary)
 
     wants_window = record is None or play is not None
     has_window = wants_window and has_display()
     if play is not None and not has_window:
         raise UsageError(f"Playing {play} needs a window, but there is no display.")
-    if not has_window and scenario.settings.max_cycles is None:
+    if not has_window and match.drawn.max_cycles is None:
         why = "There is no display" if wants_window else "A recording has no window"
         raise UsageError(f"{why}, so nothing could stop an endless match: set max_cycles.")
 
@@ -105,12 +108,12 @@ def _recording(
 ) -> Iterator[None]:
     from bots_env.render.recording import recording
 
-    camera = Camera.fitting(match.settings, frame_size(match.settings, side))
-    with recording(path, camera.size, RENDER_FPS / every) as add:
+    size = frame_size(match.drawn, side)
+    with recording(path, size, RENDER_FPS / every) as add:
 
         def add_frame() -> None:
             if match.cycle % every == 0 or match.is_over:
-                add(match.picture(camera))
+                add(match.picture(Camera.fitting(match.drawn, size)))
 
         match.after_cycle = add_frame
         add_frame()

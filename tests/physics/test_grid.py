@@ -37,6 +37,7 @@ def test_a_search_finds_exactly_what_all_pairs_would(
     moved = (points + drift * rng.uniform(-0.7, 0.7, (n, 2))).clip(0, size)
     before, after = np.zeros((2, n), DISC)
     (before["x"], before["y"]), (after["x"], after["y"]) = points.T, moved.T
+    before["present"] = True
     after["solid"] = rng.random(n) < 0.9
 
     table = np.zeros((n, n), np.int64)

@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_env.authoring import Array
 from bots_env.evaluation import Estimate, Evaluation, TeamEvaluation, evaluate
 
 _FEW_EPISODES = 10
+_FEW_VALUES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,7 @@ def main(arguments: Sequence[str]) -> None:
             batch_size=options.batch_size,
             threads=options.threads,
             progress=progress,
+            vary=request.vary,
             **dataclasses.asdict(settings),
         )
     if options.json:
@@ -53,6 +56,8 @@ def main(arguments: Sequence[str]) -> None:
     print(f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}")
     for team in settings.teams:
         print(f"{team}: {_members(result, team)}")
+    for name, values in result.varied.items():
+        print(f"{name}: {_spread(values)}")
     if isinstance(result, TeamEvaluation):
         _print_match(result, request.scenario.win_condition)
     else:
@@ -65,6 +70,13 @@ def _members(result: Evaluation, team: str) -> str:
     return ", ".join(runs) or "nobody"
 
 
+def _spread(values: Array) -> str:
+    drawn = sorted(set(values.tolist()))
+    if len(drawn) > _FEW_VALUES:
+        return f"drawn from {drawn[0]:g} to {drawn[-1]:g}"
+    return f"drawn as {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in drawn)}"
+
+
 def _print_match(result: TeamEvaluation, win_condition: str) -> None:
     outcomes, (first, second) = result.outcomes, result.settings.teams
     rows = [
@@ -72,6 +84,7 @@ def _print_match(result: TeamEvaluation, win_condition: str) -> None:
         for name, share in result.shares.items()
     ]
     rows.append((f"Margin, {first} - {second}", f"{result.margin:+.2f}", ""))
+    rows += [(f"Return, {team}", f"{mean:+.2f}", "") for team, mean in result.returns.items()]
     rows.append(("Length, cycles", f"{result.length:.0f}", ""))
     print_table(("", "Mean [95% interval]", "Episodes"), rows)
     if win_condition:
@@ -90,7 +103,7 @@ def _print_policies(result: Evaluation) -> None:
     print_table(("Per agent per cycle [95% interval]", *policies), rows)
     *challengers, last = policies
     for policy in challengers:
-        lead = Estimate.of_mean(result.of_policy(policy) - result.of_policy(last))
+        lead = result.lead(policy, last)
         print(_verdict(result.episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))
 
 

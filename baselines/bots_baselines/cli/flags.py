@@ -6,7 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import tyro
 
+from bots_baselines.cli.line_up import look_in_current_folder
 from bots_baselines.cli.spelling import respell
+from bots_baselines.cli.vary import VaryFlag, read_vary
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
 from bots_env.registry import find_game, game_names
@@ -24,6 +26,7 @@ class Request(Generic[T]):
     options: T
     scenario: Scenario[Any]
     line_up: dict[str, str]  # each team's flag, as typed
+    vary: dict[str, Any]
 
 
 def read_flags(
@@ -36,11 +39,12 @@ def read_flags(
 ) -> Request[T]:
     """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
     if not arguments or arguments[0].startswith("-"):
-        usage = f"usage: bots-env {command} {'|'.join(game_names())} [flags]"
+        usage = f"usage: bots-env {command} {'|'.join(game_names())}|module:Class [flags]"
         if {"-h", "--help"} & set(arguments):
             print(f"{usage}\n\n{options.__doc__}\n\nPut --help after the game to see the flags.")
             raise SystemExit(0)
         raise UsageError(f"Name the game first; {usage}")
+    look_in_current_folder(arguments[0])
     game = find_game(arguments[0])
     defaults = game().settings
     teams = list(defaults.teams) if line_up else []
@@ -52,7 +56,9 @@ def read_flags(
             for who in [first_team if first_team and team == teams[0] else game.baseline]
         ],
     )
-    parts = [("command", options), ("line_up", line_up_type), ("settings", type(defaults))]
+    parts = [("command", options), ("line_up", line_up_type), ("variation", VaryFlag)]
+    _check_names_are_free(type(defaults), [kind for _, kind in parts])
+    parts.append(("settings", type(defaults)))
     parsed: Any = tyro.cli(
         dataclasses.make_dataclass("Flags", parts),
         args=respell(arguments[1:], (kind for _, kind in parts)),
@@ -64,7 +70,18 @@ def read_flags(
         parsed.command,
         game(**dataclasses.asdict(parsed.settings)),
         {team: getattr(parsed.line_up, _flag(team)) for team in teams},
+        read_vary(parsed.variation.vary, parsed.settings),
     )
+
+
+def _check_names_are_free(settings: type, others: list[Any]) -> None:
+    taken = [field.name for kind in (*others, settings) for field in dataclasses.fields(kind)]
+    for name in taken:
+        if taken.count(name) > 1:
+            raise UsageError(
+                f"--{name.replace('_', '-')} would be two flags of this command. Rename that "
+                "setting or team of the game, or play it from Python."
+            )
 
 
 def _flag(team: str) -> str:

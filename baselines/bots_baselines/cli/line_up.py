@@ -28,7 +28,12 @@ def bots_of(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:
 
 
 def entries_of(text: str) -> list[str]:
-    """Those of a comma list. Their modules may be in the current folder, as with `python -m`."""
+    """Those of a comma list."""
+    look_in_current_folder(text)
+    return PolicySpec.split(text)
+
+
+def look_in_current_folder(text: str) -> None:
+    """A module that the text names may be there, as with `python -m`."""
     if ":" in text and str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
-    return PolicySpec.split(text)

@@ -52,11 +52,10 @@ def _respell_flag(group: list[str], kinds: dict[str, Any]) -> list[str]:
 
     if kind is bool:
         plain = flag.replace("--no-", "--", 1) if is_negated else flag
-        if text.lower() not in _TRUE + _FALSE:
-            raise UsageError(f"{flag} takes no {text!r}: type {plain} or --no-{plain[2:]}.")
-        return [plain if (text.lower() in _TRUE) != is_negated else f"--no-{plain[2:]}"]
+        negated = f"--no-{plain[2:]}"
+        return [plain if read_truth(flag, text, f"{plain} or {negated}") != is_negated else negated]
     if kind == tuple[int, ...]:
-        return [flag, *_whole_numbers(flag, text)]
+        return [flag, *(str(read_whole_number(flag, part)) for part in split_list(flag, text))]
     if typing.get_origin(kind) is tuple:
         return [flag, *values]
     if type(None) in options and text.lower() in ("none", "null"):
@@ -64,16 +63,16 @@ def _respell_flag(group: list[str], kinds: dict[str, Any]) -> list[str]:
     if typing.get_origin(kind) is typing.Literal:
         return [f"{flag}={next((o for o in options if str(o).lower() == text.lower()), text)}"]
     if int in (kind, *options):
-        return [f"{flag}={_whole_number(flag, text)}"]
+        return [f"{flag}={read_whole_number(flag, text)}"]
     if float in (kind, *options):
-        return [f"{flag}={_number(flag, text)}"]
+        return [f"{flag}={read_number(flag, text)}"]
     if len(values) > 1 and re.search(r"[^,+\0]\0[^,+\0]", "\0".join(values)):
         as_list = f"{flag} {','.join(values)} for a list, or " if kind is str else ""
         raise UsageError(f'{flag} takes one value: type {as_list}{flag} "{text}" for one name.')
     return [f"{flag}={text if len(values) > 1 else values[0]}"]
 
 
-def _whole_number(flag: str, text: str) -> int:
+def read_whole_number(flag: str, text: str) -> int:
     if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
         raise UsageError(f"{flag} {text} is unclear: type {text.replace('.', '')} for thousands.")
     in_thousands = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text)
@@ -86,14 +85,19 @@ def _whole_number(flag: str, text: str) -> int:
     raise UsageError(f"{flag} takes a whole number, such as 1000 or 1e3, not {text!r}.")
 
 
-def _whole_numbers(flag: str, text: str) -> list[str]:
-    parts = re.findall(r"[^\s,]+", text.strip("[]()"))
+def split_list(flag: str, text: str) -> list[str]:
     if re.search(r",0\d", text):
         raise UsageError(f"In {flag} a comma parts two numbers: type {text.replace(',0', '0')}.")
-    return [str(_whole_number(flag, part)) for part in parts]
+    return re.findall(r"[^\s,]+", text.strip("[]()"))
 
 
-def _number(flag: str, text: str) -> float:
+def read_truth(flag: str, text: str, advice: str = "true or false") -> bool:
+    if text.lower() not in _TRUE + _FALSE:
+        raise UsageError(f"{flag} takes no {text!r}: type {advice}.")
+    return text.lower() in _TRUE
+
+
+def read_number(flag: str, text: str) -> float:
     try:
         in_millions = re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){2,}", text)
         return float(text.replace(",", "") if in_millions else text)

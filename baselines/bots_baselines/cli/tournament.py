@@ -51,6 +51,7 @@ def main(arguments: Sequence[str]) -> None:
             seed=options.seed,
             threads=options.threads,
             progress=progress,
+            vary=request.vary,
             **dataclasses.asdict(scenario.settings),
         )
 

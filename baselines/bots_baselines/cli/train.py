@@ -23,7 +23,7 @@ LEARNER = "learner"
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("train", Recipe, arguments, first_team=LEARNER)
     recipe = request.options
-    line_ups = _line_ups(request.line_up, request.scenario)
+    line_ups = _line_ups(request.line_up, request.scenario, request.vary)
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
     if not recipe.overwrite and not recipe.checkpoint.exists():
@@ -58,7 +58,7 @@ def main(arguments: Sequence[str]) -> None:
     with _claiming(recipe.out), progress_bar("Training") as advance:
         from bots_baselines.training.ppo import train
 
-        train(game, line_ups, _digests_of_files(line_ups), recipe, report)
+        train(game, line_ups, _digests_of_files(line_ups), recipe, report, request.vary)
     print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
 
 
@@ -86,7 +86,9 @@ def _digests_of_files(line_ups: dict[str, Bots]) -> dict[str, str]:
     return {file: hashlib.sha256(expanded(file).read_bytes()).hexdigest() for file in files}
 
 
-def _line_ups(flags: dict[str, str], scenario: Scenario[Any]) -> dict[str, Bots]:
+def _line_ups(
+    flags: dict[str, str], scenario: Scenario[Any], vary: dict[str, Any]
+) -> dict[str, Bots]:
     """Every combination of the teams' alternatives, with the learner's seats left to the caller."""
     line_ups: dict[str, Bots] = {}
     alternatives = [dict.fromkeys(PolicySpec.split(text, "+")) for text in flags.values()]
@@ -94,6 +96,6 @@ def _line_ups(flags: dict[str, str], scenario: Scenario[Any]) -> dict[str, Bots]
         name = " v ".join(choice)
         bots = bots_of(dict(zip(flags, choice, strict=True)), scenario.settings)
         line_ups[name] = {seat: None if who == LEARNER else who for seat, who in bots.items()}
-        if not BatchEnv(scenario, 1, bots=line_ups[name]).possible_agents:
+        if not BatchEnv(scenario, 1, bots=line_ups[name], vary=vary).possible_agents:
             raise UsageError(f"The line-up {name} has no seat for `{LEARNER}`, so none to train.")
     return line_ups

@@ -34,6 +34,8 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("watch", Options, arguments)
     line_up = functools.partial(bots_of, request.line_up)
-    print(watch(request.scenario, line_up, **dataclasses.asdict(request.options)))
+    print(
+        watch(request.scenario, line_up, vary=request.vary, **dataclasses.asdict(request.options))
+    )
     if request.options.record is not None:
         print(f"Wrote {request.options.record}")

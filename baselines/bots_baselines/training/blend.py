@@ -16,8 +16,10 @@ class BlendedBatch(BatchEnv):
     share must start small, or it drowns the first lessons.
     """
 
-    def __init__(self, scenario: Scenario[Any], num_worlds: int, bots: Bots) -> None:
-        super().__init__(scenario, num_worlds, threads=1, copy=False, bots=bots)
+    def __init__(
+        self, scenario: Scenario[Any], num_worlds: int, bots: Bots, vary: Any = None
+    ) -> None:
+        super().__init__(scenario, num_worlds, threads=1, copy=False, bots=bots, vary=vary)
         self.sparse_share = 0.0
         self._payoff = scenario.payoff_name
         self._last: Array = np.zeros((num_worlds, 1), np.float32)  # an episode starts from 0

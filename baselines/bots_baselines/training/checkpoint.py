@@ -1,5 +1,6 @@
 """Saving a run so that it can be resumed. A checkpoint holds tensors and plain data only."""
 
+import dataclasses
 import io
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 from stable_baselines3 import PPO
 
+from bots_env.authoring import Settings
 from bots_env.errors import UsageError
 from bots_env.files import replacing
 
@@ -32,10 +34,11 @@ def save(path: Path, run: dict[str, Any], model: PPO, curve: list[Point]) -> Non
         scratch.write_bytes(buffer.getvalue())
 
 
-def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
+def restore(path: Path, run: dict[str, Any], model: PPO, settings: Settings) -> list[Point]:
     """Put the saved run into `model`, and return its curve so far.
 
-    With None for `run["files"]`, any files will do.
+    With None for `run["files"]`, any files will do. A run from before one of the `settings` was
+    added has played by its default.
     """
     advice = "To start afresh, choose another --out or add --overwrite."
     stored = io.BytesIO(path.read_bytes())
@@ -43,7 +46,11 @@ def restore(path: Path, run: dict[str, Any], model: PPO) -> list[Point]:
         contents = torch.load(stored, weights_only=True)
         if contents["format_version"] > FORMAT_VERSION:
             raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
-        for name, value in contents["run"].items():
+        defaults: dict[str, Any] = {
+            field.name: field.default for field in dataclasses.fields(settings)
+        }
+        later = {n: v for n, v in (defaults | {"vary": {}}).items() if n not in contents["run"]}
+        for name, value in (contents["run"] | later).items():
             if name == "files" and run[name] is None:
                 continue
             if name == "files" and run[name] != value:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import re
 import time
@@ -47,6 +48,7 @@ def train(
     files: dict[str, str],
     recipe: Recipe,
     report: Report,
+    vary: Any = None,
 ) -> None:
     """Train the seats that the line-ups leave to the caller; resume if there is a checkpoint.
 
@@ -56,8 +58,10 @@ def train(
     run = {name: value for name, value in vars(recipe).items() if name not in _FREE_TO_CHANGE}
     run = {"game": scenario.name, "line_ups": list(line_ups), **run, "files": files}
     run |= dataclasses.asdict(scenario.settings)
+    run["vary"] = BlendedBatch(scenario, 1, {}, vary).vary.to_dict()
+    make_model = functools.partial(_make_model, scenario, list(line_ups.values()), recipe, vary)
     with _naming_failures():
-        model, curve = _start(scenario, list(line_ups.values()), recipe, run)
+        model, curve = _start(scenario, make_model, recipe, run)
 
     def save() -> None:
         policy = export(model, scenario)
@@ -92,14 +96,14 @@ def train(
 
 
 def _start(
-    scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe, run: dict[str, Any]
+    scenario: Scenario[Any], make_model: Callable[[], PPO], recipe: Recipe, run: dict[str, Any]
 ) -> tuple[PPO, list[Point]]:
     """The run so far, provided that going on with it replaces no other work unasked."""
-    model, log = _make_model(scenario, line_ups, recipe), logging.getLogger("bots_env")
+    model, log = make_model(), logging.getLogger("bots_env")
     if not recipe.checkpoint.exists():
         return model, []
     try:
-        curve = checkpoint.restore(recipe.checkpoint, run, model)
+        curve = checkpoint.restore(recipe.checkpoint, run, model, scenario.settings)
     except UsageError:
         if _has_replaced_its_opponent(model, scenario, recipe, run):
             raise UsageError(
@@ -109,7 +113,7 @@ def _start(
         if not recipe.overwrite:
             raise
         log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
-        return _make_model(scenario, line_ups, recipe), []
+        return make_model(), []
     if recipe.out.exists() and not recipe.overwrite and not _is_exported(model, scenario, recipe):
         raise UsageError(
             f"{recipe.out} is not the policy of {recipe.checkpoint}. Move it away, or add "
@@ -125,7 +129,7 @@ def _has_replaced_its_opponent(
     if not any(expanded(file).resolve() == recipe.out.resolve() for file in run["files"]):
         return False
     try:
-        checkpoint.restore(recipe.checkpoint, run | {"files": None}, model)
+        checkpoint.restore(recipe.checkpoint, run | {"files": None}, model, scenario.settings)
     except UsageError:
         return False
     return _is_exported(model, scenario, recipe)
@@ -156,7 +160,9 @@ def _naming_failures() -> Iterator[None]:
         raise
 
 
-def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -> PPO:
+def _make_model(
+    scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe, vary: Any = None
+) -> PPO:
     settings = scenario.settings
     if not settings.continuous_actions:
         raise UsageError("Train with continuous actions; the policy can then play either kind.")
@@ -167,7 +173,7 @@ def _make_model(scenario: Scenario[Any], line_ups: list[Bots], recipe: Recipe) -
         limit = _MAX_ROLLOUT_BYTES // 2**30
         raise UsageError(f"A rollout would take over {limit} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
-    batches = [BlendedBatch(scenario, worlds, bots) for bots in line_ups]
+    batches = [BlendedBatch(scenario, worlds, bots, vary) for bots in line_ups]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         return PPO(

@@ -14,7 +14,7 @@ from bots_env.render.drawing.pieces import draw_pieces
 from bots_env.render.drawing.text import format_value, render_text
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import WHITE, Scene, Zone
-from bots_env.scenarios.view import WorldView
+from bots_env.scenarios.view import WorldView, settings_of
 
 _PLATE_OPACITY = 190
 
@@ -29,7 +29,7 @@ def scene_of(scenario: Scenario[Any], world: WorldView) -> Scene:
 
 def paint(world: WorldView, scene: Scene, trails: Array, camera: Camera) -> Array:
     """A new uint8 array (height, width, 3). `trails` is (cycles, discs, 2), oldest first."""
-    settings = world.settings
+    settings = settings_of(world)
     zones = tuple(Zone(_key(zone.box), _key(zone.colour), zone.label) for zone in scene.zones)
     pixels = empty_arena(camera, settings.width, settings.height, zones).copy()
     draw_pieces(pixels, camera, world, scene, trails)

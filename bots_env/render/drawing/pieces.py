@@ -11,7 +11,7 @@ from bots_env.render.drawing.raster import dots, stroke
 from bots_env.render.drawing.trails import LENGTH
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
-from bots_env.scenarios.view import WorldView
+from bots_env.scenarios.view import WorldView, settings_of
 
 _LEAST_RADIUS = 2.0  # in pixels, so that a tiny disc can be seen...
 _MOST_COVER = 0.15  # ...unless a crowd of them would then cover more of the picture than this
@@ -29,8 +29,8 @@ def drawn_radius(settings: Settings, camera: Camera) -> float:
 def draw_pieces(
     pixels: Array, camera: Camera, world: WorldView, scene: Scene, trails: Array
 ) -> None:
-    settings = world.settings
-    count, radius = settings.n_discs, drawn_radius(settings, camera)
+    plain, settings, present = world.settings, settings_of(world), world.present
+    count, radius = plain.n_discs, drawn_radius(settings, camera)
     colours = _each("colours", scene.colours, (count, 3)).clip(0, 255)
     radii = radius * _each("sizes", scene.sizes, (count,))
     hollow = _each("hollow", scene.hollow, (count,)) != 0
@@ -46,7 +46,9 @@ def draw_pieces(
         shades = faded(colours[tails], 0.75)
         draw_arrows(pixels, centres[tails], centres[heads], reach, radius, shades)
 
-    agents, objects = slice(settings.n_seats), slice(settings.n_seats, None)
+    agents, objects = np.split(
+        np.flatnonzero(present), [np.count_nonzero(present[: plain.n_seats])]
+    )
     _draw_discs(pixels, centres[agents], radii[agents], colours[agents], hollow[agents])
     if radius >= _DETAIL_RADIUS:
         velocities = world.velocities[agents] / settings.max_speed

@@ -19,6 +19,7 @@ class FriendlyGame(Scenario[FriendlySettings]):
     view_type = FriendlyView
     baseline = "friendly"
     measures = rules.MEASURES
+    can_vary = True
     begin = rules.begin
     interact = rules.interact
     conclude = rules.conclude
@@ -29,4 +30,4 @@ class FriendlyGame(Scenario[FriendlySettings]):
         return FriendlyState(friends=np.zeros(shape, np.int32), wishes=np.zeros(shape, np.int32))
 
     def draw(self, world: FriendlyView) -> Scene:
-        return drawing.draw(self.settings, world)
+        return drawing.draw(world)

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from bots_env.scenarios.friendly.settings import FriendlySettings
 from bots_env.scenarios.friendly.state import NOBODY, FriendlyView
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, Scene, Score
+from bots_env.scenarios.view import settings_of
 
 _LONELY_CHASING_RINGED = np.array([GREY, BLUE, ORANGE])
 
 
-def draw(settings: FriendlySettings, world: FriendlyView) -> Scene:
-    friend, positions = world.friend, world.positions
+def draw(world: FriendlyView) -> Scene:
+    settings, friend, positions = settings_of(world), world.friend, world.positions
     has_friend = friend != NOBODY
     chasers = np.flatnonzero(has_friend)
     gaps = np.hypot(*(positions[friend] - positions).T) - 2 * settings.radius
     closeness = np.where(has_friend, np.clip(1 - gaps / settings.sight, 0, 1), 0)
-    mean = float(closeness.mean())
+    mean = float(closeness[: settings.n_agents].mean())
     ring = world.ring
     in_ring = ring != NOBODY
     n_rings = len(np.unique(ring[in_ring]))
@@ -27,8 +27,8 @@ def draw(settings: FriendlySettings, world: FriendlyView) -> Scene:
         scores=(Score("closeness", mean, BLUE),),
         status=rings,
         result=(
-            f"After {world.cycle:,} cycles, {len(chasers):,} of {len(friend):,} agents have a "
-            f"friend, with {rings} and a mean closeness of {mean:.2f}."
+            f"After {world.cycle:,} cycles, {len(chasers):,} of {settings.n_agents:,} agents "
+            f"have a friend, with {rings} and a mean closeness of {mean:.2f}."
         ),
         notes={"friend": np.where(has_friend, friend, None), "closeness": closeness},
     )

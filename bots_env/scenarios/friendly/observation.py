@@ -24,13 +24,16 @@ def make_layout(slots: int, n_agents: int) -> Layout:
 def observe(
     worlds: Worlds, state: FriendlyState, records: Array, offsets: Array, observations: Array
 ) -> None:
-    slots, arena, at, grid = records[0].slots, worlds.arena[0], offsets[0], worlds.grid
+    at, grid = offsets[0], worlds.grid
     for w in worlds.active:
+        slots, arena = records[w].slots, worlds.arena[w]
         discs, friends = worlds.discs[w], state.friends[w]
         sense_selves(observations[w], at, arena, discs)
         index(grid, discs)
         for i in range(len(discs)):
             seen, me = observations[w, i], discs[i]
+            if not me.present:
+                continue
             if friends[i] != NOBODY:
                 sense_disc(seen, at.friend, 1, 0, arena, me, discs[friends[i]])
             n_candidates = 0

@@ -24,8 +24,8 @@ def begin(worlds: Worlds, state: FriendlyState, records: Array) -> None:
 @kernel
 def interact(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """Read every wish against what its agent observed; only then grant them, in turn."""
-    arena = worlds.arena[0]
     for w in worlds.active:
+        arena = worlds.arena[w]
         discs, friends, wishes = worlds.discs[w], state.friends[w], state.wishes[w]
         index(worlds.grid, discs)
         for i in range(len(discs)):
@@ -50,8 +50,8 @@ def _candidate(arena: Record, grid: Grid, discs: Array, friends: Array, i: int, 
 @kernel
 def conclude(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """End the friendships that are out of sight, and reward the rest."""
-    settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
+        settings, arena = records[w], worlds.arena[w]
         discs, friends, measures = worlds.discs[w], state.friends[w], worlds.measures[w]
         for i in range(len(discs)):
             me, closeness = discs[i], 0.0

@@ -28,8 +28,8 @@ def may_befriend(friends: Array, i: int, j: int) -> bool:
 def write_state(
     worlds: Worlds, state: FriendlyState, records: Array, viewer: int, rows: Array
 ) -> None:
-    furthest = records[0].sight + 2 * records[0].radius
     for n, w in enumerate(worlds.active):
+        furthest = records[w].sight + 2 * records[w].radius
         row, discs, friends = rows[n], worlds.discs[w], state.friends[w]
         at, count = write_discs(row, worlds, w, viewer), len(friends)
         for i in range(count):

@@ -8,7 +8,7 @@ from bots_env.scenarios.gatherers.state import AGENT, FOOD, GatherersState, Gath
 from bots_env.scenarios.scenario import Outcome, Scenario
 from bots_env.scenarios.scene import Scene
 
-__all__ = ["GatherersGame", "GatherersSettings", "GatherersView"]
+__all__ = ["GatherersGame", "GatherersSettings", "GatherersState", "GatherersView"]
 
 
 class GatherersGame(Scenario[GatherersSettings]):
@@ -22,6 +22,7 @@ class GatherersGame(Scenario[GatherersSettings]):
     event_names = rules.EVENTS
     payoff_name = "margin"
     win_condition = "taking all the food"
+    can_vary = True
     begin = rules.begin
     interact = rules.interact
     conclude = rules.conclude
@@ -42,4 +43,4 @@ class GatherersGame(Scenario[GatherersSettings]):
         return Outcome(scores, world.terminated[:, None] & (scores > scores[:, ::-1]))
 
     def draw(self, world: GatherersView) -> Scene:
-        return drawing.draw(self.settings, world)
+        return drawing.draw(world)

@@ -5,19 +5,13 @@ import math
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.physics.grid import Grid, index
-from bots_env.physics.placement import spot_beside
+from bots_env.physics.motion import limit_speed
+from bots_env.physics.placement import spot_beside, spot_beyond
 from bots_env.physics.sight import look
-from bots_env.physics.vectors import length, turned, unit
+from bots_env.physics.vectors import turned, unit
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
-from bots_env.scenarios.gatherers.state import (
-    BLUE,
-    NONE,
-    RED,
-    GatherersState,
-    base_at,
-    team_of,
-    way_home,
-)
+from bots_env.scenarios.gatherers.rewards import carrying_reward, pay_teams, potential
+from bots_env.scenarios.gatherers.state import BLUE, NONE, RED, GatherersState, base_at, way_home
 
 MEASURES = ("score", "margin")
 _SCORE, _MARGIN = range(len(MEASURES))
@@ -25,32 +19,32 @@ _SCORE, _MARGIN = range(len(MEASURES))
 EVENTS = ("pick_ups", "steals", "deliveries")
 _PICK_UPS, _STEALS, _DELIVERIES = range(len(EVENTS))
 
-# The dense reward.
-_MARGIN_WEIGHT = 0.1
-_PROGRESS_WEIGHT = 2.0
-_HOME_BONUS = 0.3
-
 
 @kernel
 def begin(worlds: Worlds, state: GatherersState, records: Array) -> None:
-    settings = records[0]
     for w in worlds.active:
+        settings, arena = records[w], worlds.arena[w]
         discs, agents, food = worlds.discs[w], state.agents[w], state.food[w]
         for i in range(len(agents)):
-            discs[i].facing = 1.0 if team_of(settings, i) == RED else -1.0
-            agent = agents[i]
+            me, agent = discs[i], agents[i]
+            me.facing = 1.0 if me.team == RED else -1.0
+            share = settings.red_speed if me.team == RED else settings.blue_speed
+            if share < 1:
+                limit_speed(arena, me, share)
             agent.food, agent.carry_timer, agent.rest_timer, agent.potential = NONE, 0, 0, 0.0
             agent.from_home = False
         for piece in range(len(food)):
             food[piece].carrier = NONE
+            for team in (RED, BLUE):
+                food[piece].potentials[team] = potential(settings, team, discs[len(agents) + piece])
         _count_scores(settings, discs, food, state.scores[w], worlds.measures[w])
 
 
 @kernel
 def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
     """Resting agents coast; the others pick up food, in this cycle's order."""
-    settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
+        settings, arena = records[w], worlds.arena[w]
         discs, actions = worlds.discs[w], worlds.actions[w]
         agents, food = state.agents[w], state.food[w]
         index(worlds.grid, discs)
@@ -60,43 +54,43 @@ def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
             if agents[i].rest_timer > 0:
                 actions[i, AX] = actions[i, AY] = actions[i, INTERACT] = 0
             elif actions[i, INTERACT] > 0 and agents[i].food == NONE:
-                piece = _food_in_reach(settings, arena, worlds.grid, discs, food, i)
+                piece = _food_in_reach(settings, arena, worlds.grid, discs, len(agents), food, i)
                 if piece != NONE:
-                    _pick_up(settings, discs[len(agents) + piece], agents[i], food, i, piece)
+                    team = discs[i].team
+                    _pick_up(settings, discs[len(agents) + piece], agents[i], team, food[piece])
+                    agents[i].food, food[piece].carrier = piece, i
                     worlds.events[w, i, _PICK_UPS] += 1
-                    worlds.events[w, i, _STEALS] += food[piece].base == 1 - team_of(settings, i)
+                    worlds.events[w, i, _STEALS] += food[piece].base == 1 - team
 
 
 @helper
 def _food_in_reach(
-    settings: Record, arena: Record, grid: Grid, discs: Array, food: Array, i: int
+    settings: Record, arena: Record, grid: Grid, discs: Array, n_agents: int, food: Array, i: int
 ) -> int:
     """The nearest loose piece in reach, preferring those outside the agent's base, or NONE."""
     at_home = NONE
     for k in range(look(arena, grid, discs, i, settings.reach + 2 * arena.skin)):
-        piece = int(grid.found[k]) - (len(discs) - len(food))
-        if piece >= 0 and food[piece].base != team_of(settings, i):
-            return piece
-        if piece >= 0 and at_home == NONE:
-            at_home = piece
+        piece = int(grid.found[k]) - n_agents
+        if 0 <= piece < len(food):
+            if food[piece].base != discs[i].team:
+                return piece
+            if at_home == NONE:
+                at_home = piece
     return at_home
 
 
 @helper
-def _pick_up(
-    settings: Record, disc: Record, agent: Record, food: Array, i: int, piece: int
-) -> None:
-    agent.food, food[piece].carrier, disc.solid = piece, i, False
-    agent.from_home = food[piece].base == team_of(settings, i)
+def _pick_up(settings: Record, load: Record, agent: Record, team: int, piece: Record) -> None:
+    load.solid, agent.from_home = False, piece.base == team
     agent.carry_timer = settings.carry_cycles + 1  # the cycle of the pick-up does not count
-    agent.potential = _potential(settings, team_of(settings, i), disc)
+    agent.potential = potential(settings, team, load)
 
 
 @kernel
 def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
     """Run the timers, drop food that is due, then score and reward."""
-    settings, arena = records[0], worlds.arena[0]
     for w in worlds.active:
+        settings, arena = records[w], worlds.arena[w]
         discs, rewards = worlds.discs[w], worlds.rewards[w]
         agents, food, scores = state.agents[w], state.food[w], state.scores[w]
         for i in range(len(agents)):
@@ -109,24 +103,21 @@ def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
         index(worlds.grid, discs)
         for i in worlds.order[w]:
             if i < len(agents) and agents[i].food != NONE:
-                load = discs[len(agents) + agents[i].food]
-                if agents[i].carry_timer == 0:
-                    _drop(settings, arena, worlds.grid, discs, agents[i], food, i, load)
-                    is_home = load.solid and base_at(settings, load) == team_of(settings, i)
-                    worlds.events[w, i, _DELIVERIES] += is_home and not agents[i].from_home
-                if settings.reward_dense:
-                    potential = _potential(settings, team_of(settings, i), load)
-                    rewards[i] = _PROGRESS_WEIGHT * (potential - agents[i].potential)
-                    agents[i].potential = potential
+                agent, team = agents[i], discs[i].team
+                piece, load = food[agent.food], discs[len(agents) + agent.food]
+                if agent.carry_timer == 0 and _drop(settings, arena, worlds.grid, discs, i, load):
+                    piece.carrier, agent.food, agent.rest_timer = NONE, NONE, settings.rest_cycles
+                    is_home = base_at(settings, load) == team
+                    worlds.events[w, i, _DELIVERIES] += is_home and not agent.from_home
+                if not settings.reward_sparse:
+                    rewards[i] = carrying_reward(settings, team, agent, piece, load)
 
         margin = scores[RED] - scores[BLUE]
         _count_scores(settings, discs, food, scores, worlds.measures[w])
-        gain = scores[RED] - scores[BLUE] - margin
-        if gain != 0:
-            weight = _MARGIN_WEIGHT if settings.reward_dense else 1.0
-            for i in range(len(agents)):
-                rewards[i] += weight * (gain if team_of(settings, i) == RED else -gain)
-        worlds.clocks[w].terminated = max(scores[RED], scores[BLUE]) == len(food)
+        everything = settings.n_food
+        winner = RED if scores[RED] == everything else BLUE if scores[BLUE] == everything else NONE
+        pay_teams(settings, discs, food, rewards, scores[RED] - scores[BLUE] - margin, winner)
+        worlds.clocks[w].terminated = winner != NONE
 
 
 @helper
@@ -135,36 +126,23 @@ def _ride(load: Record, carrier: Record) -> None:
 
 
 @helper
-def _drop(
-    settings: Record,
-    arena: Record,
-    grid: Grid,
-    discs: Array,
-    agent: Record,
-    food: Array,
-    i: int,
-    load: Record,
-) -> None:
-    """Set the load down and start to rest, unless there is no room for it."""
+def _drop(settings: Record, arena: Record, grid: Grid, discs: Array, i: int, load: Record) -> bool:
+    """Set down the load of agent i, unless there is no room for it."""
     ux, uy = unit(discs[i].vx, discs[i].vy)
     if ux == 0 and uy == 0:
-        dx, dy = way_home(settings, team_of(settings, i), discs[i])
+        dx, dy = way_home(settings, discs[i].team, discs[i])
         ux, uy = unit(dx, dy)
     angle = math.radians(settings.drop_angle)
     ux, uy = turned(ux, uy, math.cos(angle), math.sin(angle))
     free, x, y = spot_beside(arena, grid, discs, i, ux, uy)
+    goes_further = not free and settings.blocked_drop_beyond
+    if goes_further:
+        free, x, y = spot_beyond(arena, grid, discs, i)
     if free:
         load.x, load.y, load.vx, load.vy, load.solid = x, y, 0.0, 0.0, True
-        food[agent.food].carrier = NONE
-        agent.food, agent.rest_timer = NONE, settings.rest_cycles
-
-
-@helper
-def _potential(settings: Record, team: int, load: Record) -> float:
-    """What a piece's place is worth to a team. Only differences are paid, so a loop earns 0."""
-    dx, dy = way_home(settings, team, load)
-    bonus = _HOME_BONUS if base_at(settings, load) == team else 0.0
-    return float(bonus - length(dx, dy) / settings.width)
+    if goes_further:
+        index(grid, discs)
+    return free
 
 
 @helper
@@ -181,5 +159,5 @@ def _count_scores(
         blue += base == BLUE
     scores[RED], scores[BLUE] = red, blue
     for i in range(n_agents):
-        ours, theirs = (red, blue) if team_of(settings, i) == RED else (blue, red)
+        ours, theirs = (red, blue) if discs[i].team == RED else (blue, red)
         measures[i, _SCORE], measures[i, _MARGIN] = ours, ours - theirs

@@ -7,7 +7,7 @@ from typing import Literal
 from bots_env.errors import UsageError
 from bots_env.scenarios.gatherers.observation import make_layout
 from bots_env.scenarios.layout import Layout
-from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Box, Settings, setting
+from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, MIN_SHARE, Box, Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +24,23 @@ class GatherersSettings(Settings):
     rest_cycles: int = setting(10, "Cycles of rest after a drop", 0)
     drop_angle: float = setting(0.0, "Degrees from the carrier's velocity to the drop", -360, 360)
     slots: int = setting(3, "Discs observed in each group", 1, MAX_SLOTS)
-    reward: Literal["dense", "sparse"] = setting(
-        "dense", "Whether carrying is rewarded, or only the margin", choices=("dense", "sparse")
+    reward: Literal["dense", "sparse", "potential"] = setting(
+        "dense",
+        "What is paid besides the margin: carrying, nothing, or every move of the food",
+        choices=("dense", "sparse", "potential"),
     )
+    margin_weight: float = setting(0.1, "Reward for each point of margin, unless sparse", 0)
+    win_reward: float = setting(0.0, "Paid to each winner, and taken from each loser", 0)
+    blocked_drop: Literal["hold", "beyond"] = setting(
+        "hold",
+        "Whether a carrier with no room beside it waits, or drops further out",
+        choices=("hold", "beyond"),
+    )
+    red_speed: float = setting(1.0, "Red's share of max_speed", MIN_SHARE, 1)
+    blue_speed: float = setting(1.0, "Blue's share of max_speed", MIN_SHARE, 1)
+    red_sight: float = setting(1.0, "Red's share of sight", MIN_SHARE, 1)
+    blue_sight: float = setting(1.0, "Blue's share of sight", MIN_SHARE, 1)
+    n_obstacles: int = setting(0, "Fixed discs that nobody can carry", 0, MAX_DISCS)
 
     @property
     def teams(self) -> dict[str, int]:
@@ -34,21 +48,33 @@ class GatherersSettings(Settings):
 
     @cached_property
     def layout(self) -> Layout:
-        return make_layout(self.slots)
+        return make_layout(self.slots, self.n_obstacles > 0)
 
     @property
     def n_objects(self) -> int:
-        return self.n_food
+        return self.n_food + self.n_obstacles
+
+    @property
+    def object_counts(self) -> tuple[int, int]:
+        return self.n_food, self.n_obstacles
 
     @property
     def objects_move(self) -> bool:
         return not self.stationary_food
 
     @property
+    def n_movable(self) -> int:
+        is_fenced = self.objects_move and self.n_obstacles
+        return self.n_seats + self.n_food if is_fenced else super().n_movable
+
+    @property
     def keep_clear(self) -> tuple[Box, Box]:
         """Red's base and blue's."""
         side, width, height = self.base_size, self.width, self.height
         return (0, 0, side, side), (width - side, height - side, width, height)
+
+    def sight_of(self, team: str) -> float:
+        return self.sight * (self.red_sight if team == "red" else self.blue_sight)
 
     def check(self) -> None:
         shorter, longer = sorted((self.width, self.height))
@@ -58,5 +84,13 @@ class GatherersSettings(Settings):
                 f"base_size must be over radius ({self.radius:g}), to hold food, and at most "
                 f"{largest:g}, so that the bases fit a width and height of {self.width:g} x "
                 f"{self.height:g} without overlap; not {self.base_size:g}."
+            )
+        if self.reward == "sparse" and self.margin_weight not in (
+            1,
+            GatherersSettings.margin_weight,
+        ):
+            raise UsageError(
+                f'reward="sparse" is the change in margin itself, so margin_weight='
+                f"{self.margin_weight:g} would have no effect."
             )
         super().check()

@@ -24,18 +24,22 @@ AGENT = np.dtype(
     align=True,
 )
 
-FOOD = np.dtype([("carrier", np.int32), ("base", np.int32)], align=True)  # each may be NONE
+FOOD = np.dtype(
+    [
+        ("carrier", np.int32),  # or NONE
+        ("base", np.int32),  # or NONE
+        ("potentials", np.float64, (2,)),  # with reward="potential": what each team was paid up to
+    ],
+    align=True,
+)
 
 
 class GatherersState(NamedTuple):
+    """The arrays of Gatherers. A subclass's own state may be any NamedTuple with these fields."""
+
     agents: Array  # (W, A) AGENT
     food: Array  # (W, n_food) FOOD
     scores: Array  # (W, 2)
-
-
-@helper
-def team_of(settings: Record, i: int) -> int:
-    return RED if i < settings.n_red else BLUE
 
 
 @helper
@@ -57,9 +61,8 @@ def way_home(settings: Record, team: int, disc: Record) -> tuple[float, float]:
 def write_state(
     worlds: Worlds, state: GatherersState, records: Array, viewer: int, rows: Array
 ) -> None:
-    settings = records[0]
-    first = RED if viewer == WORLD else team_of(settings, viewer)
     for n, w in enumerate(worlds.active):
+        settings, first = records[w], RED if viewer == WORLD else worlds.discs[w, viewer].team
         row, agents, food = rows[n], state.agents[w], state.food[w]
         at, count = write_discs(row, worlds, w, viewer), len(agents)
         for k in range(count):
@@ -71,8 +74,8 @@ def write_state(
         for piece in range(len(food)):
             row[at + piece] = food[piece].carrier != NONE
         at += len(food)
-        row[at] = state.scores[w, first] / len(food)
-        row[at + 1] = state.scores[w, 1 - first] / len(food)
+        row[at] = state.scores[w, first] / settings.n_food
+        row[at + 1] = state.scores[w, 1 - first] / settings.n_food
 
 
 class GatherersView(WorldView):

@@ -1,0 +1,89 @@
+"""What a simulation does about `vary`: its checks, and keeping absent agents out of play."""
+
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from bots_env.arrays import Array
+from bots_env.compilation import kernel
+from bots_env.errors import UsageError
+from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+from bots_env.scenarios.draws import WorldSettings
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.variation import Extent, Variation, extent_of, read_vary
+
+Objection: TypeAlias = Callable[[list[str]], str]
+"""From the agents that may be absent, who are never none, to why that will not do, or to ""."""
+
+_OF_A_STAGE = ("width", "height", "radius", "max_speed")
+
+
+def checked_vary(scenario: Scenario[Any], vary: Any) -> tuple[Variation, Extent]:
+    variation = read_vary(scenario.settings, vary)
+    if variation and not scenario.can_vary:
+        raise UsageError(
+            f"{type(scenario).__name__} does not take vary. Once its kernels read settings[w] and "
+            "worlds.arena[w], and leave out absent discs, give it `can_vary = True`."
+        )
+    extent = extent_of(scenario.settings, variation)
+    if extent.counts and "present" in (*scenario.measures, *scenario.event_names):
+        raise UsageError("info['present'] would be two things; rename it in the game.")
+    return variation, extent
+
+
+def may_be_absent(agents: Iterable[str], extent: Extent) -> list[str]:
+    seats = (agent.rpartition("_") for agent in agents)
+    return [f"{team}_{k}" for team, _, k in seats if int(k) >= extent.fewest[team]]
+
+
+class Objections:
+    """Those of the adapters that cannot have absent agents, for as long as each adapter lives."""
+
+    def __init__(self, agents: tuple[str, ...]) -> None:
+        self._agents = agents
+        self._of: dict[int, tuple[weakref.ref[Any], Objection]] = {}
+
+    def add(self, owner: Any, objection: Objection, extent: Extent) -> None:
+        self._raise_any([objection], extent)
+        self._of[id(owner)] = weakref.ref(owner), objection
+
+    def check(self, extent: Extent) -> None:
+        self._raise_any([rule for owner, rule in self._of.values() if owner() is not None], extent)
+
+    def _raise_any(self, objections: list[Objection], extent: Extent) -> None:
+        if not extent.counts:
+            return
+        absent = may_be_absent(self._agents, extent)
+        for objection in objections if absent else ():
+            if reason := objection(absent):
+                raise UsageError(f"With this vary {absent[0]} may be absent, but {reason}")
+
+
+def check_can_stage(own: WorldSettings) -> None:
+    """A staged start is checked before the worlds have drawn."""
+    extent = own.extent
+    for name in own.variation:
+        if name in _OF_A_STAGE or name in extent.counts or name in extent.motions:
+            raise UsageError(
+                f"A staged start needs one arena and all its discs, but {name} varies."
+            )
+
+
+@kernel
+def ignore_absent(worlds: Worlds) -> None:
+    for w in worlds.active:
+        for i in range(worlds.actions.shape[1]):
+            if not worlds.discs[w, i].present:
+                action = worlds.actions[w, i]
+                action[AX] = action[AY] = action[INTERACT] = 0
+
+
+@kernel
+def blank_absent(worlds: Worlds, observations: Array) -> None:
+    """Whatever the game has written for them, they see zeros and earn 0."""
+    for w in worlds.active:
+        for i in range(worlds.rewards.shape[1]):
+            if not worlds.discs[w, i].present:
+                worlds.rewards[w, i] = 0
+                for k in range(observations.shape[2]):
+                    observations[w, i, k] = 0

@@ -1,0 +1,61 @@
+"""Finding a user's policy or game from `module:attribute` or `path.py:attribute`."""
+
+import hashlib
+import importlib.util
+import operator
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from bots_env.errors import PolicyError, UsageError
+from bots_env.files import expanded
+
+
+def is_file(name: str) -> bool:
+    return os.path.isfile(expanded(name))  # noqa: PTH113 (never raises)
+
+
+def split_python_file(entry: str) -> tuple[str, str]:
+    """The path and the rest of `path.py:rest`; no path unless there is such a file."""
+    stem, found, rest = entry.partition(".py:")
+    return (f"{stem}.py", rest) if found and is_file(f"{stem}.py") else ("", entry)
+
+
+def import_attribute(path: str, kind: str) -> Any:
+    """`pkgutil.resolve_name` would refuse a file called my-policy.py. Errors call it a `kind`."""
+    file, _ = split_python_file(path)
+    name, _, attribute = path.rpartition(":")
+    what = f"The {kind} {path!r} could not be imported"
+    try:
+        return operator.attrgetter(attribute)(_import_file(file) if file else import_module(name))
+    except Exception as error:  # it is the user's code, and may raise anything
+        if name.endswith(".py") and not file:
+            raise UsageError(f"{what}: there is no file {name}.") from error
+        raise PolicyError(what, error) from error
+
+
+def _import_file(file: str) -> ModuleType:
+    """Under its own name if that is free, so that its classes can be pickled."""
+    path = expanded(file).resolve()
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # for the modules beside it
+    importlib.invalidate_caches()
+    name = path.stem.replace(".", "_")
+    if name in sys.modules:
+        origin = getattr(sys.modules[name], "__file__", None)
+    else:
+        origin = getattr(importlib.util.find_spec(name), "origin", None)
+    if origin is None or Path(origin).resolve() != path:
+        name += f"_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, path)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

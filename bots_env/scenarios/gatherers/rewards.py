@@ -1,0 +1,58 @@
+"""What Gatherers pays: for moving food, for the margin, and for a win."""
+
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
+from bots_env.physics.vectors import length
+from bots_env.scenarios.gatherers.state import BLUE, NONE, RED, base_at, way_home
+
+PROGRESS_WEIGHT = 2.0
+HOME_BONUS = 0.3
+
+
+@helper
+def potential(settings: Record, team: int, load: Record) -> float:
+    """What a piece's place is worth to a team. Only differences are paid, so a loop earns 0."""
+    dx, dy = way_home(settings, team, load)
+    bonus = HOME_BONUS if base_at(settings, load) == team else 0.0
+    return float(bonus - length(dx, dy) / settings.width)
+
+
+@helper
+def carrying_reward(
+    settings: Record, team: int, agent: Record, piece: Record, load: Record
+) -> float:
+    """For what the carrier has done to its piece since it was last paid."""
+    before, agent.potential = agent.potential, potential(settings, team, load)
+    piece.potentials[team] = agent.potential
+    return float(PROGRESS_WEIGHT * (agent.potential - before))
+
+
+@helper
+def settle_potentials(settings: Record, loads: Array, food: Array, team: int) -> float:
+    """What is due to a team for the moves of food that none of its carriers was paid for."""
+    change = 0.0
+    for k in range(settings.n_food):
+        now = potential(settings, team, loads[k])
+        change += now - food[k].potentials[team]
+        food[k].potentials[team] = now
+    return PROGRESS_WEIGHT * change
+
+
+@helper
+def pay_teams(
+    settings: Record, discs: Array, food: Array, rewards: Array, gain: int, winner: int
+) -> None:
+    """Add what whole teams earn. `gain` is the change in red's margin, and `winner` may be NONE."""
+    n_agents = len(rewards)
+    if gain != 0:
+        weight = 1.0 if settings.reward_sparse else settings.margin_weight
+        for i in range(n_agents):
+            rewards[i] += weight * (gain if discs[i].team == RED else -gain)
+    if settings.reward_potential:
+        red = settle_potentials(settings, discs[n_agents:], food, RED) / max(settings.n_red, 1)
+        blue = settle_potentials(settings, discs[n_agents:], food, BLUE) / max(settings.n_blue, 1)
+        for i in range(n_agents):
+            rewards[i] += red if discs[i].team == RED else blue
+    if winner != NONE and settings.win_reward > 0:
+        for i in range(n_agents):
+            rewards[i] += settings.win_reward if discs[i].team == winner else -settings.win_reward
