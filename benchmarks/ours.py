@@ -7,6 +7,7 @@ import sys
 from timing import Figures, clock, report, time_parallel_api, timed
 
 WORLDS = 1024
+TAG = {"n_agents": 12, "n_it": 3}
 SCRIPTED = {"red": "gatherer", "blue": "gatherer"}
 
 
@@ -39,6 +40,26 @@ def batch_two_threads() -> Figures:
 
 def batch_friendly() -> Figures:
     return time_batch(games().friendly_v0.batch_env(WORLDS, threads=1, copy=False))
+
+
+def batch_varied() -> Figures:
+    bots_env = games()
+    vary = {"sight": bots_env.Between(40, 90), "n_blue": [2, 3, 4, 5]}
+    return time_batch(bots_env.gatherers_v0.batch_env(WORLDS, threads=1, copy=False, vary=vary))
+
+
+def batch_varied_in_name() -> Figures:
+    """All the machinery of `vary`, and the very episodes of `batch`."""
+    vary = {"sight": [60], "n_blue": [5]}
+    return time_batch(games().gatherers_v0.batch_env(WORLDS, threads=1, copy=False, vary=vary))
+
+
+def tag_parallel() -> Figures:
+    return time_parallel_api(games().tag_v0.parallel_env(**TAG))
+
+
+def tag_batch() -> Figures:
+    return time_batch(games().tag_v0.batch_env(WORLDS, threads=1, copy=False, **TAG))
 
 
 def batch_scripted() -> Figures:

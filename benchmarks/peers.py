@@ -6,18 +6,20 @@ import sys
 from timing import Figures, report, time_parallel_api, timed
 
 WORLDS = 1024
-TAG = {"num_adversaries": 5, "num_obstacles": 10}
+# Adversaries, good agents and obstacles: as many discs as each of our games has.
+SIZES = {"gatherers": (5, 5, 10), "tag": (3, 9, 0)}
 
 
-def mpe2() -> Figures:
-    return time_parallel_api(simple_tag())
+def mpe2(like="gatherers") -> Figures:
+    return time_parallel_api(simple_tag(like=like))
 
 
-def simple_tag(render_mode=None):
+def simple_tag(render_mode=None, like="gatherers"):
     from mpe2 import simple_tag_v4
 
+    sizes = dict(zip(("num_adversaries", "num_good", "num_obstacles"), SIZES[like], strict=True))
     return simple_tag_v4.parallel_env(
-        **TAG, num_good=5, continuous_actions=True, max_cycles=1000, render_mode=render_mode
+        **sizes, continuous_actions=True, max_cycles=1000, render_mode=render_mode
     )
 
 
@@ -33,16 +35,14 @@ def magent2() -> Figures:
     return time_parallel_api(battle_v4.parallel_env(map_size=16, max_cycles=1000))
 
 
-def jaxmarl() -> Figures:
+def jaxmarl(like="gatherers") -> Figures:
     """The step is jitted and vmapped, and its observations and rewards are waited for."""
     import jax
     from jaxmarl import make
 
     env = make(
         "MPE_simple_tag_v3",
-        num_good_agents=5,
-        num_adversaries=5,
-        num_obs=10,
+        **dict(zip(("num_adversaries", "num_good_agents", "num_obs"), SIZES[like], strict=True)),
         action_type="Continuous",
         max_steps=1000,
     )
@@ -84,4 +84,4 @@ def vmas() -> Figures:
 
 
 if __name__ == "__main__":
-    report(globals()[sys.argv[1]]())
+    report(globals()[sys.argv[1]](*sys.argv[2:]))

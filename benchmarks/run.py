@@ -37,7 +37,13 @@ CASES = [
     ("ours batch_scripted", 1),
     ("peers jaxmarl", 1),
     ("ours batch", 1),
+    ("ours batch_varied", 1),
+    ("ours batch_varied_in_name", 1),
     ("ours batch_two_threads", 2),
+    ("peers mpe2 tag", 1),
+    ("ours tag_parallel", 1),
+    ("peers jaxmarl tag", 1),
+    ("ours tag_batch", 1),
     ("ours crowd 1000", 1),
     ("ours crowd 10000", 1),
     ("peers mpe2_frames", 1),
@@ -57,6 +63,10 @@ RATES = {
     "ours batch_friendly": "bots-env, 1,024 worlds of Friendly",
     "ours batch_scripted": "bots-env, 1,024 worlds, all scripted",
     "ours batch_two_threads": "bots-env, 1,024 worlds, 2 threads",
+    "peers mpe2 tag": "mpe2 simple_tag_v4, 3 + 9 agents",
+    "ours tag_parallel": "bots-env Tag, parallel API",
+    "peers jaxmarl tag": "JaxMARL simple_tag, 3 + 9 agents",
+    "ours tag_batch": "bots-env Tag, 1,024 worlds",
 }
 
 # (what, numerator, denominator, target)
@@ -65,6 +75,20 @@ RATIOS = [
     ("Batch over VMAS", "ours batch", "peers vmas", ""),
     ("Friendly batch over JaxMARL", "ours batch_friendly", "peers jaxmarl", ""),
     ("Scripted batch, policies included, over JaxMARL", "ours batch_scripted", "peers jaxmarl", ""),
+    ("Tag's batch over JaxMARL's simple_tag", "ours tag_batch", "peers jaxmarl tag", ""),
+    ("Tag's parallel API over mpe2's simple_tag", "ours tag_parallel", "peers mpe2 tag", ""),
+    (
+        "A step's cost with sight and n_blue varied",
+        "ours batch",
+        "ours batch_varied",
+        "at most 1.15",
+    ),
+    (
+        "The same, if each draw is the default",
+        "ours batch",
+        "ours batch_varied_in_name",
+        "at most 1.15",
+    ),
     ("Two threads over one", "ours batch_two_threads", "ours batch", "at least 1.6"),
     ("Parallel API over mpe2", "ours parallel", "peers mpe2", "at least 150"),
     ("Parallel API over MAgent2", "ours parallel", "peers magent2", "at least 5"),
@@ -188,7 +212,7 @@ def table(header: tuple[str, ...], rows: list[tuple]) -> str:
 def plot(results: dict[str, list[Figures]], path: Path) -> None:
     medians = [statistics.median(column(results, case)) for case in RATES]
     colours = [plots.BLUE if case.startswith("ours") else "grey" for case in RATES]
-    with plots.figure(path, 8, 3.6) as chart:
+    with plots.figure(path, 8, 4.8) as chart:
         axes = chart.subplots()
         bars = axes.barh(list(RATES.values()), medians, color=colours, log=True)
         axes.bar_label(bars, [f"{round(rate, -2):,.0f}" for rate in medians], padding=3)

@@ -16,6 +16,7 @@ from bots_env.adapters.skrl import SkrlEnv
 from bots_env.adapters.torch import torch_policy
 
 ROLLOUT = 32
+REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
 
 
 def make_agent(env: SkrlEnv, folder: Path | None) -> MAPPO:
@@ -84,7 +85,7 @@ def main(
     """With `folder`, skrl writes its checkpoints and TensorBoard files there."""
     set_seed(10**6)  # clear of the evaluation's seeds
     bots = {"blue": "gatherer"}
-    env = SkrlEnv(gatherers_v0.batch_env(worlds, bots=bots, hold=4, max_cycles=cycles))
+    env = SkrlEnv(gatherers_v0.batch_env(worlds, bots=bots, hold=4, max_cycles=cycles, **REWARD))
     agent = make_agent(env, folder)
     env.attach(agent)
     SequentialTrainer(env=env, agents=agent, cfg={"timesteps": steps, "headless": True}).train()

@@ -202,6 +202,7 @@ class Simulation(Restorable):
                 unstaged = worlds._replace(active=np.setdiff1d(worlds.active, list(staged)))
                 for w in staged.keys() & worlds.active.tolist():
                     stage(worlds.discs[w], staged[w])
+                    worlds.clocks["staged"][w] = True
             scatter(unstaged, self.own.keep_clear)
             kernels.begin(worlds, self.state, self.record)
             self._observe(worlds, seen)

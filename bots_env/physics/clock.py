@@ -22,7 +22,7 @@ def begin_episode(worlds: Worlds) -> None:
         key = branch(clock.seed, clock.episode)
         clock.episode += 1
         clock.cycle = 0
-        clock.terminated = clock.truncated = False
+        clock.terminated = clock.truncated = clock.staged = False
         worlds.streams[w].state = key
         for i in range(worlds.seat_streams.shape[1]):
             worlds.seat_streams[w, i].state = branch(key, i)

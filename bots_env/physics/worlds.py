@@ -49,6 +49,7 @@ CLOCK = np.dtype(
         ("cycle", np.int64),
         ("terminated", np.bool_),
         ("truncated", np.bool_),
+        ("staged", np.bool_),  # the caller chose this episode's first positions and velocities
     ],
     align=True,
 )

@@ -1,8 +1,9 @@
 """The behaviours that the author of Applet Bots describes, as experiments on the scripts."""
 
+import functools
 from collections.abc import Callable
 
-from bots_baselines.behaviours import crowds, friendship, outcomes, thefts
+from bots_baselines.behaviours import chases, crowds, friendship, outcomes, thefts
 from bots_baselines.behaviours.findings import Finding, Study
 
 __all__ = ["EXPERIMENTS", "Finding", "Study"]
@@ -16,6 +17,10 @@ EXPERIMENTS: dict[str, Callable[[Study], Finding]] = {
     "G3": thefts.lone_thief_loses,
     "G4": outcomes.too_many_hinder,
     "G5": crowds.trapped_at_home,
+    "G5B": functools.partial(crowds.trapped_at_home, blocked_drop="beyond"),
     "G6": thefts.dropping_in_front_shields,
     "G7": thefts.drifting_food_keeps_teams_home,
+    "T1": chases.cowering_along_walls,
+    "T2": chases.crowds_fill_corners,
+    "T3": chases.waiting_stops_tagging_back,
 }

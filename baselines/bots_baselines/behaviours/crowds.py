@@ -1,5 +1,6 @@
 """G5: Gatherers who are walled in by their own food."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,18 @@ _TRAP = {"positions": [(12, 12), (110, 110), *_ARC, (280, 280)]}
 _TRAP_SETTINGS: dict[str, Any] = {"n_red": 1, "n_blue": 1, "n_food": 5, "max_cycles": 3000}
 
 
-def trapped_at_home(study: Study) -> Finding:
-    few, many = _spells(study, n_red=20), _spells(study, n_red=80)
-    drifting = _spells(study, n_red=80, stationary_food=False)
-    few_drifting = _spells(study, n_red=20, stationary_food=False)
-    opened, escaped = _staged_trap(study)
+def trapped_at_home(study: Study, blocked_drop: str = "hold") -> Finding:
+    spells = functools.partial(_spells, study, blocked_drop=blocked_drop)
+    few, many = spells(n_red=20), spells(n_red=80)
+    few_drifting, drifting = (spells(n_red=size, stationary_food=False) for size in (20, 80))
+    trap = _TRAP_SETTINGS | {"blocked_drop": blocked_drop}
+    opened, escaped = _staged_trap(study, trap)
     robbed = np.isfinite(opened)
     moments = {1: "A staged trap"}
     if np.isfinite(escaped[0]):
         moments |= {int(opened[0]) + 8: "Blue takes a piece", int(escaped[0]) + 5: "Red is out"}
     return Finding(
-        "Agents get trapped at home",
+        f'Agents get trapped at home, with blocked_drop="{blocked_drop}"',
         [
             Figure(f"Spells of {SPELL} cycles at home per game, 20 v 2", Estimate.of_mean(few)),
             Figure("Spells, 80 v 2", Estimate.of_mean(many)),
@@ -50,7 +52,7 @@ def trapped_at_home(study: Study) -> Finding:
                 spec=".0%",
             ),
         ],
-        snapshots=study.snapshots(moments, "gatherers", _TRAP, **_TRAP_SETTINGS),
+        snapshots=study.snapshots(moments, "gatherers", _TRAP, **trap),
     )
 
 
@@ -64,9 +66,9 @@ def _spells(study: Study, **settings: Any) -> Array:
     return spells
 
 
-def _staged_trap(study: Study) -> tuple[Array, Array]:
+def _staged_trap(study: Study, settings: dict[str, Any]) -> tuple[Array, Array]:
     """For each game, the cycles in which the arc was first opened and red first left its base."""
-    batch = study.start("gatherers", study.games(100), _TRAP, **_TRAP_SETTINGS)
+    batch = study.start("gatherers", study.games(100), _TRAP, **settings)
     opened, escaped = np.full((2, batch.num_worlds), np.inf)
     for world, _ in cycles(batch):
         taken = (world.carrier[:, : len(_ARC)] >= 0).any(axis=1)

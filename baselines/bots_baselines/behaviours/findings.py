@@ -75,6 +75,8 @@ class Figure:
 
     @property
     def target(self) -> str:
+        if -math.inf < self.at_least and self.at_most < math.inf:
+            return f"{self.at_least:{self.spec}} to {self.at_most:{self.spec}}"
         if self.at_least > -math.inf:
             return f">= {self.at_least:{self.spec}}"
         return f"<= {self.at_most:{self.spec}}" if self.at_most < math.inf else ""

@@ -16,7 +16,7 @@ from bots_env.files import expanded
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Test the ten behaviours that Applet Bots describes, with the script in every seat."""
+    """Test the behaviours that Applet Bots describes, with the script in every seat."""
 
     only: tuple[str, ...] = ()
     """Experiments to run, such as F2 G3; by default all"""

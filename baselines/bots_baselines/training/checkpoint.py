@@ -49,7 +49,8 @@ def restore(path: Path, run: dict[str, Any], model: PPO, settings: Settings) -> 
         defaults: dict[str, Any] = {
             field.name: field.default for field in dataclasses.fields(settings)
         }
-        later = {n: v for n, v in (defaults | {"vary": {}}).items() if n not in contents["run"]}
+        defaults["vary"] = {}
+        later = {n: v for n, v in defaults.items() if n not in contents["run"]}
         for name, value in (contents["run"] | later).items():
             if name == "files" and run[name] is None:
                 continue

@@ -11,6 +11,7 @@ from bots_env.authoring import (
     helper,
     kernel,
     limit_speed,
+    random_direction,
 )
 from bots_env.scenarios.tag.state import TagState
 
@@ -23,14 +24,22 @@ _TAGS, _TIMES_TAGGED = range(len(EVENTS))
 
 @kernel
 def begin(worlds: Worlds, state: TagState, records: Array) -> None:
-    """Every choice of `n_it` agents is as likely as any other. They do not wait."""
+    """Every choice of `n_it` agents is as likely as any other. They do not wait.
+
+    From rest, scripts that coast until they see each other would often never move at all.
+    """
     for w in worlds.active:
         settings, agents, wanted = records[w], state.agents[w], records[w].n_it
         for i in range(len(agents)):
             left = settings.n_agents - i
             is_it = left > 0 and below(worlds.streams[w], left) < wanted
             wanted -= is_it
-            _become(settings, worlds.arena[w], worlds.discs[w, i], agents[i], is_it)
+            arena, disc = worlds.arena[w], worlds.discs[w, i]
+            if left > 0 and not worlds.clocks[w].staged:
+                ux, uy = random_direction(worlds.streams[w])
+                speed = settings.start_speed * arena.max_speed
+                disc.vx, disc.vy = ux * speed, uy * speed
+            _become(settings, arena, disc, agents[i], is_it)
             agents[i].wait_timer, agents[i].has_changed = 0, False
             worlds.measures[w, i, _IS_IT] = is_it
 
