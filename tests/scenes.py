@@ -1,8 +1,10 @@
 """Staging small scenes, and playing them."""
 
+import itertools
+
 import numpy as np
 
-from bots_env import friendly_v0, gatherers_v0
+from bots_env import friendly_v0, gatherers_v0, tag_v0
 
 COAST = (0, 0, 0)
 INTERACT = (0, 0, 1)
@@ -11,6 +13,16 @@ INTERACT = (0, 0, 1)
 def friendly(positions, velocities=None, seed=0, **settings):
     env = friendly_v0.parallel_env(n_agents=len(positions), **settings)
     return env, env.reset(seed, {"positions": positions, "velocities": velocities})[0]
+
+
+def tag(positions, velocities=None, it=(0,), **settings):
+    """Who is it is drawn, so this looks for a seed that draws those of `it`."""
+    env = tag_v0.parallel_env(n_agents=len(positions), n_it=len(it), **settings)
+    for seed in itertools.count():
+        observations, _ = env.reset(seed, {"positions": positions, "velocities": velocities})
+        if env.world.is_it[list(it)].all():
+            break
+    return env, observations
 
 
 def gatherers(red=(), blue=(), food=((150, 20),), velocities=None, seed=0, **settings):
@@ -55,4 +67,4 @@ def half_bots(game):
     """Scripted bots in some of the seats."""
     if game is gatherers_v0:
         return {"blue": "gatherer", "red_1": "random"}
-    return {"agent": "friendly", "agent_0": None, "agent_2": None}
+    return {"agent": game.entries.game.baseline, "agent_0": None, "agent_2": None}

@@ -3,11 +3,14 @@
 from hypothesis import reject
 from hypothesis import strategies as st
 
-from bots_env import UsageError, friendly_v0, gatherers_v0
+from bots_env import UsageError, friendly_v0, gatherers_v0, tag_v0
+
+TEAMS = ("red", "blue")
+SHARES = st.sampled_from([1, 1, 0.5, 1e-9])
 
 
 @st.composite
-def environments(draw, games=(friendly_v0, gatherers_v0)):
+def environments(draw, games=(friendly_v0, gatherers_v0, gatherers_v0, tag_v0), **fixed):
     game = draw(st.sampled_from(games))
     radius = draw(st.sampled_from([0.001, 0.7, 5.0, 5000.0]))
 
@@ -27,6 +30,14 @@ def environments(draw, games=(friendly_v0, gatherers_v0)):
     }
     if game is friendly_v0:
         settings["n_agents"] = draw(st.sampled_from([1, 2, 3, 9, 22, 50, 300]))
+    elif game is tag_v0:
+        settings |= {
+            "n_agents": draw(st.sampled_from([2, 3, 9, 22, 50, 300])),
+            "n_it": draw(st.sampled_from([1, 2, 8, 21])),
+            "it_speed": draw(SHARES.filter(lambda share: share >= 0.001)),
+            "wait_cycles": draw(st.sampled_from([0, 1, 10])),
+            "start_speed": draw(st.sampled_from([0, 0.5, 1])),
+        }
     else:
         settings |= {
             "n_red": draw(st.sampled_from([3, 0, 1, 10, 150])),
@@ -38,10 +49,16 @@ def environments(draw, games=(friendly_v0, gatherers_v0)):
             "carry_cycles": draw(st.sampled_from([1, 3, 20])),
             "rest_cycles": draw(st.sampled_from([0, 1, 10])),
             "drop_angle": draw(st.floats(-360, 360)),
-            "reward": draw(st.sampled_from(["dense", "sparse"])),
+            "reward": draw(st.sampled_from(["dense", "sparse", "potential"])),
+            "win_reward": draw(st.sampled_from([0, 10])),
+            "blocked_drop": draw(st.sampled_from(["hold", "beyond"])),
+            "n_obstacles": draw(st.sampled_from([0, 0, 1, 6])),
+            **{f"{team}_{what}": draw(SHARES) for team in TEAMS for what in ("speed", "sight")},
         }
+        if (settings | fixed)["reward"] != "sparse":
+            settings["margin_weight"] = draw(st.sampled_from([0.1, 0, 3]))
     try:
-        env = game.parallel_env(**settings)
+        env = game.parallel_env(**settings | fixed)
     except UsageError:
         reject()
     env.reset(seed=draw(st.integers(0, 2**64 - 1)))

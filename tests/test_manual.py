@@ -68,12 +68,11 @@ def test_a_games_page_has_the_tables_of_the_code(game, make_table):
 
 
 def test_the_reward_tables_have_the_weights_of_the_code():
-    from bots_env.scenarios.gatherers import rules
+    from bots_env.scenarios.gatherers import rewards
 
     page = (ROOT / "docs/gatherers.md").read_text("utf-8")
-    assert f"{rules._MARGIN_WEIGHT:g} x the change in its team's margin" in page
-    assert f"{rules._PROGRESS_WEIGHT:g} x the change in the potential" in page
-    assert f"({rules._HOME_BONUS:g} if it is inside" in page
+    assert f"{rewards.PROGRESS_WEIGHT:g} x the change in the potential" in page
+    assert f"({rewards.HOME_BONUS:g} if it is inside" in page
 
 
 def test_drifting_food_pays_far_more_than_a_win_as_the_manual_warns():

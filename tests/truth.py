@@ -8,10 +8,11 @@ def visible_to(env, i):
     rules, world = env.settings, env.world
     offsets = world.facing[i] * (world.positions - world.positions[i])
     squared = (offsets**2).sum(axis=1)
-    seen = squared <= (rules.sight + 2 * rules.radius) ** 2
+    share = getattr(rules, f"{rules.seats[i].partition('_')[0]}_sight", 1)
+    seen = squared <= (share * rules.sight + 2 * rules.radius) ** 2
     seen[i] = False
     if hasattr(world, "carrier"):
-        seen[rules.n_seats :] &= world.carrier < 0
+        seen[rules.n_seats :][: rules.n_food] &= world.carrier < 0
     return sorted(np.flatnonzero(seen), key=lambda j: (squared[j], *offsets[j]))
 
 
@@ -24,16 +25,22 @@ def groups_of(env, i):
             "candidates": [j for j in seen if friend[j] != i],
             "followers": [j for j in seen if friend[j] == i],
         }
+    if hasattr(world, "is_it"):
+        is_it = world.is_it
+        return {"its": [j for j in seen if is_it[j]], "others": [j for j in seen if not is_it[j]]}
+    food = [j for j in seen if 0 <= j - rules.n_seats < rules.n_food]
+    obstacles = [j for j in seen if j >= rules.n_seats + rules.n_food]
     at_home = (np.abs(world.positions - home_of(env, i)) < rules.base_size).all(axis=1)
     carriers = set(world.carrier)
     agents = [j for j in seen if j < rules.n_seats]
     foes = [j for j in agents if (j < rules.n_red) != (i < rules.n_red)]
     return {
-        "food": [j for j in seen if j >= rules.n_seats and not at_home[j]],
-        "home_food": [j for j in seen if j >= rules.n_seats and at_home[j]],
+        "food": [j for j in food if not at_home[j]],
+        "home_food": [j for j in food if at_home[j]],
         "carriers": [j for j in foes if j in carriers],
         "opponents": [j for j in foes if j not in carriers],
         "mates": [j for j in agents if j not in foes],
+        **({"obstacles": obstacles} if rules.n_obstacles else {}),
     }
 
 

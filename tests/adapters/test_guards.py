@@ -208,7 +208,7 @@ def test_a_policy_that_cannot_be_compiled_is_named_before_the_first_step():
         def decide(seen, at, settings, stream):
             return seen[at.hoem], 0.0, 0.0
 
-    with pytest.raises(UsageError, match=r"'broken' asks for 'hoem'.*walls, home"):
+    with pytest.raises(UsageError, match=r"(?s)'broken' cannot be compiled.*at.hoem.*mean 'home'"):
         gatherers_v0.parallel_env(bots={"blue": Broken}).reset()
 
 

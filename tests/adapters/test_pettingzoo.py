@@ -31,7 +31,7 @@ def test_pettingzoos_max_cycles_and_render_tests_pass(game):
 
 @pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="it has no registry before 1.27")
 @pytest.mark.parametrize("kind", ["parallel", "aec"])
-@pytest.mark.parametrize("name", ["friendly_v0", "gatherers_v0"])
+@pytest.mark.parametrize("name", ["friendly_v0", "gatherers_v0", "tag_v0"])
 def test_the_games_are_registered(kind, name):
     env = pettingzoo.make(kind, f"bots/{name}", sight=90, max_cycles=7)
     assert (env.metadata["name"], env.settings.sight, env.max_cycles) == (name, 90, 7)

@@ -5,7 +5,7 @@ from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, friendship
 from bots_baselines.behaviours.findings import Figure, ratio
 from bots_env.evaluation import Estimate
 
-# The docs explain this one: a mob round a hemmed-in carrier keeps agents at home without any trap.
+# The docs explain this one: a mob round an opponent keeps agents at home without any trap.
 NOT_REPRODUCED = {"Drifting over stationary, 80 v 2"}
 
 

@@ -45,7 +45,8 @@ def test_a_saved_file_loads_whole(scratch):
     policy = PolicyFile.load(SAMPLE, SETTINGS)
     policy.save(scratch)
     np.testing.assert_equal(vars(PolicyFile.load(scratch, SETTINGS)), vars(policy))
-    assert policy.settings == dataclasses.asdict(SETTINGS)
+    assert policy.settings.items() <= dataclasses.asdict(SETTINGS).items()
+    assert len(policy.settings) == 19  # those of release 0.1
 
 
 @pytest.mark.parametrize(

@@ -13,17 +13,26 @@ def check_world(env):
     positions, solid = world.positions, np.ones(rules.n_discs, bool)
     assert (positions >= rules.radius).all()
     assert (positions <= np.array([rules.width, rules.height]) - rules.radius).all()
-    assert np.hypot(*world.velocities.T).max() <= rules.max_speed
+    speeds = np.hypot(*world.velocities.T)
+    assert speeds.max() <= rules.max_speed
     if hasattr(world, "carrier"):
         carriers = world.carrier[world.carrier >= 0]
-        solid[rules.n_seats :] = world.carrier < 0
+        pieces = slice(rules.n_seats, rules.n_seats + rules.n_food)
+        shares = np.repeat([rules.red_speed, rules.blue_speed], [rules.n_red, rules.n_blue])
+        assert (speeds[: rules.n_seats] <= shares * rules.max_speed).all()
+        assert not speeds[pieces.stop :].any()
+        solid[pieces] = world.carrier < 0
         assert len(set(carriers)) == len(carriers)
         assert (carriers < rules.n_seats).all()
         assert (positions[~solid] == positions[carriers]).all()
-        food = positions[rules.n_seats :][world.carrier < 0]
+        food = positions[pieces][world.carrier < 0]
         red = (food < rules.base_size).all(axis=1).sum()
         blue = (food > np.array([rules.width, rules.height]) - rules.base_size).all(axis=1).sum()
         assert world.scores.tolist() == [red, blue]
+    elif hasattr(world, "is_it"):
+        assert world.is_it.sum() == rules.n_it
+        assert (speeds[world.is_it] <= rules.it_speed * rules.max_speed).all()
+        assert not world.wait_timers[~world.is_it].any()
     else:
         has = np.flatnonzero(world.friend >= 0)
         assert (world.friend[world.friend[has]] != has).all()  # neither mutual nor its own
@@ -46,6 +55,8 @@ def test_every_invariant_holds_on_every_step(env, seed, pile_up):
         check_world(env)
         moved = np.hypot(*(env.world.positions - before)[: env.settings.n_seats].T)
         assert moved.max() <= env.settings.max_speed + 1e-9
+        obstacles = slice(len(before) - getattr(env.settings, "n_obstacles", 0), None)
+        assert (env.world.positions[obstacles] == before[obstacles]).all()
         seen = np.array([*observations.values()])
         assert ((space.low <= seen) & (seen <= space.high)).all()
         assert env.state_space.contains(env.state())

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bots_env import UsageError, gatherers_v0
-from tests.scenes import friendly, gatherers, random_actions, step
+from bots_env import UsageError, gatherers_v0, tag_v0
+from tests.scenes import friendly, gatherers, random_actions, step, tag
 from tests.strategies import environments
 from tests.truth import groups_of
 
@@ -15,7 +15,7 @@ scenes = st.permutations(LATTICE).map(lambda spots: np.array(spots[:12], float))
 def stage(game, spots, **settings):
     if game is gatherers_v0:
         return gatherers(spots[:4], spots[4:8], spots[8:], **settings)
-    return friendly(spots, **settings)
+    return (tag if game is tag_v0 else friendly)(spots, **settings)
 
 
 @given(environments(), st.integers(0, 99))

@@ -46,6 +46,8 @@ def _respell_flag(group: list[str], kinds: dict[str, Any]) -> list[str]:
     flag, values = name.replace("_", "-"), [attached] * bool(equals) + group[1:]
     is_negated = flag not in kinds and kinds.get(flag.replace("--no-", "--", 1)) is bool
     kind = bool if is_negated else kinds.get(flag)
+    if flag == "--vary" and kind is not None and not values:
+        return [flag, ""]  # which is then refused, where no flag at all is not
     if kind is None or not values:
         return group
     text, options = " ".join(values).strip(), typing.get_args(kind)

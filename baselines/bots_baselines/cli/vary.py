@@ -24,7 +24,7 @@ def read_vary(words: Sequence[str], settings: Settings) -> dict[str, Any]:
     """The environment checks the values."""
     fields = {field.name: field for field in dataclasses.fields(settings)}
     before, *pairs = re.split(r"(?<![\w.-])([A-Za-z_][\w-]*)\s*=", " ".join(words))
-    if before.strip():
+    if before.strip() or (words and not pairs):
         raise UsageError(
             f"--vary takes a setting's name and =, {_EXAMPLE}; not {before.strip()!r}."
         )
