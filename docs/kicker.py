@@ -40,9 +40,9 @@ def begin(worlds, state, settings):
 @bots.kernel
 def conclude(worlds, state, settings):
     """An agent earns 1 in a cycle that ends with it having collided, a ball within a step."""
-    arena, grid, n_kickers = worlds.arena[0], worlds.grid, settings[0].n_kickers
+    grid, n_kickers = worlds.grid, state.kicks.shape[1]
     for w in worlds.active:
-        discs = worlds.discs[w]
+        arena, discs = worlds.arena[w], worlds.discs[w]
         bots.index(grid, discs)
         for i in range(n_kickers):
             kicked = False
@@ -56,14 +56,14 @@ def conclude(worlds, state, settings):
 
 @bots.kernel
 def observe(worlds, state, settings, offsets, observations):
-    arena, grid, rules, at = worlds.arena[0], worlds.grid, settings[0], offsets[0]
+    grid, at, n_kickers = worlds.grid, offsets[0], state.kicks.shape[1]
     for w in worlds.active:
-        discs = worlds.discs[w]
+        arena, discs, rules = worlds.arena[w], worlds.discs[w], settings[w]
         bots.sense_selves(observations[w], at, arena, discs)
         bots.index(grid, discs)
-        for i in range(rules.n_kickers):
+        for i in range(n_kickers):
             for k in range(bots.look(arena, grid, discs, i, arena.sight)):
-                if grid.found[k] >= rules.n_kickers:
+                if grid.found[k] >= n_kickers:
                     seen, ball = observations[w, i], discs[grid.found[k]]
                     bots.sense_disc(seen, at.balls, rules.slots, 0, arena, discs[i], ball)
 
@@ -72,6 +72,7 @@ class KickerGame(bots.Scenario):
     name = "kicker_v0"
     settings_type = KickerSettings
     measures = ("kicks",)
+    can_vary = True
     begin, conclude, observe = begin, conclude, observe
 
     def allocate(self, num_worlds):

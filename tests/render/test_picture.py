@@ -192,3 +192,28 @@ def test_strokes_stay_inside_the_picture(far):
     assert memory[20:40].any()
     assert not memory[:20].any()
     assert not memory[40:].any()
+
+
+def test_a_varied_world_is_drawn_as_a_plain_one_with_its_settings():
+    drawn = {"width": 200, "height": 200, "radius": 8, "base_size": 40, "max_speed": 9}
+    vary = {name: [value] for name, value in drawn.items()}
+    frames = []
+    for arguments in (drawn, {"vary": vary}):
+        env = gatherers_v0.parallel_env(render_mode="rgb_array", **arguments)
+        env.reset(seed=0)
+        step(env, (1, 0.5, 1), 15)
+        frames.append(env.render())
+    assert np.array_equal(*frames)
+
+
+def test_the_absent_are_not_drawn(game):
+    counts = [
+        name
+        for name in ("n_agents", "n_red", "n_food")
+        if hasattr(game.entries.game().settings, name)
+    ]
+    env = game.parallel_env(render_mode="rgb_array", vary={name: [2] for name in counts})
+    env.reset(seed=0)
+    assert (env.world.positions[~env.world.present] == 150).all()
+    assert np.hypot(*(env.world.positions[env.world.present] - 150).T).min() > 10
+    assert colour_at(env.render(), 152, 152) == FLOOR

@@ -141,3 +141,17 @@ def test_the_examples_policy_goes_into_the_commands_and_its_run_is_left_alone(tm
 
 def test_the_manuals_code_for_benchmarl_runs(tmp_path, monkeypatch):
     assert run_page(ROOT / "docs/trainers.md", tmp_path, monkeypatch, benchmarl=True) > 0
+
+
+def test_a_task_varies_its_bots_and_its_policy_plays_among_obstacles(tmp_path):
+    with pytest.raises(UsageError, match="red_3 may be absent, but BenchMARL"):
+        task("gatherers", vary={"n_red": [3]})
+    game = task("gatherers", vary={"n_blue": [2, 3]}, **SHORT)
+    experiment = experiment_of(game, MappoConfig, MLP, tmp_path)
+    experiment.run()
+    assert set(experiment.test_env.batch.world.drawn["n_blue"]) <= {2, 3}
+    policy = trained(gatherers_v0.parallel_env(n_obstacles=2).settings, experiment)
+    assert (
+        evaluate("gatherers", {"red": policy}, episodes=2, max_cycles=9, n_obstacles=2).episodes
+        == 2
+    )

@@ -236,3 +236,19 @@ def test_no_use_of_the_public_api_disturbs_a_world(monkeypatch):
         test_any_use, "advance", lambda _, env, __, k: env.step(golden.actions(k, env.num_envs))
     )
     test_any_use.test_no_use_of_the_public_api_disturbs_a_world("sb3")
+
+
+def test_a_curriculum_reaches_every_batch_unless_a_learner_could_be_absent():
+    batches = [
+        gatherers_v0.batch_env(2, bots=bots, max_cycles=1)
+        for bots in ({"blue": "idle"}, {"blue": "idle", "blue_3": None})
+    ]
+    env = SB3VecEnv(*batches)
+    with pytest.raises(UsageError, match="blue_3 may be absent, but SB3"):
+        env.vary = {"n_blue": [2]}
+    assert not batches[0].vary
+    env.set_attr("vary", {"n_blue": [4]})
+    env.reset()
+    infos = env.step(np.zeros((env.num_envs, 3)))[3]
+    assert infos[0].keys() == {"score", "margin", "TimeLimit.truncated", "terminal_observation"}
+    assert [batch.world.drawn["n_blue"].tolist() for batch in batches] == [[4, 4]] * 2

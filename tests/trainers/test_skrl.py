@@ -105,3 +105,12 @@ def test_the_example_trains_across_the_ends_of_episodes(capsys):
     assert agent.optimizers["red_0"].state
     assert all(weights.isfinite().all() for weights in agent.policies["red_0"].parameters())
     assert "margin" in capsys.readouterr().out
+
+
+def test_bots_may_be_absent_but_agents_may_not():
+    env = SkrlEnv(gatherers_v0.batch_env(3, bots={"blue": "idle"}, vary={"n_blue": [2]}))
+    assert env.reset()[1]["red_0"].keys() == {"score", "margin"}
+    assert env.state()["red_0"].shape[1:] == env.state_spaces["red_0"].shape
+    for each in (env, pickle.loads(pickle.dumps(env))):
+        with pytest.raises(UsageError, match="red_4 may be absent, but skrl"):
+            each.vary = {"n_red": [4]}

@@ -132,3 +132,24 @@ def test_torchrls_own_wrapper_takes_the_parallel_environment(game, continuous):
     env = PettingZooWrapper(inner)
     check_env_specs(env)
     assert {team: len(seats) for team, seats in env.group_map.items()} == inner.settings.teams
+
+
+def test_absent_agents_are_masked():
+    def batch():
+        return gatherers_v0.batch_env(6, max_cycles=3, vary={"n_red": [1, 3], "n_blue": [0, 5]})
+
+    check_env_specs(TorchRLEnv(batch()))
+    data = TorchRLEnv(batch(), seed=0).rollout(10, break_when_any_done=False)
+    assert set(data["red", "mask"].sum(dim=-1).ravel().tolist()) == {1, 3}
+    for moment in (data, data["next"]):
+        for group in ("red", "blue"):
+            assert moment[group, "mask"].equal(moment[group, "observation"].any(dim=-1))
+
+
+def test_without_a_mask_only_the_sizes_of_bots_teams_can_be_made_to_vary():
+    env = copy.deepcopy(TorchRLEnv(gatherers_v0.batch_env(3, bots={"blue": "idle"})))
+    with pytest.raises(UsageError, match=r"red_2 may be absent.*before any count varied"):
+        env.vary = {"n_red": [2]}
+    env.vary = {"n_blue": [2]}
+    check_env_specs(env)
+    assert env.batch.world.drawn["n_blue"].tolist() == [2, 2, 2]

@@ -201,3 +201,30 @@ def test_a_full_disk_or_too_little_memory_ends_a_training_in_one_line(monkeypatc
     monkeypatch.setattr(ppo._Recorder, "_on_rollout_end", lambda _: torch.empty(2**50))
     assert train("--decisions 80") == 2
     assert "Out of memory" in capsys.readouterr().err
+
+
+def test_a_run_may_vary_and_is_resumed_only_with_the_same_ranges(capsys):
+    assert train("--vary n_red=2,3 --decisions 100") == 2
+    assert "red_2 may be absent" in capsys.readouterr().err
+    for decisions in (100, 200):
+        assert train(f"--vary n_blue=2..5 sight=40,90 --decisions {decisions}") == 0
+    assert train("--vary n_blue=2..4 sight=40,90 --decisions 300") == 2
+    assert "belongs to a run with vary=" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--win-reward 5", "--vary sight=40..90"])
+def test_a_run_from_before_a_setting_existed_has_its_default(flag, capsys):
+    assert train("--decisions 100") == 0
+    contents = saved()
+    del contents["run"]["win_reward"], contents["run"]["vary"]
+    torch.save(contents, "policy.checkpoint.pt")
+    assert train(f"{flag} --decisions 200") == 2
+    assert "belongs to a run with" in capsys.readouterr().err
+    assert train("--decisions 200") == 0
+
+
+@pytest.mark.parametrize("game", ["tag", "tests.test_changed_games:Bump"])
+def test_tag_and_a_users_game_can_be_trained(game):
+    assert train("--decisions 100", game) == 0
+    flag = "--agents" if game == "tag" else "--red"
+    assert main(["evaluate", game, flag, "policy.npz", "--episodes", "2"]) == 0

@@ -69,9 +69,9 @@ class User:
 def open_viewer(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
 
-    def make(game=GatherersGame, bots=None, play=None, **settings):
+    def make(game=GatherersGame, bots=None, play=None, vary=None, **settings):
         assert start_video()
-        user = User(Viewer(Match(game(**settings), bots, 0, play)))
+        user = User(Viewer(Match(game(**settings), bots, 0, play, vary)))
         monkeypatch.setattr(pygame.mouse, "get_pos", lambda: user.pointer)
         return user
 
@@ -240,3 +240,15 @@ def test_the_plot_of_a_long_episode_spans_it_in_bounded_memory():
     assert (cycles[0], cycles[-1]) == (0, 19_999)
     assert len(cycles) <= 1024
     assert np.diff(cycles).max() <= 32
+
+
+def test_what_varies_has_no_widget_and_the_absent_cannot_be_selected(open_viewer):
+    vary = {"n_red": [2], "n_blue": [1], "width": [600], "stationary_food": [True]}
+    user = open_viewer(bots=IDLE, vary=vary)
+    assert not vary.keys() & user.controls.wanted.keys()
+    selected = [(user.press(pygame.K_TAB), user.viewer.selected)[1] for _ in range(4)]
+    assert selected == ["red_0", "red_1", "blue_0", "red_0"]
+    x, y = user.viewer.camera.to_pixels(user.world.positions[2])
+    user.click((round(x) + PANEL_WIDTH, round(y)))
+    assert user.viewer.selected is None
+    assert user.viewer.camera.scale == (user.screen().shape[0] - PANEL_WIDTH) / 600
