@@ -146,9 +146,10 @@ def _play(simulation: Simulation, actions: Array) -> Array:
 def _advance(simulation: Simulation, actions: Array) -> Array:
     simulation.step(actions)
     worlds = simulation.worlds
-    result = np.dstack(
-        [simulation.observations.all, worlds.rewards, worlds.measures, worlds.events]
-    )
+    with np.errstate(invalid="ignore"):  # what a faulty game leaves unwritten may be anything
+        result = np.dstack(
+            [simulation.observations.all, worlds.rewards, worlds.measures, worlds.events]
+        )
     if simulation.n_finished:
         simulation.restart(simulation.finished())
     return result

@@ -129,7 +129,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         )
 
     def _warn_if_misspelt(self, name: str, value: Any) -> None:
-        if name not in _TURN.values():
+        if not self._lock.locked():
             super()._warn_if_misspelt(name, value)
 
     def _check_started(self) -> None:

@@ -76,4 +76,4 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
 
 
 def make_order(num_worlds: int, n_movable: int) -> Array:
-    return np.tile(np.arange(n_movable), (num_worlds, 1))
+    return np.arange(num_worlds * n_movable).reshape(num_worlds, n_movable) % max(n_movable, 1)

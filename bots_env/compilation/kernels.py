@@ -30,7 +30,8 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Decorate a function for kernels and other helpers to call. It is inlined into them."""
     inlined = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    inlined.__class__ = _Helper
+    if not numba.config.DISABLE_JIT:  # which the first kernel refuses
+        inlined.__class__ = _Helper
     return cast(Callable[P, R], inlined)
 
 

@@ -150,3 +150,11 @@ def test_np_random_repeats_from_the_seed(game):
         env.reset()
         draws.append(env.np_random.random())
     assert draws[0] == draws[1] != draws[2]
+
+
+def test_an_aec_episode_logs_nothing(game, caplog):
+    env = game.env(max_cycles=1)
+    env.reset(seed=0)
+    for agent in env.agent_iter():
+        env.step(None if env.truncations[agent] else [0, 0, 0])
+    assert "attribute" not in caplog.text

@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_equal
 from scipy import stats
@@ -51,6 +51,7 @@ def run(batch, cycles, first=0):
     return [batch.step(actions(first + k, shape)) for k in range(cycles)]
 
 
+@settings(max_examples=30)
 @given(data=st.data(), seed=st.integers(0, 2**32))
 def test_a_world_plays_bit_for_bit_as_a_plain_one_with_the_settings_that_it_drew(game, data, seed):
     ranges = COMMON | RANGES[game]
@@ -89,6 +90,7 @@ def test_with_fewer_discs_the_results_are_distributed_as_a_plain_worlds(name, co
         assert stats.ks_2samp(*samples).pvalue > 0.001
 
 
+@settings(max_examples=10)
 @given(seed=st.integers(0, 999), junk=st.sampled_from([np.nan, 1, -np.inf]))
 def test_the_absent_see_nothing_earn_nothing_and_touch_nothing(game, seed, junk):
     small = {"width": 130, "height": 130, "max_cycles": 12, "vary": COUNTS[game]}

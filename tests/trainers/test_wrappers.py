@@ -11,7 +11,7 @@ import supersuit
 from pettingzoo import AECEnv
 from pettingzoo.utils import wrappers
 
-from bots_env import gatherers_v0
+from bots_env import friendly_v0, gatherers_v0
 from tests.manual import ROOT
 
 CYCLES = 7
@@ -89,7 +89,7 @@ def test_a_wrapper_runs_through_two_episode_ends_unless_the_manual_lists_it(
         mode = "rgb_array" if "Record" in name else "human" if "Capture" in name else None
         inner = getattr(game, api)(render_mode=mode, **settings)
         env = wrap(name, inner, tmp_path)
-        is_bounded = name != "agent_indicator_v0" or game is gatherers_v0  # as the manual says
+        is_bounded = name != "agent_indicator_v0" or game is not friendly_v0  # as the manual says
         for seed in (0, None):
             assert play_an_episode(env, seed, is_bounded) > 0
             assert inner.world.cycle == CYCLES

@@ -21,7 +21,7 @@ def cowering_along_walls(study: Study) -> Finding:
         [1 - 2 * NEAR / (side - 2 * rules.radius) for side in (rules.width, rules.height)]
     )
     area = float(1 - inner)
-    short, long = (_near_walls(study, 1, NEAR, sight=sight) for sight in (10, 300))
+    short, long = (_near_walls(study, 1, NEAR, sight=sight)[0] for sight in (10, 300))
     return Finding(
         "With long sight the others cower along the walls",
         [
@@ -39,10 +39,8 @@ def cowering_along_walls(study: Study) -> Finding:
 
 
 def crowds_fill_corners(study: Study) -> Finding:
-    few, many, few_close, many_close = (
-        _near_walls(study, 2, gap, sight=300, n_agents=count)
-        for gap in (CORNER, NEAR)
-        for count in (6, 60)
+    (few, few_close), (many, many_close) = (
+        _near_walls(study, 2, CORNER, NEAR, sight=300, n_agents=count) for count in (6, 60)
     )
     return Finding(
         "Many agents crowd the corners more",
@@ -78,16 +76,16 @@ def waiting_stops_tagging_back(study: Study) -> Finding:
     )
 
 
-def _near_walls(study: Study, walls: int, gap: float, **settings: Any) -> Array:
-    """For each game, the share of the others' time that is spent near at least so many walls."""
+def _near_walls(study: Study, walls: int, *limits: float, **settings: Any) -> Array:
+    """(limits, games): the share of the others' time that is spent so near to so many walls."""
     batch = study.start("tag", study.games(100), **settings)
     rules, shares = batch.settings, []
     for world, _ in cycles(batch):
         if world.cycle[0] >= SETTLED:
             places, others = world.positions, ~world.is_it
             gaps = np.minimum(places, (rules.width, rules.height) - places) - rules.radius
-            is_near = (gaps <= gap).sum(axis=-1) >= walls
-            shares.append((is_near & others).sum(axis=1) / others.sum(axis=1))
+            is_near = np.greater_equal.outer(limits, gaps).sum(axis=-1) >= walls
+            shares.append((is_near & others).sum(axis=-1) / others.sum(axis=1))
     return np.asarray(np.mean(shares, axis=0))
 
 

@@ -78,4 +78,8 @@ def _staged_trap(study: Study, settings: dict[str, Any]) -> tuple[Array, Array]:
 
 
 def _at_home(batch: BatchEnv) -> Array:
-    return np.asarray(batch.layout.unpack(batch.observe_all()).at_home)
+    """(games, agents). Blue's base is red's, seen from the opposite corner."""
+    rules = batch.settings
+    places = batch.world.positions[:, : rules.n_seats].copy()
+    places[:, rules.n_red :] = (rules.width, rules.height) - places[:, rules.n_red :]
+    return np.asarray(np.maximum(places[..., 0], places[..., 1]) < rules.base_size)
