@@ -115,12 +115,12 @@ class WorldView:
 
     @property
     def measures(self) -> Any:
-        """(agents, measures): the present value of each of the game's `measures`."""
+        """In shape (agents, measures), the present value of each of the game's `measures`."""
         return self.read(self._worlds.measures)
 
     @property
     def events(self) -> Any:
-        """(agents, events): this episode's count of each of the game's `event_names`."""
+        """In shape (agents, events), this episode's count of each of the game's `event_names`."""
         return self.read(self._worlds.events)
 
     def state_shapes(self) -> list[tuple[int, ...]]:
