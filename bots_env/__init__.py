@@ -12,14 +12,14 @@ from bots_env.policies.pools import Pool
 from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.seating import Bots
 from bots_env.policies.specs import PolicySpec
-from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyView
+from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyState, FriendlyView
 from bots_env.scenarios.gatherers import (
     GatherersGame,
     GatherersSettings,
     GatherersState,
     GatherersView,
 )
-from bots_env.scenarios.tag import TagGame, TagSettings, TagView
+from bots_env.scenarios.tag import TagGame, TagSettings, TagState, TagView
 from bots_env.scenarios.variation import Between
 from bots_env.viewer import watch
 
@@ -32,6 +32,7 @@ __all__ = [
     "Bots",
     "FriendlyGame",
     "FriendlySettings",
+    "FriendlyState",
     "FriendlyView",
     "GatherersGame",
     "GatherersSettings",
@@ -43,6 +44,7 @@ __all__ = [
     "Recurrent",
     "TagGame",
     "TagSettings",
+    "TagState",
     "TagView",
     "UsageError",
     "__version__",

@@ -2,9 +2,12 @@
 
 import difflib
 import importlib.util
+import itertools
 import numbers
+import os
 import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 __all__ = [
     "FixedError",
@@ -19,6 +22,9 @@ __all__ = [
     "unknown",
     "whole_number",
 ]
+
+# The files whose frames lead from a catcher to the user's own code.
+_ON_THE_WAY = (f"{Path(__file__).parent}{os.sep}", importlib.__file__, "<frozen ")
 
 
 class UsageError(ValueError):
@@ -55,8 +61,8 @@ class PolicyError(UsageError):
     def __init__(self, what: str, cause: Exception | None = None) -> None:
         if cause is not None:
             what += f": {type(cause).__name__}: {cause}"
-            # The first frame is the catcher's, and the next is in the user's own file.
-            frames = traceback.extract_tb(cause.__traceback__)[1:]
+            frames = [*traceback.extract_tb(cause.__traceback__)]
+            frames = [*itertools.dropwhile(lambda f: f.filename.startswith(_ON_THE_WAY), frames)]
             own = [frame for frame in frames if frame.filename == frames[0].filename]
             if own and not isinstance(cause, ImportError | SyntaxError):
                 what += f" ({own[-1].filename}, line {own[-1].lineno})"

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
+from bots_baselines import Gatherer
 from bots_env import (
     Between,
     GatherersGame,
     GatherersSettings,
+    GatherersView,
     TagGame,
     UsageError,
     check_scenario,
@@ -105,6 +107,23 @@ def test_shipped_policies_play_it_and_evaluate_sees_its_reward():
 
 
 @kernel
+def pays_for_pick_ups(worlds, state, settings):
+    GatherersGame.conclude(worlds, state, settings)
+    for w in worlds.active:
+        for i in range(worlds.rewards.shape[1]):
+            worlds.rewards[w, i] = worlds.events[w, i, 0] - worlds.events_before[w, i, 0]
+
+
+def test_a_kernel_can_tell_which_events_are_this_cycles():
+    game = type("Paying", (GatherersGame,), {"conclude": pays_for_pick_ups})
+    batch = Entries(game).batch_env(4, stats=True, hold=3, max_cycles=100)
+    batch.reset(0)
+    infos = [batch.step(actions(k, (4, 10)))[4] for k in range(90)]
+    assert_equal(*([info[name] for info in infos] for name in ("episode_return", "pick_ups")))
+    assert infos[-1]["pick_ups"].any()
+
+
+@kernel
 def reads_world_0(worlds, state, settings):
     TagGame.conclude(worlds, state, settings)
     for w in worlds.active:
@@ -146,6 +165,8 @@ def test_a_new_kernel_must_vouch_for_vary_and_is_checked(rule, message, monkeypa
         ("worlds.rewards[0, 0, 0] = 1", "has 2 axes, not 3"),
         ("x = worlds.rewards[0.5, 0]", "must be a whole number"),
         ("worlds.rewards[0, 0] = settings.sight", r"settings\[w\].sight"),
+        ("worlds.rewards[0, 0] += settings.sight", r"settings\[w\].sight"),
+        ("x = worlds.events[0, 0, 'steals']", "event_names.index"),
         ("x = length(1.0)", "missing a required argument"),
         ("GatherersGame.conclud(worlds, state, settings)", "nothing called conclud"),
         ("import math", "cannot import"),
@@ -194,3 +215,71 @@ def test_a_mistake_around_a_kernel_is_named(rule, message):
 
 def test_python_can_call_a_helper():
     assert length(3.0, 4.0) == 5
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WithPosts:
+    @property
+    def n_objects(self):
+        return super().n_objects + 3
+
+
+@pytest.mark.parametrize("moving", [True, False])
+def test_every_game_bumps_into_added_discs_and_does_not_see_them(game, moving, monkeypatch):
+    base = game.entries.game
+    kind = type("Posts", (WithPosts, base.settings_type), {"objects_move": moving})
+    kind = dataclasses.dataclass(frozen=True, kw_only=True)(kind)
+    changed = type("Posted", (base,), {"settings_type": kind})
+    for made in (kind, changed):
+        made.__module__ = __name__
+        monkeypatch.setitem(globals(), made.__name__, made)
+    check_scenario(changed, cycles=40, width=130, height=130)
+    batch = Entries(changed).batch_env(1, sight=1000, slots=40)
+    seen = batch.layout.unpack(batch.reset(0)[0][0, 0])
+    shown = sum(group.present.sum() for group in seen.values() if isinstance(group, dict))
+    assert shown == batch.settings.n_discs - 4
+
+
+def test_a_subclass_may_change_a_default_but_must_declare_a_new_setting():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Few(GatherersSettings):
+        n_red: int = 3
+        sight: float = 90
+        max_cycles: int | None = None
+
+    assert (Few().n_red, Few(sight=7.5).sight, Few().max_cycles) == (3, 7.5, None)
+    with pytest.raises(UsageError, match="max_cycles must be a whole number"):
+        Few(max_cycles=2.5)
+
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Bare(GatherersSettings):
+        bonus: float = 1.0
+
+    with pytest.raises(UsageError, match="Declare the setting bonus with setting"):
+        Bare()
+
+
+def test_obstacles_need_their_place_in_the_layout():
+    class Blind(GatherersSettings):
+        layout = GatherersSettings().layout
+
+    with pytest.raises(UsageError, match="straight after `mates`"):
+        Blind(n_obstacles=1)
+
+
+def test_names_that_release_0_1_left_free_are_still_a_subclasss_own():
+    class Sized(Gatherer):
+        def __init__(self, settings):
+            super().__init__(settings)
+            self.observation_size = "its own"
+
+    class View(GatherersView):
+        present = property(lambda self: np.zeros(20, bool))
+
+    frames = []
+    for view in (View, GatherersView):
+        game = Entries(type("Old", (GatherersGame,), {"view_type": view}))
+        env = game.parallel_env(render_mode="rgb_array", bots={"red": Sized})
+        env.reset(seed=0)
+        frames.append(env.render())
+    assert_equal(*frames)

@@ -113,6 +113,9 @@ class PolicyFile:
         if not settings.layout.serves(slices):
             if missing := [name for name in slices if name not in settings.layout.slices]:
                 raise UsageError(f"observes {', '.join(missing)}, which this environment lacks")
+            if self.settings.get("slots") == getattr(settings, "slots", None):
+                ours = ", ".join(settings.layout.slices)
+                raise UsageError(f"observes {', '.join(slices)}; but this environment has {ours}")
             raise UsageError(
                 f"was trained on another observation layout (slots={self.settings.get('slots')}) "
                 f"than this environment's (slots={getattr(settings, 'slots', None)})"

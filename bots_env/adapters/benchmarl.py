@@ -1,9 +1,13 @@
 """Our games as BenchMARL tasks, and its policies as bots. Importing this imports torch."""
 
+import contextlib
+import functools
 import math
 import os
+import random
 import tempfile
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +29,7 @@ from bots_env.policies.recurrent import Recurrent
 from bots_env.registry import find_game
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.variation import Vary
 
 __all__ = ["BotsTask", "task", "trained"]
 
@@ -59,17 +64,36 @@ class BotsTask(TaskClass):  # type: ignore[misc]
         super().__init__(game.name, config)
         self.game = game
 
+    @functools.cached_property
+    def _batches(self) -> "weakref.WeakSet[Any]":
+        return weakref.WeakSet()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_batches"}
+
+    @property
+    def vary(self) -> Any:
+        """What each episode draws. An assignment reaches every environment of the experiment."""
+        return self.config.get("vary")
+
+    @vary.setter
+    def vary(self, ranges: Vary) -> None:
+        arguments = {"continuous_actions": True} | self.config | {"vary": ranges}
+        _make_env(self.game, 1, arguments, None, "cpu")  # which may refuse them
+        self.config["vary"] = ranges
+        for batch in self._batches:
+            batch.vary = ranges
+
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
     ) -> Callable[[], TorchRLEnv]:
         for name in _BENCHMARLS.keys() & self.config.keys():
             raise UsageError(f"A task takes no {name}: BenchMARL's {_BENCHMARLS[name]} decides it.")
-        make = Entries(self.game).batch_env
-        arguments = self.config | {"continuous_actions": continuous_actions}
 
         def make_env() -> TorchRLEnv:
-            env = TorchRLEnv(make(num_envs, **arguments), seed, device)
-            env.refuse_absence("BenchMARL")
+            arguments = self.config | {"continuous_actions": continuous_actions}
+            env = _make_env(self.game, num_envs, arguments, seed, device)
+            self._batches.add(env.batch)
             return env
 
         return make_env
@@ -113,6 +137,14 @@ class BotsTask(TaskClass):  # type: ignore[misc]
         return "bots"
 
 
+def _make_env(
+    game: type[Scenario[Any]], count: int, arguments: dict[str, Any], seed: int | None, device: Any
+) -> TorchRLEnv:
+    env = TorchRLEnv(Entries(game).batch_env(count, **arguments), seed, device)
+    env.refuse_absence("BenchMARL")
+    return env
+
+
 def _of_groups(env: Any, name: str) -> Composite:
     groups = {group: env.full_observation_spec_unbatched[group] for group in env.group_map}
     return Composite(
@@ -153,14 +185,25 @@ def trained(
 
 
 def _reloaded(checkpoint: str | os.PathLike[str]) -> Experiment:
-    """BenchMARL would write over the run's config, and start its loggers again."""
+    """BenchMARL would write over the run's config, start its loggers, and seed all generators."""
     if not expanded(checkpoint).is_file():
         raise UsageError(f"There is no checkpoint {checkpoint}.")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _keeping_generators():
         quiet = {"save_folder": folder, "loggers": [], "create_json": False}
         on_cpu = dict.fromkeys(("sampling_device", "train_device", "buffer_device"), "cpu")
         patch = quiet | on_cpu | {"restore_map_location": "cpu"}
         return Experiment.reload_from_file(str(expanded(checkpoint)), patch)
+
+
+@contextlib.contextmanager
+def _keeping_generators() -> Iterator[None]:
+    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng():
+            yield
+    finally:
+        random.setstate(pythons)
+        np.random.set_state(numpys)  # noqa: NPY002
 
 
 class _Actor:

@@ -1,6 +1,7 @@
 """A native TorchRL environment over the batch. Importing this imports torch."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,9 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
         """`reset(seed=..., options=...)` takes what the batch's does."""
         asked = None if tensordict is None else tensordict.get("_reset", None)
         mask = np.ones(self.batch.num_worlds, bool) if asked is None else as_array(asked).ravel()
+        if isinstance(options, Mapping) and options.get("reset_mask") is not None:
+            self.batch.check_reset(options=options)
+            mask = mask & options["reset_mask"]
         if not mask.all():
             if isinstance(options, list | tuple):
                 raise UsageError("With a _reset mask, options must be one dict for all worlds.")

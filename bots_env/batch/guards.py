@@ -117,7 +117,7 @@ class Guarded(Restorable):
         """It cannot be refused, for libraries and users keep things of their own here."""
         if name in vars(self) or callable(value) or hasattr(type(self), name):
             return
-        known = [*self._setting_names(), "render_mode"]
+        known = [*self._setting_names(), "render_mode", "vary"]
         nearest = difflib.get_close_matches(name, known, 1, _LIKE_A_MISSPELLING)
         if advice := _INSTEAD.get(name) or (nearest and f"did you mean {nearest[0]}?"):
             logging.getLogger("bots_env").warning(

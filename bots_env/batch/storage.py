@@ -16,7 +16,7 @@ from bots_env.scenarios.view import WorldView, make_view
 
 MAX_BYTES = 16 * 2**30
 
-_NOT_STATE = ("active", "grid", "arena", "order")  # each cycle draws its order afresh
+_NOT_STATE = ("active", "grid", "arena", "order", "events_before")  # each cycle writes the last two
 
 
 def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
@@ -72,6 +72,7 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),
         events=np.zeros((*seats, len(scenario.event_names)), np.int64),
+        events_before=np.zeros((*seats, len(scenario.event_names)), np.int64),
     )
 
 

@@ -28,7 +28,11 @@ _REASONS = {  # by what numba says; the first that matches
     r"Cannot bind .* due to \"\w+: (.*)\"": r"The call does not fit that function: \1.",
     r"cannot index array\(\w+, (\d)d, \w\) with (\d+)": r"This array has \1 axes, not \2.",
     r"array index type (float\d+)": r"An index must be a whole number, not a \1: use int().",
-    r">>> setitem\(.*, array\([^()]*\)\)\n": (
+    r">>> [gs]etitem\(array\([^()]*\), .*\bstr\b": (
+        "An array's index is a number. Above the kernel, find that of a name as in "
+        "`STEALS = GatherersGame.event_names.index('steals')`."
+    ),
+    r">>> (setitem\(.*|i\w+\(\w+), array\([^()]*\)\)\n": (
         "This puts a whole array where one number goes. `settings` and `worlds.arena` have a "
         "record for each world, as in `settings[w].sight`."
     ),

@@ -1,5 +1,6 @@
 """Playing a fixed list of seeded episodes on the batch."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -93,6 +94,10 @@ def evaluate(
     lengths, terminated, rewards, sums, finals, present, *outcome = map(
         np.concatenate, zip(*parts, strict=True)
     )
+    if not np.isfinite(rewards).all():
+        logging.getLogger("bots_env").warning(
+            "bots-env: %s has paid a reward that is not finite; see check_scenario.", scenario.name
+        )
     names = list(enumerate(scenario.measures))
     totals = {"reward": rewards} | {name: sums[..., k] for k, name in names}
     common = (

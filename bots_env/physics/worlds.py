@@ -82,3 +82,4 @@ class Worlds(NamedTuple):
     rewards: Array  # (W, A) float32
     measures: Array  # (W, A, K) float32, whatever else the game reports of each agent
     events: Array  # (W, A, E) int64, how often each of the game's events has happened this episode
+    events_before: Array  # the same as this cycle began

@@ -97,6 +97,8 @@ class Bot:
             worlds = self.among(worlds)
             seen = observations[worlds[:, None], self.seats]
         size = getattr(self.policy, "observation_size", None)
+        if isinstance(self.policy, CompiledPolicy):
+            size = self.policy.settings.layout.size
         if isinstance(size, int) and size in settings.layout.earlier_sizes:
             seen = seen[..., :size].copy()
         shape, remembered = seen.shape[:2], None

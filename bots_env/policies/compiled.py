@@ -125,12 +125,6 @@ class CompiledPolicy(Restorable):
         """What errors and tables call it."""
         return type(self).__name__.lower()
 
-    @property
-    def observation_size(self) -> int:
-        """D, for your own calls."""
-        size: int = self.settings.layout.size
-        return size
-
     def arguments(self) -> tuple[Any, ...]:
         """Numbers and arrays for `decide` to take last; by default none.
 

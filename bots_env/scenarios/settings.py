@@ -1,6 +1,7 @@
 """Settings, each declared once. Validation, flags, docs and pickling follow from the fields."""
 
 import dataclasses
+import inspect
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -51,6 +52,15 @@ class Settings(ABC):
         1000, "Cycles until truncation; None for no limit", 1, MAX_CYCLES, optional=True
     )
     continuous_actions: bool = setting(True, "Box actions if true, else Discrete(18)")
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """`n_red: int = 3` gives a setting another default, and keeps its range and meaning."""
+        super().__init_subclass__(**keywords)
+        for name in inspect.get_annotations(cls).keys() & cls.__dataclass_fields__.keys():
+            value, old = vars(cls).get(name), cls.__dataclass_fields__[name]
+            if name in vars(cls) and not isinstance(value, dataclasses.Field) and old.metadata:
+                default = checked_value(old, value)
+                setattr(cls, name, dataclasses.field(default=default, metadata=old.metadata))
 
     @property
     @abstractmethod
@@ -174,8 +184,14 @@ class Settings(ABC):
 
 def checked_value(field: dataclasses.Field[Any], value: object) -> object:
     name, rules = field.name, field.metadata
+    if "range" not in rules:
+        raise UsageTypeError(f"Declare the setting {name} with setting(default, meaning, ...).")
     if value is None and rules["optional"]:
         return None
+    if isinstance(value, list) or hasattr(value, "high"):
+        raise UsageTypeError(
+            f"{name} takes one value, not {value!r:.80}. To draw from several, pass them in vary."
+        )
     if rules["choices"]:
         if not isinstance(value, str) or value not in rules["choices"]:
             raise UsageError(unknown(name, value, rules["choices"]))
@@ -184,5 +200,5 @@ def checked_value(field: dataclasses.Field[Any], value: object) -> object:
         if not isinstance(value, bool | np.bool_):
             raise UsageTypeError(f"{name} must be True or False, not {value!r}.")
         return bool(value)
-    check = whole_number if isinstance(field.default, int) else real_number
+    check = whole_number if isinstance(field.default, int) or name == "max_cycles" else real_number
     return check(name, value, *rules["range"])

@@ -38,7 +38,11 @@ class Between:
             raise UsageError(f"Between takes the lower end first, not {self.low}, {self.high}.")
 
 
-Range: TypeAlias = Between | tuple[Any, ...]
+class Choices(tuple[Any, ...]):
+    """A list of values that has been checked. Unlike a plain pair, it is not meant as a range."""
+
+
+Range: TypeAlias = Between | Choices
 
 Vary: TypeAlias = Mapping[str, Between | Sequence[Any]] | None
 """From a setting's name to a `Between`, or to a list of its values."""
@@ -120,7 +124,11 @@ def _read_range(field: dataclasses.Field[Any], given: Any) -> Range:
         raise UsageError(f"To vary {name}, list from 1 to {MAX_CHOICES:,} values, or use Between.")
     if None in listed and field.metadata["optional"]:
         raise UsageError(f"{name} varies over numbers only, not None.")
-    return tuple(map(check, listed))
+    if type(given) is tuple and len(given) == 2 and type(check(given[0])) in (int, float):
+        raise UsageTypeError(
+            f"To vary {name}, give a range, Between{given}, or a list, {[*given]}."
+        )
+    return Choices(map(check, listed))
 
 
 def extent_of(plain: Settings, variation: Variation) -> Extent:
@@ -177,7 +185,7 @@ def _check_fits(plain: Settings, name: str, value: Any, is_count: bool) -> None:
     if is_longer or any(size > room for size, room in pairs):
         raise UsageError(
             f"vary could draw {name}={value}, but the plain setting is the most, and is {most}. "
-            f"Make the environment with {name}={value}."
+            f"Raise that too: {name}={value}, or --{name.replace('_', '-')} {value}."
         )
     is_alike = list(own.teams) == list(plain.teams) and len(own.keep_clear) == len(plain.keep_clear)
     if not is_alike or not (is_count or own.layout == plain.layout):

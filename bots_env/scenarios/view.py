@@ -190,6 +190,11 @@ def settings_of(view: WorldView) -> Any:
     return view._own.of_world(operator.index(view._which))  # type: ignore[arg-type]
 
 
+def presence_of(view: WorldView) -> Array:
+    """Its `present`, which a subclass for release 0.1 may have given another meaning."""
+    return np.asarray(view._worlds.discs["present"][view._which])
+
+
 def is_written(view: WorldView) -> bool:
     """Whether the whole of its state comes from its kernel."""
     kind = type(view)

@@ -121,7 +121,7 @@ class Viewer:
     def _selected_seat(self) -> int | None:
         seats = self.match.settings.seats
         seat = seats.index(self.selected) if self.selected in seats else None
-        return seat if seat is not None and self.match.world.present[seat] else None
+        return seat if seat is None or seat in self.match.seats else None
 
     def _apply_settings(self) -> None:
         if self.controls.wanted == self._tried:

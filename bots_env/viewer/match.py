@@ -16,7 +16,7 @@ from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.variation import Vary
-from bots_env.scenarios.view import settings_of
+from bots_env.scenarios.view import presence_of, settings_of
 from bots_env.viewer.keyboard import Keyboard
 
 
@@ -99,7 +99,7 @@ class Match:
     @property
     def seats(self) -> list[int]:
         """Those that play in this episode."""
-        return [int(seat) for seat in self.world.present[: self.settings.n_seats].nonzero()[0]]
+        return [int(seat) for seat in presence_of(self.world)[: self.settings.n_seats].nonzero()[0]]
 
     def draws(self) -> list[tuple[str, str]]:
         """Each setting that varies, with this episode's value."""

@@ -5,8 +5,8 @@ from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, friendship
 from bots_baselines.behaviours.findings import Figure, ratio
 from bots_env.evaluation import Estimate
 
-# The docs explain this one: a mob round an opponent keeps agents at home without any trap.
-NOT_REPRODUCED = {"Drifting over stationary, 80 v 2"}
+# The docs explain these: a mob keeps agents at home without any trap, and a small corner is full.
+NOT_REPRODUCED = {"Drifting over stationary, 80 v 2", "60 less 6, within 20"}
 
 
 @pytest.mark.parametrize("code", EXPERIMENTS)

@@ -204,6 +204,7 @@ def test_a_step_that_fails_after_a_restart_would_have_drawn_changes_nothing():
         (["sight"], "must be a dict"),
         ({"sight": 50}, "a list of values or Between"),
         ({"sight": "40..90"}, "a list of values or Between"),
+        ({"sight": (40, 90)}, r"Between\(40, 90\), or a list, \[40, 90\]"),
         ({"sight": []}, "from 1 to 10,000 values"),
         ({"sight": range(1, 10**12)}, "from 1 to 10,000 values"),
         ({"sight": [60, np.nan]}, "sight must be from"),
@@ -215,6 +216,7 @@ def test_a_step_that_fails_after_a_restart_would_have_drawn_changes_nothing():
         ({"max_cycles": [None]}, "not None"),
         ({"slots": [2, 3]}, "changes the layout"),
         ({"continuous_actions": [False]}, "action space"),
+        ({"reward": ["sparse"], "margin_weight": Between(0.1, 1)}, "no effect"),
         ({"reward": Between(0, 1)}, "is no number"),
         ({"n_red": [0, 1], "n_blue": [0, 1]}, "n_red=0, n_blue=0, which cannot be played"),
         ({"width": Between(50, 300), "height": [100]}, "could draw width=50.0"),
@@ -230,11 +232,16 @@ def test_a_bad_vary_is_refused_and_changes_nothing(vary, message):
 def test_other_mistakes_are_named():
     with pytest.raises(UsageError, match="lower end first"):
         Between(9, 4)
+    with pytest.raises(UsageError, match="pass them in vary"):
+        gatherers_v0.batch_env(1, sight=Between(4, 9))
     with pytest.raises(UsageError, match="can_vary = True"):
         race_v0.batch_env(2, vary={"goal": [3]})
     batch = gatherers_v0.batch_env(1, vary={"n_blue": [3], "max_cycles": [9]})
     with pytest.raises(UsageError, match="as a whole"):
         batch.vary["n_blue"] = [4]
+    batch.vary |= {"sight": [4, 9]}
+    batch.vary |= {"reach": [1]}
+    assert list(batch.vary) == ["n_blue", "max_cycles", "sight", "reach"]
     with pytest.raises(UsageError, match="max_cycles varies"):
         batch.max_cycles = 5
     batch.reset(0)

@@ -54,3 +54,9 @@ def test_a_mistake_is_one_line_that_names_it(run, name, message):
     status, _, err = run(f"evaluate {name}")
     assert (status, err.count("\n")) == (2, 1)
     assert message in err
+
+
+@pytest.mark.parametrize("command", ["oops:Game", "oops.py:Game", "tag --agents oops:Net"])
+def test_an_error_in_importing_gives_the_users_line(run, command):
+    Path("oops.py").write_text("import math\nmath.sqrt(-1)\n")
+    assert "oops.py, line 2)" in run(f"evaluate {command}")[2]

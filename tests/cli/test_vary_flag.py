@@ -54,6 +54,10 @@ def test_a_mistake_is_one_line_that_names_it(run, typed, message):
     assert message in err
 
 
+def test_a_range_given_to_a_settings_own_flag_is_pointed_to_vary(run):
+    assert "type --vary sight=40..90" in run("evaluate tag --sight 40..90")[2]
+
+
 def test_a_flag_that_vary_overrides_is_reported_but_a_most_is_not(run):
     assert "--sight has no effect" in run(f"evaluate tag --sight 9 --vary sight=5..6 {SHORT}")[2]
     assert run(f"evaluate tag --n-agents 20 --vary n_agents=5..20 {SHORT}")[2] == ""

@@ -1,13 +1,14 @@
 """These run in BenchMARL's own environment."""
 
 import json
+import random
 import shlex
 
 import numpy as np
 import pytest
 import torch
 from benchmarl.algorithms import IppoConfig, MappoConfig, QmixConfig
-from benchmarl.experiment import Experiment, ExperimentConfig
+from benchmarl.experiment import Callback, Experiment, ExperimentConfig
 from benchmarl.models import GruConfig, MlpConfig
 from numpy.testing import assert_allclose, assert_equal
 from torchrl.envs import ExplorationType, set_exploration_type
@@ -155,3 +156,33 @@ def test_a_task_varies_its_bots_and_its_policy_plays_among_obstacles(tmp_path):
         evaluate("gatherers", {"red": policy}, episodes=2, max_cycles=9, n_obstacles=2).episodes
         == 2
     )
+
+
+def test_a_curriculum_is_assigned_to_the_task(tmp_path):
+    class Stages(Callback):
+        def on_batch_collected(self, batch):
+            seen.append(set(self.experiment.collector.env.batch.world.drawn["n_blue"]))
+            self.experiment.task.vary = {"n_blue": [4]}
+
+    seen, game = [], task("gatherers", vary={"n_blue": [2]}, **SHORT)
+    experiment = experiment_of(game, MappoConfig, MLP, tmp_path)
+    experiment.callbacks.append(stages := Stages())
+    stages.experiment = experiment
+    experiment.run()
+    assert seen == [{2}, {4}]
+    with pytest.raises(UsageError, match="red_1 may be absent"):
+        experiment.task.vary = {"n_red": [1]}
+    assert experiment.task.vary == {"n_blue": [4]}
+
+
+def test_loading_a_checkpoint_leaves_the_global_generators_alone(tmp_path):
+    game = task("gatherers", **SHORT)
+    experiment_of(game, MappoConfig, MLP, tmp_path, checkpoint_at_end=True).run()
+
+    def states():
+        return random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()  # noqa: NPY002
+
+    random.random()
+    before = states()
+    trained(gatherers_v0.parallel_env().settings, next(tmp_path.rglob("checkpoint_*.pt")))
+    assert_equal(states(), before)

@@ -98,3 +98,11 @@ def test_an_sb3_model_plays_with_its_present_weights_and_a_copy_is_frozen(contin
     twin = copy.deepcopy(batch)
     assert play_batch(twin, 20) == play_batch(batch, 20)
     assert batch.step(actions(0, (4, 5), continuous))[-1]["pool_blue"].max() > 0
+
+
+def test_a_module_that_is_told_its_size_plays_among_obstacles():
+    policy = torch_policy(torch.nn.Linear(93, 3), observation_size=93)
+    env = gatherers_v0.parallel_env(bots={"red": policy, "blue": "idle"}, n_obstacles=2)
+    env.reset(seed=0)
+    env.step({})
+    assert env.world.velocities[:5].all()

@@ -153,3 +153,20 @@ def test_without_a_mask_only_the_sizes_of_bots_teams_can_be_made_to_vary():
     env.vary = {"n_blue": [2]}
     check_env_specs(env)
     assert env.batch.world.drawn["n_blue"].tolist() == [2, 2, 2]
+
+
+def test_a_world_that_a_mask_of_the_options_leaves_out_keeps_its_pending_seed():
+    env = TorchRLEnv(gatherers_v0.batch_env(2), seed=0)
+    env.reset()
+    env.set_seed(100)
+    env.reset(options={"reset_mask": np.array([True, False])})
+    assert env.batch.world.seed.tolist() == [100, 1]
+    env.reset()
+    assert env.batch.world.seed.tolist() == [100, 101]
+
+
+def test_a_transformed_environment_is_varied_through_its_base():
+    env = TransformedEnv(TorchRLEnv(gatherers_v0.batch_env(2)))
+    env.base_env.vary = {"sight": [20]}
+    env.reset()
+    assert env.batch.world.drawn["sight"].tolist() == [20, 20]

@@ -53,7 +53,10 @@ def crowds_fill_corners(study: Study) -> Finding:
                 (NEAR, 60, Estimate.of_mean(many_close)),
             )
         ],
-        [Figure(f"60 less 6, within {CORNER}", Estimate.of_mean(many - few), 0, spec=".0%")],
+        [
+            Figure(f"60 less 6, within {gap}", Estimate.of_mean(more), at_least=0, spec=".0%")
+            for gap, more in ((CORNER, many - few), (NEAR, many_close - few_close))
+        ],
         snapshots=study.snapshots({900: "6 agents"}, "tag", sight=300, n_agents=6)
         | study.snapshots({900: "60 agents"}, "tag", sight=300, n_agents=60),
     )

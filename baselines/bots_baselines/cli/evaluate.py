@@ -6,15 +6,15 @@ import itertools
 import json
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import print_table, progress_bar
-from bots_env.authoring import Array
+from bots_env import Between
 from bots_env.evaluation import Estimate, Evaluation, TeamEvaluation, evaluate
 
 _FEW_EPISODES = 10
-_FEW_VALUES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,8 +56,8 @@ def main(arguments: Sequence[str]) -> None:
     print(f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}")
     for team in settings.teams:
         print(f"{team}: {_members(result, team)}")
-    for name, values in result.varied.items():
-        print(f"{name}: {_spread(values)}")
+    for name, given in result.vary.items():
+        print(f"{name}: {_spread(given)}")
     if isinstance(result, TeamEvaluation):
         _print_match(result, request.scenario.win_condition)
     else:
@@ -70,11 +70,10 @@ def _members(result: Evaluation, team: str) -> str:
     return ", ".join(runs) or "nobody"
 
 
-def _spread(values: Array) -> str:
-    drawn = sorted(set(values.tolist()))
-    if len(drawn) > _FEW_VALUES:
-        return f"drawn from {drawn[0]:g} to {drawn[-1]:g}"
-    return f"drawn as {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in drawn)}"
+def _spread(given: Any) -> str:
+    if isinstance(given, Between):
+        return f"drawn from {given.low:g} to {given.high:g}"
+    return f"drawn as {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in given)}"
 
 
 def _print_match(result: TeamEvaluation, win_condition: str) -> None:

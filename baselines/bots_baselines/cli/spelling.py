@@ -64,6 +64,8 @@ def _respell_flag(group: list[str], kinds: dict[str, Any]) -> list[str]:
         return [f"{flag}=None"]
     if typing.get_origin(kind) is typing.Literal:
         return [f"{flag}={next((o for o in options if str(o).lower() == text.lower()), text)}"]
+    if kind in (int, float) and "--vary" in kinds and re.search(r"\d\.\.\d", text):
+        raise UsageError(f"{flag} takes one value; for a range, type --vary {flag[2:]}={text}.")
     if int in (kind, *options):
         return [f"{flag}={read_whole_number(flag, text)}"]
     if float in (kind, *options):

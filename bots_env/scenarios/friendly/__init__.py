@@ -8,7 +8,7 @@ from bots_env.scenarios.friendly.state import FriendlyState, FriendlyView
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
 
-__all__ = ["FriendlyGame", "FriendlySettings", "FriendlyView"]
+__all__ = ["FriendlyGame", "FriendlySettings", "FriendlyState", "FriendlyView"]
 
 
 class FriendlyGame(Scenario[FriendlySettings]):

@@ -11,6 +11,7 @@ _LONELY_CHASING_RINGED = np.array([GREY, BLUE, ORANGE])
 
 def draw(world: FriendlyView) -> Scene:
     settings, friend, positions = settings_of(world), world.friend, world.positions
+    positions, objects = positions[: len(friend)], (0, len(positions) - len(friend))
     has_friend = friend != NOBODY
     chasers = np.flatnonzero(has_friend)
     gaps = np.hypot(*(positions[friend] - positions).T) - 2 * settings.radius
@@ -21,8 +22,8 @@ def draw(world: FriendlyView) -> Scene:
     n_rings = len(np.unique(ring[in_ring]))
     rings = f"{n_rings:,} ring{'s' * (n_rings != 1)}"
     return Scene(
-        colours=_LONELY_CHASING_RINGED[has_friend.astype(int) + in_ring],
-        hollow=~has_friend,
+        colours=_LONELY_CHASING_RINGED[np.pad(has_friend.astype(int) + in_ring, objects)],
+        hollow=np.pad(~has_friend, objects),
         arrows=np.column_stack([chasers, friend[chasers]]),
         scores=(Score("closeness", mean, BLUE),),
         status=rings,

@@ -30,7 +30,7 @@ def observe(
         discs, friends = worlds.discs[w], state.friends[w]
         sense_selves(observations[w], at, arena, discs)
         index(grid, discs)
-        for i in range(len(discs)):
+        for i in range(len(friends)):
             seen, me = observations[w, i], discs[i]
             if not me.present:
                 continue
@@ -39,6 +39,8 @@ def observe(
             n_candidates = 0
             for k in range(look(arena, grid, discs, i, arena.sight)):
                 j = grid.found[k]
+                if j >= len(friends):
+                    continue
                 is_candidate = may_befriend(friends, i, j)
                 n_candidates += is_candidate
                 group = at.candidates if is_candidate else at.followers

@@ -28,11 +28,11 @@ def interact(worlds: Worlds, state: FriendlyState, records: Array) -> None:
         arena = worlds.arena[w]
         discs, friends, wishes = worlds.discs[w], state.friends[w], state.wishes[w]
         index(worlds.grid, discs)
-        for i in range(len(discs)):
+        for i in range(len(friends)):
             u = worlds.actions[w, i, INTERACT]
             wishes[i] = _candidate(arena, worlds.grid, discs, friends, i, u) if u > 0 else NOBODY
         for i in worlds.order[w]:
-            if wishes[i] != NOBODY and may_befriend(friends, i, wishes[i]):
+            if i < len(friends) and wishes[i] != NOBODY and may_befriend(friends, i, wishes[i]):
                 friends[i] = wishes[i]
 
 
@@ -53,7 +53,7 @@ def conclude(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     for w in worlds.active:
         settings, arena = records[w], worlds.arena[w]
         discs, friends, measures = worlds.discs[w], state.friends[w], worlds.measures[w]
-        for i in range(len(discs)):
+        for i in range(len(friends)):
             me, closeness = discs[i], 0.0
             if friends[i] != NOBODY and within(arena, me, discs[friends[i]], arena.sight):
                 gap = math.sqrt(squared_distance(me, discs[friends[i]])) - 2 * arena.radius

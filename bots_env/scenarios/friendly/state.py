@@ -14,14 +14,16 @@ NOBODY = -1
 
 
 class FriendlyState(NamedTuple):
+    """The arrays of Friendly. A subclass's own state may be any NamedTuple with these fields."""
+
     friends: Array  # (W, A) each agent's friend, or NOBODY
     wishes: Array  # (W, A) whom it asked for in this cycle, or NOBODY
 
 
 @helper
 def may_befriend(friends: Array, i: int, j: int) -> bool:
-    """Friendship is never mutual."""
-    return bool(friends[j] != i)
+    """Friendship is never mutual, nor with a disc that a subclass has added."""
+    return bool(j < len(friends) and friends[j] != i)
 
 
 @kernel

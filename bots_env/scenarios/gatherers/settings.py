@@ -85,12 +85,14 @@ class GatherersSettings(Settings):
                 f"{largest:g}, so that the bases fit a width and height of {self.width:g} x "
                 f"{self.height:g} without overlap; not {self.base_size:g}."
             )
-        if self.reward == "sparse" and self.margin_weight not in (
-            1,
-            GatherersSettings.margin_weight,
-        ):
+        if self.reward == "sparse" and self.margin_weight != GatherersSettings.margin_weight:
             raise UsageError(
                 f'reward="sparse" is the change in margin itself, so margin_weight='
                 f"{self.margin_weight:g} would have no effect."
+            )
+        if self.n_obstacles and "mates obstacles" not in " ".join(self.layout.slices):
+            raise UsageError(
+                "With obstacles, the layout needs the group `obstacles` straight after `mates`. "
+                "Make it with super().layout.extended(...)."
             )
         super().check()

@@ -7,7 +7,7 @@ from bots_env.scenarios.tag import drawing, observation, rules
 from bots_env.scenarios.tag.settings import TagSettings
 from bots_env.scenarios.tag.state import AGENT, TagState, TagView
 
-__all__ = ["TagGame", "TagSettings", "TagView"]
+__all__ = ["TagGame", "TagSettings", "TagState", "TagView"]
 
 
 class TagGame(Scenario[TagSettings]):
