@@ -1,5 +1,6 @@
 """Stable-Baselines3 on the native VecEnv: one PPO policy plays all five red seats."""
 
+import torch
 import tyro
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import EvalCallback
@@ -10,15 +11,25 @@ from bots_env import gatherers_v0
 from bots_env.adapters.sb3 import SB3Policy, SB3VecEnv
 
 REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
+NETWORK = {"net_arch": [128, 128], "activation_fn": torch.nn.ReLU, "log_std_init": -0.5}
+TUNING = {
+    "n_steps": 32,
+    "n_epochs": 2,
+    "learning_rate": 1e-3,
+    "gamma": 0.985,
+    "gae_lambda": 0.85,
+    "ent_coef": 0.01,
+    "policy_kwargs": NETWORK,
+}
 
 
-def main(decisions: int = 2_000_000, worlds: int = 64, episodes: int = 100) -> PPO:
+def main(decisions: int = 8_000_000, worlds: int = 128, episodes: int = 100) -> PPO:
     def rows(count: int) -> VecMonitor:
-        batch = gatherers_v0.batch_env(count, bots={"blue": "gatherer"}, hold=2, **REWARD)
+        batch = gatherers_v0.batch_env(count, bots={"blue": "gatherer"}, hold=4, **REWARD)
         return VecMonitor(SB3VecEnv(batch))
 
     env = rows(worlds)
-    model = PPO("MlpPolicy", env, n_steps=32, batch_size=32 * worlds, n_epochs=2, seed=0, verbose=1)
+    model = PPO("MlpPolicy", env, batch_size=16 * worlds, seed=0, verbose=1, **TUNING)
 
     # The five rows of a world share one match, and SB3 takes episodes from the last rows. So ask
     # for one from every row, or its default of 5 would score a single match five times.
