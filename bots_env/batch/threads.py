@@ -1,8 +1,10 @@
 """Sharing worlds among threads. Kernels release the GIL, so ordinary threads are enough."""
 
 import os
+import threading
+import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -31,8 +33,7 @@ class WorkerPool:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._pool: ThreadPoolExecutor | None = None
-        self._pid = 0
+        self._others: _Threads | None = None
 
     def split(self, worlds: Array) -> list[Array]:
         """Large shares, then small ones for whoever is free first, as cores are seldom equal."""
@@ -48,23 +49,63 @@ class WorkerPool:
             for share in shares:
                 job(share, *arguments)
             return
-        if self._pool is None or self._pid != os.getpid():  # a fork leaves the threads behind
-            self._pool, self._pid = ThreadPoolExecutor(self.size - 1, "bots-env"), os.getpid()
+        if self._others is None or self._others.pid != os.getpid():  # a fork leaves them behind
+            self._others = _Threads(self.size - 1)
         waiting = iter(shares)
 
         def work() -> None:
             for share in waiting:
                 job(share, *arguments)
 
-        others = [self._pool.submit(work) for _ in range(self.size - 1)]
+        uninterrupted(self._others.help_with, work)
+
+    def close(self) -> None:
+        if self._others is not None and self._others.pid == os.getpid():
+            self._others.end()
+        self._others = None
+
+
+class _Threads:
+    """Plain queues, since the futures of a `ThreadPoolExecutor` take a seventh of a step."""
+
+    def __init__(self, count: int) -> None:
+        self.pid, self._threads = os.getpid(), list[threading.Thread]()
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._errors: SimpleQueue[BaseException | None] = SimpleQueue()
+        self._dismiss = weakref.finalize(self, self._tasks.put, None)
+        for k in range(count):
+            queues = self._tasks, self._errors
+            thread = threading.Thread(None, _serve, f"bots-env_{k}", queues, daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def help_with(self, work: Callable[[], None]) -> None:
+        """Call `work` here and once for each thread, and raise the first error."""
+        for _ in self._threads:
+            self._tasks.put(work)
         try:
             work()
         finally:
-            uninterrupted(wait, others)
-        for other in others:
-            other.result()
+            errors = [self._errors.get() for _ in self._threads]
+        for error in errors:
+            if error is not None:
+                raise error
 
-    def close(self) -> None:
-        if self._pool is not None and self._pid == os.getpid():
-            self._pool.shutdown()
-        self._pool = None
+    def end(self) -> None:
+        self._dismiss()
+        for thread in self._threads:
+            thread.join()
+
+
+def _serve(
+    tasks: SimpleQueue[Callable[[], None] | None], errors: SimpleQueue[BaseException | None]
+) -> None:
+    while work := tasks.get():
+        try:
+            work()
+        except BaseException as error:
+            errors.put(error)
+        else:
+            errors.put(None)
+        del work  # which would keep its environment alive
+    tasks.put(None)  # for the next thread
