@@ -22,13 +22,12 @@ def _keep(*event: Any) -> None:
 def hold_ctrl_c() -> bool:
     """Keep any Ctrl-C for `release_ctrl_c`. Returns whether this call has to be paired with it."""
     global _handler
-    if (
-        _handler is not None
-        or get_ident() != main_thread().ident
-        or not callable(getsignal(SIGINT))
-    ):
+    if _handler is not None or not callable(getsignal(SIGINT)):
         return False
-    _handler = signal(SIGINT, _keep)
+    try:
+        _handler = signal(SIGINT, _keep)
+    except ValueError:  # this is not the main thread
+        return False
     return True
 
 
