@@ -14,6 +14,8 @@ from bots_env.physics.worlds import AX, AY, INTERACT, NO_DISC, Worlds
 from bots_env.policies.actions import Action
 from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.moves import COAST, towards, wander
+from bots_env.policies.networks import weighted_sum
+from bots_env.scenarios.groups import UNSEEN, label, sense_groups
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
 from bots_env.scenarios.scenario import Outcome, Scenario
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene, Score, Zone
@@ -44,6 +46,7 @@ __all__ = [
     "ORANGE",
     "RED",
     "SLOT_SIZE",
+    "UNSEEN",
     "WHITE",
     "WORLD",
     "YELLOW",
@@ -69,6 +72,7 @@ __all__ = [
     "helper",
     "index",
     "kernel",
+    "label",
     "length",
     "limit_speed",
     "look",
@@ -77,6 +81,7 @@ __all__ = [
     "seat_at",
     "sees",
     "sense_disc",
+    "sense_groups",
     "sense_selves",
     "setting",
     "towards",
@@ -85,5 +90,6 @@ __all__ = [
     "vector",
     "velocity",
     "wander",
+    "weighted_sum",
     "write_discs",
 ]

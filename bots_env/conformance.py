@@ -169,12 +169,24 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
         _expect(_state(simulation, slice(None)) == before, "observe must change nothing")
         _expect(not np.isnan(seen).any(), "observe must write every number of an observation")
         _expect(((low <= seen) & (seen <= high)).all(), "observations must lie within the layout")
+        _check_one_observer(simulation, len(trace) % settings.n_seats, seen)
         _expect(np.isfinite(trace[-1]).all(), "rewards and measures must be finite")
         for w in range(_WORLDS):
             overlap = find_overlap(worlds.arena[w:], worlds.grid, worlds.discs[w])
             _expect(overlap == (-1, -1), f"solid discs must not overlap, but {overlap} do")
             _expect(states.contains(simulation.world[w].state()), "the state must lie in [-1, 1]")
     return np.array(trace)
+
+
+def _check_one_observer(simulation: Simulation, seat: int, everyones: Array) -> None:
+    """Between the decisions of a hold, only the bots' observations are asked for."""
+    worlds, seen = simulation.worlds.for_observers((seat, seat + 1)), np.full_like(everyones, -1)
+    arguments = simulation.state, simulation.record, simulation.offsets, seen
+    simulation.scenario.observe(worlds, *arguments)
+    _expect(
+        np.array_equal(seen[:, seat], everyones[:, seat]),
+        "an observation must not be made from that of a seat outside worlds.observers",
+    )
 
 
 def _check_state_kernel(simulation: Simulation) -> None:

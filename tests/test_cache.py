@@ -25,12 +25,14 @@ def project(tmp_path):
     return tmp_path
 
 
-def test_with_nowhere_to_write_a_cache_the_episodes_are_the_same():
+def test_with_nowhere_to_write_a_cache_and_numbas_own_pipeline_the_episodes_are_the_same():
     # Root can write anywhere, so the refusal is staged where numba probes each folder.
     result = python("""
         import tempfile
         def refuse(*args, **kwargs): raise PermissionError
         tempfile.TemporaryFile = refuse
+        import numba
+        numba.version_info = numba.version_info._replace(short=(9, 0))
         from tests.test_robustness import BOTS, fingerprint, gatherers_v0
         print(fingerprint(gatherers_v0.batch_env(2, bots=BOTS)))
     """, Path(__file__).parents[1])  # fmt: skip

@@ -81,6 +81,18 @@ def test_a_subclass_with_a_setting_a_disc_a_field_and_state_keeps_the_contract()
     check_scenario(Bump, cycles=60, n_obstacles=2, width=130, height=130)
 
 
+@kernel
+def eavesdrop(worlds, state, settings, offsets, observations):
+    TagGame.observe(worlds, state, settings, offsets, observations)
+    for w in worlds.active:
+        observations[w, 1, offsets[0].is_it] = observations[w, 0, offsets[0].is_it]
+
+
+def test_an_observation_that_is_made_from_one_that_a_hold_leaves_out_is_noticed():
+    with pytest.raises(AssertionError, match=r"outside worlds\.observers"):
+        check_scenario(type("Changed", (TagGame,), {"observe": eavesdrop}), cycles=10)
+
+
 def test_it_plays_the_shipped_rules_and_adds_its_own():
     ours, theirs = Entries(Bump).batch_env(4), gatherers_v0.batch_env(4, n_obstacles=1)
     ours.reset(0)

@@ -1,5 +1,6 @@
 """Playing a trained network from a policy file, without torch."""
 
+import functools
 import math
 import os
 from pathlib import Path
@@ -19,11 +20,13 @@ from bots_env.authoring import (
     Settings,
     helper,
     uniform,
+    weighted_sum,
 )
 from bots_env.errors import UsageError
 from bots_env.registry import ids_for
 
 _SHIPPED = Path(__file__).parent / "policies"
+_SPARE = 16  # numbers past the end of an array, for `weighted_sum`
 
 
 @helper
@@ -36,32 +39,30 @@ def _sample(
     widths: Array,
     spread: Array,
     scratch: Array,
+    rows: Array,
 ) -> Action:
-    mean = _forward(seen, parameters, widths, scratch)
+    mean = _forward(seen, parameters, widths, scratch, rows)
     ax = mean[AX] + spread[AX] * _normal(stream)
     ay = mean[AY] + spread[AY] * _normal(stream)
     return ax, ay, mean[INTERACT] + spread[INTERACT] * _normal(stream)
 
 
 @helper
-def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array) -> Action:
+def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array, rows: Array) -> Action:
     """The mean action. Each layer is its biases, then a row of weights for each input.
 
     This is no matrix product, because BLAS rounds differently at different batch sizes, and an
     episode must not depend on its batch. Most inputs are zero, and are skipped.
     """
-    inputs, start = seen, 0
+    inputs, outputs, values, start = seen, scratch[0], scratch[1], 0
     for layer in range(len(widths) - 1):
-        outputs, width = scratch[layer % 2], widths[layer + 1]
-        for j in range(width):
-            outputs[j] = parameters[start + j]
+        width, count = widths[layer + 1], 0
         for i in range(widths[layer]):
-            start += width
-            value, row = inputs[i], parameters[start : start + width]
-            if value > 0 or (value < 0 and layer == 0):  # the ReLU of the layer before
-                for j in range(len(row)):
-                    outputs[j] += value * row[j]
-        inputs, start = outputs, start + width
+            value, place = inputs[i], np.uint64(count)
+            values[place], rows[place] = value, (1 + i) * width
+            count += (value > 0) | (value < 0) & (layer == 0)  # the ReLU of the layer before
+        weighted_sum(outputs, width, parameters[start:], rows, values, count)
+        inputs, start = outputs, start + (1 + widths[layer]) * width
     return inputs[AX], inputs[AY], inputs[INTERACT]
 
 
@@ -83,7 +84,7 @@ class Learned(CompiledPolicy):
     """
 
     decide = _sample
-    _own_attributes = ("_name", "_parameters", "_widths", "_spread")
+    _own_attributes = ("_name", "_parameters", "_widths", "_spread", "_padded")
 
     def __init__(
         self,
@@ -106,9 +107,18 @@ class Learned(CompiledPolicy):
         return self._name
 
     def arguments(self) -> tuple[Array, ...]:
-        """The network, and room for two of its layers."""
-        scratch = np.empty((2, self._widths.max()), np.float32)
-        return self._parameters.view(), self._widths.copy(), self._spread.copy(), scratch
+        """The network, and room for a layer's outputs and for those of its inputs that count."""
+        room = self._widths.max() + _SPARE
+        scratch, rows = np.empty((2, room), np.float32), np.empty(room, np.int64)
+        return self._padded.view(), self._widths.copy(), self._spread.copy(), scratch, rows
+
+    @functools.cached_property
+    def _padded(self) -> Array:
+        """The parameters, from the start of a cache line."""
+        whole = np.zeros(len(self._parameters) + 2 * _SPARE, np.float32)
+        padded = whole[-whole.ctypes.data % 64 // 4 :]
+        padded[: len(self._parameters)] = self._parameters
+        return padded
 
     def _snapshot(self) -> dict[str, Any]:
         return super()._snapshot() | {"network": _network_of(vars(self))}

@@ -1,10 +1,13 @@
 """The machine code that one simulation runs."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.batch import varying
 from bots_env.physics.clock import settle_endings
 from bots_env.physics.motion import move
 from bots_env.physics.worlds import Worlds
@@ -30,3 +33,12 @@ class Kernels:
         seen = np.zeros((0, 0, 0), np.float32)
         self.observe = scenario.observe.compiled_for(*rules, offsets, seen)
         self.settle_endings = settle_endings.compiled_for(worlds.clocks)
+        self._absence = worlds, np.zeros((0, 0), bool), seen
+
+    @cached_property
+    def ignore_absent(self) -> Callable[..., None]:
+        return varying.ignore_absent.compiled_for(*self._absence[:2])
+
+    @cached_property
+    def blank_absent(self) -> Callable[..., None]:
+        return varying.blank_absent.compiled_for(*self._absence)

@@ -85,17 +85,17 @@ class Simulation(Restorable):
         self.observations = Observations(shape, self.seating.learners, copy)
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
+        self._absent: Array = np.zeros(shape[:2], bool)
         self.started, self.n_finished = False, 0
         self._reseed = True  # whether an unseeded reset would now take a fresh seed
         self._grids = [self.worlds.grid]
         self._all_shares = self._share(np.ones(num_worlds, bool))
         self._playing_shares: list[Worlds] | None = None
 
-    @cached_property
-    def _kernels(self) -> Kernels:
+    def _compile(self) -> None:
         for bot in self.seating.bots:
             bot.compile(self.settings)
-        return Kernels(self.scenario, self.worlds, self.state, self.record, self.offsets)
+        self._kernels = Kernels(self.scenario, self.worlds, self.state, self.record, self.offsets)
 
     @cached_property
     def state_space(self) -> spaces.Box:
@@ -138,9 +138,12 @@ class Simulation(Restorable):
 
     def absent(self) -> Array | None:
         """(W, seats): those that sit out their world's episode; None if counts never varied."""
-        if not self.own.counts_vary:
-            return None
-        return np.asarray(~self.worlds.discs["present"][:, : self.settings.n_seats])
+        return self._absent if self.own.counts_vary else None
+
+    def _note_absence(self) -> None:
+        """The discs have it too, but too far apart to be read in every step."""
+        if self.own.counts_vary:
+            self._absent = ~self.worlds.discs["present"][:, : self.settings.n_seats]
 
     def check_started(self) -> None:
         if not self.started:
@@ -172,7 +175,7 @@ class Simulation(Restorable):
         """Begin episodes, as `BatchEnv.reset` describes. What can be refused is checked first."""
         which, seeds, seeded, staged = interruptible(self.read_start, seed, options)
         if not self.started:
-            interruptible(getattr, self, "_kernels")
+            interruptible(self._compile)
         self.seating.notify_reset(which)
         clocks, is_whole = self.worlds.clocks, which.all()
         clocks["seed"][seeded], clocks["episode"][seeded] = seeds[seeded], 0
@@ -194,6 +197,7 @@ class Simulation(Restorable):
     def _begin(self, which: Array, staged: dict[int, Array]) -> None:
         kernels, seen = self._kernels, self.observations.all
         self.own.draw(which, self.worlds.clocks)
+        self._note_absence()
 
         def begin(worlds: Worlds) -> None:
             begin_episode(worlds)
@@ -221,14 +225,9 @@ class Simulation(Restorable):
         shape = self._learners_shape
         if actions is None and not self.seating.agents:
             return np.zeros((*shape, 3), np.float32)
-        absent = self.absent() if self.own.counts_vary else None
+        absent = self.of_learners(self._absent) if self.own.counts_vary else None
         return read_actions(
-            actions,
-            shape,
-            not self._is_discrete,
-            "The actions",
-            self._action_of,
-            None if absent is None else self.of_learners(absent),
+            actions, shape, not self._is_discrete, "The actions", self._action_of, absent
         )
 
     def _action_of(self, w: int, k: int) -> str:
@@ -246,7 +245,7 @@ class Simulation(Restorable):
             raise OrderError("step() was called before reset().")
         chosen = self.read_actions(actions)
         if hold == 1:
-            self._advance(chosen, True)
+            self._advance(chosen, True, True)
             return self.worlds.rewards
 
         # Only users' code can fail, and after the first cycle it is too late to check.
@@ -258,8 +257,10 @@ class Simulation(Restorable):
                     break
                 if k > 0 and show is not None:
                     show()
-                self._advance(chosen, k == 0)
+                self._advance(chosen, k == 0, k == hold - 1)
                 total += self.worlds.rewards
+            if self.n_finished:  # perhaps in a cycle that left out the learners' observations
+                self._observe_finished(self.observations.all)
         return total
 
     @contextlib.contextmanager
@@ -283,12 +284,13 @@ class Simulation(Restorable):
 
     def _derive(self) -> None:
         """What follows from arrays that were written from outside."""
+        self._note_absence()
         self.observe(self.observations.all, np.ones(self.num_worlds, bool))
         self._playing_shares = None
         self._settle_endings()
 
-    def _advance(self, chosen: Array, is_first: bool) -> None:
-        """One cycle. The users' policies are asked before anything changes."""
+    def _advance(self, chosen: Array, is_first: bool, is_last: bool) -> None:
+        """One cycle of a hold. The users' policies are asked before anything changes."""
         before, seating = self.observations.all, self.seating
         moves = interruptible(seating.ask, before, self.absent()) if seating.callables else ()
         self._reseed = False
@@ -296,12 +298,14 @@ class Simulation(Restorable):
         if is_first:
             self.observations.prepare(self._observe_finished if self.n_finished else None)
         if self._pool.size == 1 and shares:
-            self._cycle(shares[0], chosen, moves, before)
+            self._cycle(shares[0], chosen, moves, before, is_last)
         else:
-            self._pool.run(self._cycle, shares, chosen, moves, before)
+            self._pool.run(self._cycle, shares, chosen, moves, before, is_last)
         self._settle_endings()
 
-    def _cycle(self, worlds: Worlds, chosen: Array, moves: Sequence[Move], before: Array) -> None:
+    def _cycle(
+        self, worlds: Worlds, chosen: Array, moves: Sequence[Move], before: Array, is_last: bool
+    ) -> None:
         kernels, state, record = self._kernels, self.state, self.record
         for bot, actions, discrete, memory in moves:
             own = worlds if bot.plays is None else worlds._replace(active=bot.among(worlds.active))
@@ -313,16 +317,19 @@ class Simulation(Restorable):
             play(bot.policy, turn, bot.memory)
         kernels.take_actions(worlds, self.seating.learners, chosen, self._is_discrete, True)
         if self.own.counts_vary:
-            varying.ignore_absent(worlds)
+            kernels.ignore_absent(worlds, self._absent)
         kernels.interact(worlds, state, record)
         kernels.move(worlds)
         kernels.conclude(worlds, state, record)
-        self._observe(worlds, self.observations.all)
+        if is_last:
+            self._observe(worlds, self.observations.all)
+        elif self.seating.has_bots or self.own.counts_vary:  # for bots, and the absent's rewards
+            self._observe(worlds.for_observers(self.seating.span), self.observations.all)
 
     def _observe(self, worlds: Worlds, seen: Array) -> None:
         self._kernels.observe(worlds, self.state, self.record, self.offsets, seen)
         if self.own.counts_vary:
-            varying.blank_absent(worlds, seen)
+            self._kernels.blank_absent(worlds, self._absent, seen)
 
     def of_learners(self, array: Array) -> Array:
         """The learners' part of an array (W, seats, ...). With no bots that is the array itself."""
@@ -380,6 +387,7 @@ class Simulation(Restorable):
         # Vectorisers copy one environment that has just been reset, then reset each copy unseeded.
         self._reseed = not self.worlds.clocks["cycle"].any()
         if started:
+            self._compile()
             self._derive()
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from bots_env.scenarios.view import WorldView, make_view
 
 MAX_BYTES = 16 * 2**30
 
-_NOT_STATE = ("active", "grid", "arena", "order", "events_before")  # each cycle writes the last two
+# Each cycle writes the last two.
+_NOT_STATE = ("active", "grid", "observers", "arena", "order", "events_before")
 
 
 def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
@@ -62,6 +63,7 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
     return Worlds(
         active=np.arange(count),
         grid=make_grid(settings.width, settings.height, settings.n_discs if count else 1),
+        observers=(0, settings.n_seats),
         arena=np.zeros(count, ARENA),
         clocks=np.zeros(count, CLOCK),
         streams=np.zeros(count, STREAM),

@@ -70,20 +70,20 @@ def check_can_stage(own: WorldSettings) -> None:
 
 
 @kernel
-def ignore_absent(worlds: Worlds) -> None:
+def ignore_absent(worlds: Worlds, absent: Array) -> None:
     for w in worlds.active:
-        for i in range(worlds.actions.shape[1]):
-            if not worlds.discs[w, i].present:
+        for i in range(absent.shape[1]):
+            if absent[w, i]:
                 action = worlds.actions[w, i]
                 action[AX] = action[AY] = action[INTERACT] = 0
 
 
 @kernel
-def blank_absent(worlds: Worlds, observations: Array) -> None:
+def blank_absent(worlds: Worlds, absent: Array, observations: Array) -> None:
     """Whatever the game has written for them, they see zeros and earn 0."""
     for w in worlds.active:
-        for i in range(worlds.rewards.shape[1]):
-            if not worlds.discs[w, i].present:
-                worlds.rewards[w, i] = 0
-                for k in range(observations.shape[2]):
-                    observations[w, i, k] = 0
+        for i in range(absent.shape[1]):
+            if absent[w, i]:
+                worlds.rewards[w, i], seen = 0, observations[w, i]
+                for k in range(len(seen)):
+                    seen[k] = 0

@@ -1,5 +1,5 @@
 """How kernels are compiled and cached. This is the only package that imports numba."""
 
-from bots_env.compilation.kernels import HoldsKernels, Kernel, helper, kernel, lowest_bit
+from bots_env.compilation.kernels import HoldsKernels, Kernel, helper, kernel, subroutine
 
-__all__ = ["HoldsKernels", "Kernel", "helper", "kernel", "lowest_bit"]
+__all__ = ["HoldsKernels", "Kernel", "helper", "kernel", "subroutine"]

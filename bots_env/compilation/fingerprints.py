@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 _LIBRARIES = ("numba", "numpy")  # the cache knows their versions
+_PLAIN = (str, int, float, bool, bytes, type(None))
 _OUR_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 _first_constants: "weakref.WeakKeyDictionary[object, str]" = weakref.WeakKeyDictionary()
@@ -27,49 +28,54 @@ _first_constants: "weakref.WeakKeyDictionary[object, str]" = weakref.WeakKeyDict
 
 def fingerprint(*values: object) -> str:
     """A short digest of functions and constants that is the same in every process."""
-    return hashlib.sha256("\0".join(_describe(values, set())).encode()).hexdigest()[:16]
+    return hashlib.sha256(_describe(values, set()).encode()).hexdigest()[:16]
 
 
-def _describe(value: Any, visited: set[object]) -> Iterator[str]:
+@functools.cache
+def of_compiler() -> str:
+    """A digest of this folder, whose code writes machine code though no kernel names it."""
+    return _digest_of(sorted(Path(__file__).parent.glob("*.py")))
+
+
+def _describe(value: Any, visited: set[object]) -> str:
+    if type(value) in _PLAIN:
+        return repr(value)
+    if isinstance(value, tuple | list):
+        items = ",".join([_describe(item, visited) for item in value])
+        return f"{getattr(value, '_fields', '')}({items})"
     if isinstance(value, np.ndarray | np.generic):
-        yield f"{value.dtype!r} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
-    elif isinstance(value, tuple | list):
-        yield f"{len(value)} {getattr(value, '_fields', '')}"
-        for item in value:
-            yield from _describe(item, visited)
-    elif isinstance(value, types.CodeType):
-        yield from _describe((value.co_code, value.co_names, value.co_consts), visited)
-    elif isinstance(value, types.ModuleType):
-        yield value.__name__
-    elif isinstance(value, enum.EnumType):
-        yield repr(list(value))
-    elif isinstance(value, type):
-        yield f"{value} {getattr(value, '_fields', '')} {getattr(value, '_field_defaults', '')}"
-    elif callable(value) and inspect.isfunction(function := inspect.unwrap(value)):
-        yield function.__qualname__
-        if function not in visited and not _is_of_a_library(function):
-            visited.add(function)
-            yield from _describe_function(function, visited)
-    else:
-        yield re.sub(r" at 0x\w+", "", repr(value))
+        return f"{value.dtype!r} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    if isinstance(value, types.CodeType):
+        return f"{value.co_code.hex()} {value.co_names} {_describe(value.co_consts, visited)}"
+    if isinstance(value, types.ModuleType):
+        return value.__name__
+    if isinstance(value, enum.EnumType):
+        return repr(list(value))
+    if isinstance(value, type):
+        return f"{value} {getattr(value, '_fields', '')} {getattr(value, '_field_defaults', '')}"
+    if callable(value) and inspect.isfunction(function := inspect.unwrap(value)):
+        if function in visited or _is_of_a_library(function):
+            return function.__qualname__
+        visited.add(function)
+        return f"{function.__qualname__}({_describe_function(function, visited)})"
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def _is_of_a_library(function: types.FunctionType) -> bool:
     return str(function.__module__).partition(".")[0] in _LIBRARIES
 
 
-def _describe_function(function: types.FunctionType, visited: set[object]) -> Iterator[str]:
-    code = function.__code__
+def _describe_function(function: types.FunctionType, visited: set[object]) -> str:
+    code, sources = function.__code__, ""
     if not _is_ours(function) and (path := Path(code.co_filename)).is_file():
-        yield _sources_around(path, path.stat().st_mtime_ns)
+        sources = _sources_around(path, path.stat().st_mtime_ns)
     values = [*(function.__defaults__ or ()), *_values_reached_by(function)]
-    yield from _describe((code, values), visited)
 
     # A helper stays as it was first compiled, whatever is then assigned to its globals. Such code
     # must not be stored as if it had the new values.
-    constants = fingerprint([value for value in values if not callable(value)])
-    if (first := _first_constants.setdefault(function, constants)) != constants:
-        yield first
+    constants = _describe([value for value in values if not callable(value)], set())
+    first = _first_constants.setdefault(function, constants)
+    return _describe((sources, code, values, "" if first == constants else first), visited)
 
 
 def _values_reached_by(function: types.FunctionType) -> list[object]:
@@ -84,7 +90,7 @@ def _values_reached_by(function: types.FunctionType) -> list[object]:
             modules.append(value)
             values += [vars(value)[name] for name in names if name in vars(value)]
         elif isinstance(value, type):  # as in `Game.conclude`
-            members = (inspect.getattr_static(value, name, None) for name in names)
+            members = (getattr(value, name, None) for name in names)
             values += [member for member in members if hasattr(member, "__wrapped__")]
     return values
 
@@ -120,6 +126,10 @@ def _sources_around(path: Path, modified: int) -> str:
     while (package.parent / "__init__.py").exists() and package.parent != package:
         package = package.parent
     paths = [path] if package == path else sorted(package.rglob("*.py"))
+    return _digest_of(paths)
+
+
+def _digest_of(paths: list[Path]) -> str:
     return fingerprint(
         [hashlib.sha256(each.read_bytes()).digest() for each in paths if each.is_file()]
     )

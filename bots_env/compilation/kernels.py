@@ -13,11 +13,12 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic, typeof_impl
+from numba.extending import typeof_impl
 
 from bots_env.compilation.cache import attach_cache
-from bots_env.compilation.fingerprints import fingerprint
+from bots_env.compilation.fingerprints import fingerprint, of_compiler
 from bots_env.compilation.mistakes import explaining
+from bots_env.compilation.pipeline import compiler_for, is_ours, without_collecting
 from bots_env.errors import UsageError
 from bots_env.interrupts import uninterrupted
 
@@ -29,21 +30,56 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Decorate a function for kernels and other helpers to call. It is inlined into them."""
-    inlined = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    if not numba.config.DISABLE_JIT:  # which the first kernel refuses
-        inlined.__class__ = _Helper
-    return cast(Callable[P, R], inlined)
+    return _Helper(function, is_inlined=True)
 
 
-class _Helper(CPUDispatcher):  # type: ignore[misc]
-    """Its own machine code has no entry for Python, which would crash in calling it."""
+def subroutine(function: Callable[P, R]) -> Callable[P, R]:
+    """As `helper`, but it is called, not inlined: for long code on a rare path."""
+    return _Helper(function, is_inlined=False)
+
+
+class _Helper(Generic[P, R]):
+    """numba hears of it only when it compiles a caller, which with a full cache is never."""
+
+    def __init__(self, function: Callable[P, R], is_inlined: bool) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func, self._is_inlined = function, is_inlined
 
     @functools.cached_property
-    def _as_kernel(self) -> "Kernel[..., Any]":
+    def _dispatcher(self) -> Any:
+        dispatcher = numba.njit(
+            self.py_func,
+            forceinline=self._is_inlined,
+            no_cpython_wrapper=True,
+            pipeline_class=compiler_for(self.py_func, is_kernel=False),
+            **_OPTIONS,
+        )
+        if is_ours(self.py_func):
+            dispatcher.__class__ = _OneSignature
+        return dispatcher
+
+    @functools.cached_property
+    def _as_kernel(self) -> "Kernel[P, R]":
+        """A helper's own machine code has no entry for Python."""
         return Kernel(self.py_func)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._as_kernel(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+
+class _OneSignature(CPUDispatcher):  # type: ignore[misc]
+    """Takes every index as an int64, so as to be compiled once for all its callers."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        args = tuple(numba.int64 if _is_index(kind) else kind for kind in args)
+        return super().get_call_template(args, kws)
+
+
+def _is_index(kind: Any) -> bool:
+    return isinstance(kind, numba.types.Integer) and kind != numba.uint64
 
 
 def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
@@ -70,15 +106,21 @@ class Kernel(Generic[P, R]):
                 "bots-env cannot run with NUMBA_DISABLE_JIT, for its kernels read records as only "
                 "compiled code can. Unset it; NUMBA_BOUNDSCHECK=1 finds a kernel's bad indices."
             )
-        version = functools.partial(fingerprint, self._function, _OPTIONS)
+        version = functools.partial(fingerprint, self._function, _OPTIONS, of_compiler())
         first = version()
         # The linker goes by name, and would take cached code of another version for this one.
         function = _copy(self._function, self._function.__globals__)
         function.__qualname__ = f"{self._function.__qualname__}_{first}"
-        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+        dispatcher = numba.njit(
+            function,
+            nogil=True,
+            pipeline_class=compiler_for(self._function, is_kernel=True),
+            **_OPTIONS,
+        )
         attach_cache(dispatcher, self._owner, first, version)
         # Inside LLVM's callbacks, Ctrl-C would become a compiler error.
-        compile_ = functools.partial(explaining, self._owner, dispatcher.compile)
+        compile_ = functools.partial(without_collecting, dispatcher.compile)
+        compile_ = functools.partial(explaining, self._owner, compile_)
         dispatcher.compile = functools.partial(uninterrupted, compile_)
         return dispatcher
 
@@ -113,6 +155,11 @@ class HoldsKernels(abc.ABCMeta):
     """The kind of a class whose kernels compiled code can call, as `Game.conclude(...)`."""
 
 
+@typeof_impl.register(_Helper)  # type: ignore[untyped-decorator]
+def _type_of_helper(value: _Helper[..., Any], context: Any) -> Any:
+    return typeof_impl(value._dispatcher, context)
+
+
 @typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
 def _type_of_kernel(value: Kernel[..., Any], context: Any) -> Any:
     return typeof_impl(value._as_helper, context)
@@ -131,14 +178,3 @@ def _copy(function: Any, namespace: dict[str, Any]) -> Any:
     return types.FunctionType(
         function.__code__, namespace, None, function.__defaults__, function.__closure__
     )
-
-
-def _count_trailing_zeros(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))
-
-    return bits(bits), generate
-
-
-lowest_bit: Callable[[Any], int] = intrinsic(_count_trailing_zeros)
-"""In compiled code: the index of an integer's lowest set bit."""

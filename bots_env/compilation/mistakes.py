@@ -105,6 +105,6 @@ def _reason(error: Exception, signature: Any) -> str:
 
 def _named_tuples(kinds: Iterable[Any]) -> Iterator[Any]:
     for kind in kinds:
-        if isinstance(kind, types.containers.BaseNamedTuple):
+        if hasattr(kind, "instance_class") and hasattr(kind, "fields"):
             yield kind
-            yield from _named_tuples(kind.types)
+            yield from _named_tuples(getattr(kind, "parts", kind))

@@ -55,9 +55,9 @@ def begin_cycle(worlds: Worlds, w: int) -> None:
     clock, arena = worlds.clocks[w], worlds.arena[w]
     clock.cycle += 1
     clock.truncated = 0 < arena.max_cycles <= clock.cycle
-    for i in range(worlds.events.shape[1]):
-        for k in range(worlds.events.shape[2]):
-            worlds.events_before[w, i, k] = worlds.events[w, i, k]
+    before, now = worlds.events_before[w].flat, worlds.events[w].flat
+    for k in range(worlds.events[w].size):
+        before[k] = now[k]
     shuffle(worlds.streams[w], worlds.order[w][: arena.n_movable])
 
 

@@ -6,90 +6,168 @@ from typing import NamedTuple
 import numpy as np
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, lowest_bit
+from bots_env.compilation import helper, subroutine
+from bots_env.compilation.instructions import lowest_bit, prefetch, signed, unsigned
+from bots_env.compilation.lanes import ROW, points_within, store_points
+from bots_env.compilation.packing import Packed
 from bots_env.physics.vectors import squared_distance
 
-SMALL_WORLD = 256
+SMALL_WORLD = 128
 """Up to this many discs, trying them all is quicker than keeping cells."""
 
-_BLOCK = 32  # discs that are tried at once, with vector instructions
-_BITS = np.uint32(1) << np.arange(_BLOCK, dtype=np.uint32)
-_DISCS_PER_CELL = 2
-_NOBODY = -1
+AHEAD = 8
+"""The turns of a loop in which a fetch from memory arrives."""
+
+_DISCS_PER_CELL = 4
+_CROWDED = 32  # cells are made smaller if the average disc shares its own with more than this
+_MOST_TRIES = 6  # at that
 _SLACK = 1e-6  # a rough search is wider by this share of its numbers, so rounding loses no disc
 
+LABEL = np.dtype([("start", np.uint32), ("slot_size", np.uint32), ("flags", np.uint32)])
 
-class Grid(NamedTuple):
-    """One thread's scratch space. It describes one world at a time, the last one indexed."""
 
+class _Arrays(NamedTuple):
     columns: int
     rows: int
-    cells_per_unit: float
-    heads: Array  # (rows * columns,) the first disc in each cell; empty in a small world
-    links: Array  # (discs,) the next disc in the same cell
-    points: Array  # (blocks, 2 * _BLOCK) float32, all x and then all y; empty in a large world
+    cells_per_unit: float  # at which they just cover the arena
+    scale: Array  # (1,) the present cells per unit
+    starts: Array  # (rows * columns + 2,) where each cell's discs begin in `members`
+    members: Array  # (discs,)
+    cells: Array  # (discs,) each disc's
+    points: Array  # (2, discs) in float32, the x and the y of each member
     found: Array  # (discs,) the answer to the last search
     distances: Array  # (discs,) squared, beside `found`
     labels: Array  # (discs,) for a game's own use within one kernel
+    groups: Array  # (discs,) LABEL
+    starts_in_row: Array  # (ROW,) int16, those of `groups` again, in a world of up to ROW discs
+    grades: Array  # (ROW, ROW) int16, for `sense_groups` in such a world
+
+
+class Grid(Packed, _Arrays):
+    """One thread's scratch space. It describes one world at a time, the last one indexed.
+
+    The discs are listed cell by cell and row by row, so that those of neighbouring cells are tried
+    together. The cells wrap round at the grid's edges, so they may be smaller than would cover the
+    arena. A small world is one cell.
+    """
 
 
 def make_grid(width: float, height: float, n_discs: int) -> Grid:
     """Cells are sized by density, not by range of sight, so memory follows the discs."""
     cell = max(math.sqrt(width * height * _DISCS_PER_CELL / n_discs), max(width, height) / n_discs)
-    columns, rows = math.ceil(width / cell), math.ceil(height / cell)
-    small = n_discs <= SMALL_WORLD
-    blocks = math.ceil(n_discs / _BLOCK) if small else 0
-    points = _private(blocks * 2 * _BLOCK, np.float32).reshape(blocks, 2 * _BLOCK)
-    points[:] = np.inf
+    columns, rows = (
+        math.ceil(side / cell) if n_discs > SMALL_WORLD else 1 for side in (width, height)
+    )
+    room = n_discs + 2 * ROW  # vectors are read whole
     return Grid(
         columns,
         rows,
         cells_per_unit=1 / cell,
-        heads=np.zeros(0 if small else columns * rows, np.int32),
-        links=np.zeros(n_discs, np.int32),
-        points=points,
-        found=_private(n_discs, np.uint32),
-        distances=_private(n_discs, np.float64),
-        labels=_private(n_discs, np.uint32),
+        scale=_private(1, np.float64),
+        starts=_private(columns * rows + 2, np.uint32),
+        members=np.arange(room, dtype=np.uint32),
+        cells=_private(n_discs, np.uint32),
+        points=_private(2 * room, np.float32).reshape(2, room),
+        found=_private(room, np.uint32),
+        distances=_private(room, np.float64),
+        labels=_private(room, np.uint32),
+        groups=_private(3 * n_discs, np.uint32).view(LABEL),
+        starts_in_row=_private(ROW, np.int16),
+        grades=_private(ROW * ROW, np.int16).reshape(ROW, ROW),
     )
 
 
 def _private(size: int, dtype: type) -> Array:
-    """An array that shares no cache line with another, so that threads do not contend for it."""
-    margin = 32
-    return np.zeros(size + 2 * margin, dtype)[margin : margin + size]
+    """An array that starts a cache line, and shares none with an array of another thread."""
+    margin = 64
+    whole: Array = np.zeros(size + 3 * margin, dtype)
+    start = margin + -whole.ctypes.data % 64 // whole.itemsize
+    return whole[start : start + size]
 
 
 @helper
-def _cell(coordinate: float, cells_per_unit: float, count: int) -> int:
-    return min(max(int(coordinate * cells_per_unit), 0), count - 1)
+def has_cells(grid: Grid) -> bool:
+    return len(grid.starts) > 3
 
 
 @helper
-def clear(grid: Grid) -> None:
-    for cell in range(len(grid.heads)):
-        grid.heads[cell] = _NOBODY
-
-
-@helper
-def insert(grid: Grid, discs: Array, i: int) -> None:
-    disc = discs[i]
-    if len(grid.points) > 0:
-        block, lane = i // _BLOCK, i % _BLOCK
-        grid.points[block, lane], grid.points[block, _BLOCK + lane] = disc.x, disc.y
-    elif disc.present:
-        row = _cell(disc.y, grid.cells_per_unit, grid.rows)
-        cell = row * grid.columns + _cell(disc.x, grid.cells_per_unit, grid.columns)
-        grid.links[i] = grid.heads[cell]
-        grid.heads[cell] = i
+def is_tiny(grid: Grid, discs: Array) -> bool:
+    """Whether one row of lanes holds all the discs, each in the lane of its index."""
+    return len(discs) <= ROW and not has_cells(grid)
 
 
 @helper
 def index(grid: Grid, discs: Array) -> None:
     """Make the grid describe this world. Do so before searching it."""
-    clear(grid)
+    if has_cells(grid):
+        _fill_cells(grid, discs)
+    else:
+        store_points(grid.points, discs)
+
+
+@subroutine
+def _fill_cells(grid: Grid, discs: Array) -> None:
+    """A counting sort, with cells that shrink for as long as that thins out a crowd."""
+    scale, best_scale, best, tries = grid.cells_per_unit, 0.0, math.inf, 0
+    while True:
+        load, tries = _count_cells(grid, discs, scale), tries + 1
+        if load <= _CROWDED or tries >= _MOST_TRIES:
+            break
+        if 2 * load < best or 4 * load >= len(discs):
+            best_scale, best, scale = scale, load, scale * math.sqrt(load / _DISCS_PER_CELL)
+        else:  # a long line of discs wraps onto itself
+            scale, tries = best_scale, _MOST_TRIES
+    grid.scale[0], starts = scale, grid.starts
+    for cell in range(1, len(starts)):
+        starts[cell] += starts[cell - 1]
     for i in range(len(discs)):
-        insert(grid, discs, i)
+        if discs[i].present:
+            place = starts[grid.cells[i] + unsigned(1)]
+            starts[grid.cells[i] + unsigned(1)] += 1
+            grid.members[place] = i
+            grid.points[0, place], grid.points[1, place] = discs[i].x, discs[i].y
+
+
+@helper
+def _count_cells(grid: Grid, discs: Array, scale: float) -> float:
+    """Count each cell's discs, two places on in `starts`. Returns the mean over the discs."""
+    for cell in range(len(grid.starts)):
+        grid.starts[cell] = 0
+    pairs = 0
+    for i in range(len(discs)):
+        if discs[i].present:
+            row = _wrapped(int(discs[i].y * scale), grid.rows)
+            cell = unsigned(row * grid.columns + _wrapped(int(discs[i].x * scale), grid.columns))
+            grid.cells[i] = cell
+            pairs += grid.starts[cell + unsigned(2)]
+            grid.starts[cell + unsigned(2)] += 1
+    return 1 + 2 * pairs / len(discs)
+
+
+@helper
+def _wrapped(cell: int, count: int) -> int:
+    return cell if 0 <= cell < count else max(cell, 0) % count
+
+
+@helper
+def count_members(grid: Grid, discs: Array) -> int:
+    """How many of `grid.members` there are. They include every disc that is present."""
+    return signed(grid.starts[len(grid.starts) - 1]) if has_cells(grid) else len(discs)
+
+
+@helper
+def visit(grid: Grid, discs: Array, rows: Array, k: int) -> int:
+    """Member k, for a loop over the members that looks from each and writes its row of `rows`.
+
+    In a large world, neighbours then come one after another, and find each other in the cache.
+    What the loop will soon need is fetched: a later member's disc and row, or the next world's row.
+    """
+    i, row_bytes = signed(grid.members[unsigned(k)]), rows.strides[0]
+    soon = signed(grid.members[unsigned(k + AHEAD)]) if has_cells(grid) else len(rows) + i
+    prefetch(rows, soon * row_bytes, row_bytes)
+    if has_cells(grid):
+        prefetch(discs, soon * discs.itemsize, 65)
+    return i
 
 
 @helper
@@ -99,47 +177,62 @@ def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int
     `drift` is the furthest that any disc has moved since `index`. The order is arbitrary.
     """
     me, count = discs[i], 0
-    span = (distance + drift) * (1 + _SLACK) + (me.x + me.y) * _SLACK
-    if len(grid.points) > 0:
-        for block in range(len(grid.points)):
-            hits = _roughly_within(grid.points[block], me.x, me.y, span)
-            if block == i // _BLOCK:
-                hits &= ~(1 << i % _BLOCK)
-            while hits:
-                count = _keep(grid, discs, me, block * _BLOCK + lowest_bit(hits), distance, count)
-                hits &= hits - 1
+    span = _with_slack(distance + drift, me.x + me.y)
+    if not has_cells(grid):
+        for start in range(0, len(discs), ROW):
+            hits = points_within(grid.points, start, me.x, me.y, span * span)
+            hits &= (1 << min(len(discs) - start, ROW)) - 1
+            hits &= ~((signed(i) // ROW * ROW == start) << signed(i) % ROW)
+            count = keep(grid, discs, i, distance, start, hits, count)
         return count
 
-    scale = grid.cells_per_unit
-    left, right = _cell(me.x - span, scale, grid.columns), _cell(me.x + span, scale, grid.columns)
-    top, bottom = _cell(me.y - span, scale, grid.rows), _cell(me.y + span, scale, grid.rows)
-    for row in range(top, bottom + 1):
-        for column in range(left, right + 1):
-            j = int(grid.heads[row * grid.columns + column])
-            while j != _NOBODY:
-                if j != i:
-                    count = _keep(grid, discs, me, j, distance, count)
-                j = grid.links[j]
+    left, across = _cells_between(me.x, span, grid.scale[0], grid.columns)
+    top, down = _cells_between(me.y, span, grid.scale[0], grid.rows)
+    for k in range(down):
+        row, first, end = _wrapped(top + k, grid.rows) * grid.columns, left, left + across
+        while end > 0:  # twice, if the cells wrap round
+            start = signed(grid.starts[row + first])
+            stop = signed(grid.starts[row + min(end, grid.columns)])
+            while start < stop:
+                hits = points_within(grid.points, start, me.x, me.y, span * span)
+                hits &= (1 << min(stop - start, ROW)) - 1
+                count, start = keep(grid, discs, i, distance, start, hits, count), start + ROW
+            first, end = 0, end - grid.columns
     return count
 
 
 @helper
-def _roughly_within(block: Array, x: float, y: float, span: float) -> int:
-    """A bit for each point of the block. The loop compiles to a few vector instructions."""
-    x32, y32, limit = np.float32(x), np.float32(y), np.float32(span * span)
-    hits = np.uint32(0)
-    for lane in range(_BLOCK):
-        dx, dy = block[lane] - x32, block[_BLOCK + lane] - y32
-        hits = np.uint32(hits | _BITS[lane] * np.uint32(dx * dx + dy * dy <= limit))
-    return int(np.int64(hits))
+def suspects(arena: Record, grid: Grid, discs: Array, i: int, distance: float) -> int:
+    """In a tiny world: a bit for each other disc that `index` may have seen within `distance`."""
+    span = _with_slack(distance, arena.width + arena.height)
+    x, y = grid.points[0, unsigned(i)], grid.points[1, unsigned(i)]
+    hits: int = points_within(grid.points, 0, x, y, span * span)
+    return hits & (1 << len(discs)) - 1 & ~(1 << i)
 
 
 @helper
-def _keep(grid: Grid, discs: Array, me: Record, j: int, distance: float, count: int) -> int:
-    """Add disc `j` to the `count` discs found so far if it passes the exact test."""
-    other, k = discs[np.uint64(j)], np.uint64(count)  # unsigned indices need no wrapping
-    squared = squared_distance(me, other)
-    if squared > distance * distance or not other.solid:
-        return count
-    grid.found[k], grid.distances[k] = j, squared
-    return count + 1
+def _with_slack(distance: float, coordinates: float) -> float:
+    return distance * (1 + _SLACK) + coordinates * _SLACK
+
+
+@helper
+def _cells_between(middle: float, span: float, scale: float, count: int) -> tuple[int, int]:
+    """The first of the columns or rows that lie within `span` of a coordinate, and how many."""
+    low, high = max(middle - span, 0.0) * scale, (middle + span) * scale
+    if not high - low < count:
+        return 0, count
+    return _wrapped(int(low), count), min(int(high) - int(low) + 1, count)
+
+
+@helper
+def keep(
+    grid: Grid, discs: Array, i: int, distance: float, start: int, hits: int, count: int
+) -> int:
+    """To the `count` found so far, add the members from `start` that pass the exact test."""
+    while hits:
+        j, place = grid.members[unsigned(start + lowest_bit(hits))], unsigned(count)
+        squared = squared_distance(discs[i], discs[j])
+        grid.found[place], grid.distances[place] = j, squared
+        count += (squared <= distance * distance) & discs[j].solid & (j != i)
+        hits &= hits - 1
+    return count

@@ -4,11 +4,13 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.physics.grid import Grid, index, near
+from bots_env.compilation.instructions import either, prefetch, signed, unsigned
+from bots_env.physics.grid import AHEAD, index, is_tiny, keep, near, suspects
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, NO_DISC, Worlds
 
 _JUST_UNDER_ONE = 1 - 2.0**-50  # keeps a limited speed within the limit after rounding
+_AMPLE = 1 + 1e-6  # covers the rounding in the time of a grazing contact
 _NEVER = 2.0  # times are fractions of a cycle
 
 
@@ -22,10 +24,25 @@ def move(worlds: Worlds) -> None:
             discs[i].collided, discs[i].hit = False, NO_DISC
         for i in range(len(actions)):
             _accelerate(arena, discs[i], actions[i, AX] * 1.0, actions[i, AY] * 1.0)
-        index(worlds.grid, discs)
-        for i in order:
+
+        grid, contact = worlds.grid, 2 * arena.radius + arena.skin
+        index(grid, discs)
+        # In a tiny world, all searches are made beforehand, so that the CPU can overlap them.
+        is_foreseen, span = is_tiny(grid, discs), contact + 2 * arena.max_speed
+        for i in range(len(order) if is_foreseen else 0):
+            grid.cells[i] = suspects(arena, grid, discs, i, span)
+        drift = 0.0  # the furthest that any has gone
+        for turn in range(len(order)):
+            i = unsigned(order[turn])
             if discs[i].solid:
-                _travel(arena, worlds.grid, discs, i, len(order))
+                reach = min(abs(discs[i].vx) + abs(discs[i].vy), arena.max_speed)
+                distance = min((contact + reach) * _AMPLE, contact + arena.max_speed)
+                if is_foreseen:
+                    count = keep(grid, discs, i, distance, 0, signed(grid.cells[i]), 0)
+                else:
+                    prefetch(discs, order[min(turn + AHEAD, len(order) - 1)] * discs.itemsize, 65)
+                    count, drift = near(grid, discs, i, distance, drift), max(drift, reach)
+                _travel(arena, grid.found, count, discs, i, len(order))
 
 
 @helper
@@ -44,20 +61,26 @@ def _accelerate(arena: Record, disc: Record, ax: float, ay: float) -> None:
 @helper
 def _set_velocity(arena: Record, disc: Record, vx: float, vy: float) -> None:
     speed, limit = length(vx, vy), min(arena.max_speed, disc.speed_limit)
-    scale = limit / speed * _JUST_UNDER_ONE if speed > limit else 1.0
+    scale = either(speed > limit, limit / speed * _JUST_UNDER_ONE, 1.0)
     disc.vx, disc.vy = vx * scale, vy * scale
 
 
 @helper
-def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> None:
-    disc, radius = discs[i], arena.radius
-    to_disc, other = _first_contact(arena, grid, discs, i)
-    to_side = _time_to_wall(disc.x, disc.vx, radius, arena.width - radius)
-    to_end = _time_to_wall(disc.y, disc.vy, radius, arena.height - radius)
-    time = min(min(to_side, to_end), min(to_disc, 1.0))
+def _travel(arena: Record, found: Array, count: int, discs: Array, i: int, n_movable: int) -> None:
+    """It can meet only the first `count` discs of `found`."""
+    disc, low = discs[i], arena.radius
+    right, bottom = arena.width - low, arena.height - low
+    is_clear = _is_inside(disc.x, disc.vx, low, right) & _is_inside(disc.y, disc.vy, low, bottom)
+    if count == 0 and is_clear:  # the usual move
+        disc.x, disc.y = disc.x + disc.vx, disc.y + disc.vy
+        return
 
-    disc.x = min(max(disc.x + disc.vx * time, radius), arena.width - radius)
-    disc.y = min(max(disc.y + disc.vy * time, radius), arena.height - radius)
+    to_disc, other = _first_contact(arena, found, count, discs, i)
+    to_side = _time_to_wall(disc.x, disc.vx, low, right)
+    to_end = _time_to_wall(disc.y, disc.vy, low, bottom)
+    time = min(min(to_side, to_end), min(to_disc, 1.0))
+    disc.x = min(max(disc.x + disc.vx * time, low), right)
+    disc.y = min(max(disc.y + disc.vy * time, low), bottom)
     if to_side == time or to_end == time:
         disc.vx = -disc.vx if to_side == time else disc.vx
         disc.vy = -disc.vy if to_end == time else disc.vy
@@ -67,27 +90,34 @@ def _travel(arena: Record, grid: Grid, discs: Array, i: int, n_movable: int) -> 
 
 
 @helper
+def _is_inside(position: float, velocity: float, low: float, high: float) -> bool:
+    """Whether a whole move ends between two walls."""
+    return min(position + velocity - low, high - position - velocity) > 0
+
+
+@helper
 def _time_to_wall(position: float, velocity: float, low: float, high: float) -> float:
-    if min(position + velocity - low, high - position - velocity) > 0 or velocity == 0:
+    if _is_inside(position, velocity, low, high) or velocity == 0:
         return _NEVER
     return ((high if velocity > 0 else low) - position) / velocity
 
 
 @helper
-def _first_contact(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[float, int]:
+def _first_contact(
+    arena: Record, found: Array, count: int, discs: Array, i: int
+) -> tuple[float, int]:
     """When disc `i` would first meet another on its present course, and which."""
     disc = discs[i]
     diameter = 2 * arena.radius
     contact = diameter + arena.skin
-    count = near(grid, discs, i, contact + arena.max_speed, arena.max_speed)
     if count == 0:
-        return _NEVER, i
+        return _NEVER, NO_DISC
 
     speed = length(disc.vx, disc.vy)
     ux, uy = unit(disc.vx, disc.vy)
-    first, first_time, first_across = i, _NEVER, 0.0
+    first, first_time, first_across = NO_DISC, _NEVER, 0.0
     for k in range(count):
-        j = int(grid.found[k])
+        j = int(found[k])
         dx, dy = discs[j].x - disc.x, discs[j].y - disc.y
         along, across = dx * ux + dy * uy, dy * ux - dx * uy
         if along > 0 and abs(across) < diameter:

@@ -3,8 +3,8 @@
 import math
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, kernel
-from bots_env.physics.grid import Grid, clear, index, insert, near
+from bots_env.compilation import helper, kernel, subroutine
+from bots_env.physics.grid import Grid, index, near
 from bots_env.physics.streams import shuffle, uniform
 from bots_env.physics.vectors import length, squared_distance, turned, unit
 from bots_env.physics.worlds import Worlds
@@ -15,6 +15,7 @@ MAX_COVER = 0.5
 _TRIES = 100_000  # for one disc; then the world is taken to be jammed, and is placed afresh
 _CLEARANCE = 0.01  # in radii: the gap left beside a disc that is set down
 _WALLS = 4
+_NOBODY = 2**32 - 1
 
 
 @kernel
@@ -29,7 +30,8 @@ def scatter(worlds: Worlds, keep_clear: Array) -> None:
         arena, placed = worlds.arena[w], 0
         while placed < len(discs):
             if placed == 0:
-                clear(worlds.grid)
+                for cell in range(len(worlds.grid.starts)):
+                    worlds.grid.starts[cell] = _NOBODY
                 shuffle(stream, order)
                 for i in range(len(discs)):
                     discs[i].solid = False
@@ -49,11 +51,35 @@ def _place(arena: Record, grid: Grid, discs: Array, i: int, stream: Record, boxe
         x = arena.radius + uniform(stream) * (arena.width - diameter)
         y = arena.radius + uniform(stream) * (arena.height - diameter)
         discs[i].x, discs[i].y = x, y
-        if not _in_any(boxes, x, y) and near(grid, discs, i, diameter + arena.skin, 0.0) == 0:
-            discs[i].solid = True
-            insert(grid, discs, i)
+        if not _in_any(boxes, x, y) and _take_spot(grid, discs, i, diameter + arena.skin):
             return True
     return False
+
+
+@helper
+def _take_spot(grid: Grid, discs: Array, i: int, distance: float) -> bool:
+    """Make disc i solid, unless one that has been placed lies within `distance`.
+
+    Discs are added one by one here, so each cell is a chain: `starts` has its first, and `cells`
+    each one's next.
+    """
+    me, span = discs[i], 1.01 * distance  # with some to spare, for rounding
+    for row in range(_cell(me.y - span, grid, grid.rows), _cell(me.y + span, grid, grid.rows) + 1):
+        left, right = _cell(me.x - span, grid, grid.columns), _cell(me.x + span, grid, grid.columns)
+        for cell in range(row * grid.columns + left, row * grid.columns + right + 1):
+            j = grid.starts[cell]
+            while j != _NOBODY:
+                if squared_distance(me, discs[j]) <= distance * distance:
+                    return False
+                j = grid.cells[j]
+    cell = _cell(me.y, grid, grid.rows) * grid.columns + _cell(me.x, grid, grid.columns)
+    me.solid, grid.cells[i], grid.starts[cell] = True, grid.starts[cell], i
+    return True
+
+
+@helper
+def _cell(coordinate: float, grid: Grid, count: int) -> int:
+    return min(max(int(coordinate * grid.cells_per_unit), 0), count - 1)
 
 
 @helper
@@ -76,7 +102,7 @@ def find_overlap(arenas: Array, grid: Grid, discs: Array) -> tuple[int, int]:
     return -1, -1
 
 
-@helper
+@subroutine
 def spot_beyond(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[bool, float, float]:
     """For a disc with no room beside it: whether any spot is free, and the nearest.
 
@@ -98,7 +124,7 @@ def spot_beyond(arena: Record, grid: Grid, discs: Array, i: int) -> tuple[bool, 
     return best < math.inf, best_x, best_y
 
 
-@helper
+@subroutine
 def spot_beside(
     arena: Record, grid: Grid, discs: Array, i: int, wanted_x: float, wanted_y: float
 ) -> tuple[bool, float, float]:

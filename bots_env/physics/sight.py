@@ -3,8 +3,10 @@
 import numpy as np
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper
-from bots_env.physics.grid import Grid, near
+from bots_env.compilation import helper, subroutine
+from bots_env.compilation.instructions import count_bits, either, signed, unsigned
+from bots_env.compilation.lanes import LANES, ROW, lanes_under
+from bots_env.physics.grid import Grid, is_tiny, near, suspects
 from bots_env.physics.vectors import squared_distance
 
 
@@ -18,14 +20,46 @@ def within(arena: Record, disc: Record, other: Record, gap: float) -> bool:
 @helper
 def look(arena: Record, grid: Grid, discs: Array, i: int, gap: float) -> int:
     """Put the solid discs within `gap` of disc `i` in `grid.found`, nearest first; count them."""
-    count = near(grid, discs, i, gap + 2 * arena.radius, 0.0)
-    _sort(grid.found, grid.distances, count, discs, discs[i].facing)
+    count = near(grid, discs, signed(i), gap + 2 * arena.radius, 0.0)
+    if count > 1 and not (count <= ROW and _rank(grid.found, grid.distances, count)):
+        _sort(grid.found, grid.distances, count, discs, discs[i].facing)
     return count
 
 
 @helper
+def may_see(arena: Record, grid: Grid, discs: Array, i: int, gap: float, first: int) -> bool:
+    """False only if `look` would find no disc from index `first` on. It is much quicker."""
+    later = suspects(arena, grid, discs, i, gap + 2 * arena.radius) >> first
+    return bool(either(is_tiny(grid, discs), later != 0, True))
+
+
+@helper
+def is_nearer(me: Record, one: Record, other: Record) -> bool:
+    """Whether `look` lists one disc before another."""
+    first, second = squared_distance(me, one), squared_distance(me, other)
+    return bool(first < second or (first == second and _wins_tie(one, other, me.facing)))
+
+
+@helper
+def _rank(found: Array, distances: Array, count: int) -> bool:
+    """Sort without a jump, each disc going after those that are nearer; or find a tie, and fail."""
+    everyone, taken = (1 << count) - 1, 0
+    for k in range(count):
+        key = distances[k]
+        nearer = lanes_under(distances, 0, key) | lanes_under(distances, LANES, key) << LANES
+        for start in range(2 * LANES, count, LANES):
+            nearer |= lanes_under(distances, start, key) << start
+        place = count_bits(nearer & everyone)
+        found[unsigned(ROW + place)], taken = found[k], taken | 1 << place
+    if taken == everyone:
+        for k in range(ROW):
+            found[k] = found[ROW + k]
+    return bool(taken == everyone)
+
+
+@subroutine
 def _sort(found: Array, distances: Array, count: int, discs: Array, facing: float) -> None:
-    """Shell sort: an insertion sort for the usual handful, and not quadratic for a crowd."""
+    """Shell sort: an insertion sort for a handful, and not quadratic for a crowd."""
     stride = 1
     while 9 * stride < count:
         stride = 3 * stride + 1

@@ -6,6 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
+from bots_env.compilation.instructions import unsigned
 
 STREAM = np.dtype([("state", np.uint64)], align=True)
 
@@ -60,7 +61,11 @@ def random_direction(stream: Record) -> tuple[float, float]:
 @helper
 def shuffle(stream: Record, order: Array) -> None:
     """Fill `order` with a uniformly random permutation of its own indices."""
+    # Drawn in a loop of their own, for some CPUs make a read wait until each earlier write's
+    # place is known.
     for i in range(len(order)):
-        j = below(stream, i + 1)
+        order[i] = below(stream, i + 1)
+    for i in range(len(order)):
+        j = unsigned(order[i])
         order[i] = order[j]
         order[j] = i

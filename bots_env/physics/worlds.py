@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.compilation.packing import Packed
 from bots_env.physics.grid import Grid
 
 ARENA = np.dtype(
@@ -27,7 +28,7 @@ ARENA = np.dtype(
 
 DISC = np.dtype(
     [
-        ("x", np.float64),
+        ("x", np.float64),  # these four come first, and in this order
         ("y", np.float64),
         ("vx", np.float64),
         ("vy", np.float64),
@@ -67,11 +68,10 @@ def skin_of(width: Any, height: Any) -> Any:
     return 1e-12 * np.maximum(width, height)
 
 
-class Worlds(NamedTuple):
-    """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
-
+class _Arrays(NamedTuple):
     active: Array  # the worlds that a kernel is to work on; each share has its own
     grid: Grid  # likewise
+    observers: tuple[int, int]  # `observe` may leave out the seats outside this range
     arena: Array  # (W,) ARENA
     clocks: Array  # (W,) CLOCK
     streams: Array  # (W,) STREAM, for the rules
@@ -83,3 +83,13 @@ class Worlds(NamedTuple):
     measures: Array  # (W, A, K) float32, whatever else the game reports of each agent
     events: Array  # (W, A, E) int64, how often each of the game's events has happened this episode
     events_before: Array  # the same as this cycle began
+
+
+class Worlds(Packed, _Arrays):
+    """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
+
+    def for_observers(self, seats: tuple[int, int]) -> "Worlds":
+        """The same, with other `observers`. It is kept, so as to be packed only once."""
+        if getattr(self, "_narrowed", self).observers != seats:
+            self._narrowed = self._replace(observers=seats)
+        return getattr(self, "_narrowed", self)

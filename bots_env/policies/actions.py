@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.lanes import ROW, row_is_finite
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
@@ -75,19 +76,18 @@ def read_actions(
     for the seats of the mask `absent`.
     """
     values = as_numbers(given, (*seats, 3) if continuous else seats, source)
-    if absent is not None and not (continuous and np.isfinite(values).all()):
+    is_ready = continuous and values.dtype is _FLOAT32 and values.flags.carray
+    if is_ready and _finite_check()(values.ravel()):
+        return values
+    if absent is not None:
         values = np.where(absent[..., None] if continuous else absent, 0, values)
     if not continuous:
         valid = (values >= 0) & (values < N_DISCRETE) & (values == np.floor(values * 1.0))
         _refuse(values, valid, len(seats), who, f"a whole number from 0 to {N_DISCRETE - 1}")
         return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
-
-    is_ready = values.dtype == _FLOAT32 and values.flags.carray
-    if not (is_ready and _finite_check()(values.ravel())):
-        _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
-        # Clipped first, or a huge finite value would become infinite.
-        values = np.array(values.clip(-1.0, 1.0), np.float32, order="C")
-    return values
+    _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
+    # Clipped first, or a huge finite value would become infinite.
+    return np.array(values.clip(-1.0, 1.0), np.float32, order="C")
 
 
 def _refuse(values: Array, valid: Array, n_axes: int, who: Callable[..., str], rule: str) -> None:
@@ -103,8 +103,10 @@ def _finite_check() -> Callable[[Array], bool]:
 
 @kernel
 def _are_finite(values: Array) -> bool:
-    finite = True
-    for k in range(len(values)):
+    finite, rest = True, len(values) % ROW
+    for start in range(rest, len(values), ROW):
+        finite &= row_is_finite(values, start)
+    for k in range(rest):
         finite &= math.isfinite(values[k])
     return finite
 

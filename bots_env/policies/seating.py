@@ -54,6 +54,9 @@ class Seating:
         self.learners: Array = np.flatnonzero(is_learner).copy()
         self.agents = tuple(settings.seats[seat] for seat in self.learners)
         self.has_bots = not is_learner.all()
+        taken_seats = np.flatnonzero(~is_learner).tolist()
+        self.span = (taken_seats[0], taken_seats[-1] + 1) if taken_seats else (0, 0)
+        """A range of seats that has all the bots'."""
         for place in pools:
             join(place.pool, self)
         self.follow_draws()

@@ -1,30 +1,35 @@
 """Helpers with which a game's kernel writes an observation, and a policy's kernel reads one."""
 
-import numpy as np
-
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
-from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
+from bots_env.compilation.instructions import signed, unsigned
+from bots_env.compilation.lanes import store_scaled
+from bots_env.scenarios.layout import DX, PRESENT, SLOT_SIZE, VX
 
 NO_SLOT = -1
+
+Frame = tuple[tuple[float, ...], tuple[float, ...]]
 
 
 @helper
 def sense_selves(observations: Array, at: Record, arena: Record, discs: Array) -> None:
     """Empty one world's observations, then write each agent's velocity and gaps to the walls."""
-    for i in range(observations.shape[0]):
-        for k in range(observations.shape[1]):
-            observations[i, k] = 0
+    numbers = observations.flat
+    for k in range(observations.size):
+        numbers[k] = 0
+    # Read once, for LLVM cannot know that the loop leaves them as they are.
+    velocity, walls, radius = unsigned(at.velocity), unsigned(at.walls), arena.radius
+    far_x, far_y = arena.width - radius, arena.height - radius
+    per_speed, per_sight = arena.per_speed, arena.per_sight
     for i in range(len(observations)):
         seen, me = observations[i], discs[i]
-        per_speed, flip = me.facing * arena.per_speed, int(me.facing < 0)
-        left, right = me.x - arena.radius, arena.width - arena.radius - me.x
-        top, bottom = me.y - arena.radius, arena.height - arena.radius - me.y
-        seen[at.velocity], seen[at.velocity + 1] = me.vx * per_speed, me.vy * per_speed
-        seen[at.walls + flip] = min(left * arena.per_sight, 1.0)
-        seen[at.walls + 1 - flip] = min(right * arena.per_sight, 1.0)
-        seen[at.walls + 2 + flip] = min(top * arena.per_sight, 1.0)
-        seen[at.walls + 3 - flip] = min(bottom * arena.per_sight, 1.0)
+        scale, flip = me.facing * per_speed, int(me.facing < 0)
+        vx, vy = me.vx * scale, me.vy * scale
+        left, right = min((me.x - radius) * per_sight, 1.0), min((far_x - me.x) * per_sight, 1.0)
+        top, bottom = min((me.y - radius) * per_sight, 1.0), min((far_y - me.y) * per_sight, 1.0)
+        seen[velocity], seen[velocity + 1] = vx, vy
+        seen[walls + flip], seen[walls + (1 ^ flip)] = left, right
+        seen[walls + (2 | flip)], seen[walls + (3 ^ flip)] = top, bottom
 
 
 @helper
@@ -35,18 +40,36 @@ def sense_disc(
 
     Returns where the slot's flags start, or NO_SLOT if the group is full.
     """
-    per_range, per_speed = me.facing * arena.per_range, me.facing * arena.per_speed
-    start = group
+    slot = empty_slot(seen, group, slots, SLOT_SIZE + n_flags)
+    if slot == NO_SLOT:
+        return NO_SLOT
+    write_slot(seen, slot, frame_of(arena, me), other)
+    return slot + SLOT_SIZE
+
+
+@helper
+def empty_slot(seen: Array, group: int, slots: int, size: int) -> int:
+    """Where the first empty slot of a group starts, or NO_SLOT."""
+    start = signed(group)
     for _ in range(slots):
-        slot = np.uint32(start)  # an unsigned index needs no wrapping
-        if seen[slot + PRESENT] == 0:
-            seen[slot + PRESENT] = 1
-            seen[slot + DX] = (other.x - me.x) * per_range
-            seen[slot + DY] = (other.y - me.y) * per_range
-            seen[slot + VX], seen[slot + VY] = other.vx * per_speed, other.vy * per_speed
-            return start + SLOT_SIZE
-        start += SLOT_SIZE + n_flags
+        if seen[unsigned(start + PRESENT)] == 0:
+            return start
+        start += size
     return NO_SLOT
+
+
+@helper
+def frame_of(arena: Record, me: Record) -> Frame:
+    """How an agent sees another disc's x, y, vx and vy: what it subtracts, and multiplies by."""
+    per_range, per_speed = me.facing * arena.per_range, me.facing * arena.per_speed
+    return (me.x, me.y, 0.0, 0.0), (per_range, per_range, per_speed, per_speed)
+
+
+@helper
+def write_slot(seen: Array, slot: int, frame: Frame, other: Record) -> None:
+    """Write `other` in the slot that starts at `slot`, all but its flags."""
+    store_scaled(seen, slot + DX, other, frame[0], frame[1])
+    seen[unsigned(slot + PRESENT)] = 1
 
 
 @helper

@@ -20,7 +20,7 @@ def neighbours(grid, before, after, distance, drift, table):
 
 
 @given(
-    n=st.sampled_from([1, 2, 31, 32, 33, 256, 257, 700]),
+    n=st.sampled_from([1, 2, 31, 32, 33, 128, 129, 700]),
     size=st.tuples(*[st.sampled_from([10, 300, 1e6])] * 2),
     distance=st.sampled_from([0.5, 1, 5, 70, 1e6]),
     drift=st.sampled_from([0, 4]),
@@ -50,6 +50,8 @@ def test_a_search_finds_exactly_what_all_pairs_would(
     ("module", "settings"),
     [
         (friendly_v0, {"n_agents": 120}),
+        (friendly_v0, {"n_agents": 30, "max_speed": 200, "max_acceleration": 9}),
+        (gatherers_v0, {"width": 150, "height": 150, "carry_cycles": 3, "stationary_food": False}),
         (gatherers_v0, {"n_red": 50, "n_blue": 50, "n_food": 80, "carry_cycles": 3}),
         (gatherers_v0, {"n_food": 150, "carry_cycles": 2, "stationary_food": False}),
     ],
@@ -62,3 +64,26 @@ def test_an_episode_is_the_same_with_cells_as_without(monkeypatch, module, setti
         env.reset(seed=3)
         traces.append(play(env, 200))
     assert traces[0] == traces[1]
+
+
+def _square(n):
+    return np.column_stack(divmod(np.arange(n), int(n**0.5))) * 20.0
+
+
+CROWDS = {
+    "in a corner": _square(5000),
+    "in the far corner": 1e6 - _square(5000),
+    "in two corners": np.concatenate([_square(2500), 1e6 - _square(2500)]),
+    "with one far away": np.concatenate([_square(5000), [(7e5, 3e5)]]),
+    "along a wall": np.column_stack([np.arange(5000) * 20.0, np.zeros(5000)]),
+}
+
+
+@pytest.mark.parametrize("points", CROWDS.values(), ids=CROWDS)
+def test_a_crowd_in_a_huge_arena_is_spread_over_many_cells(points):
+    discs, grid = np.zeros(len(points), DISC), make_grid(1e6, 1e6, len(points))
+    (discs["x"], discs["y"]), discs["present"] = points.T, True
+    index(grid, discs)
+    company = np.bincount(grid.cells)[grid.cells]
+    # A line can use only one row of cells.
+    assert company.mean() < (32 if points[:, 1].any() else 2 * len(points) / grid.columns)

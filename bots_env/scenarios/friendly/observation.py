@@ -2,12 +2,13 @@
 
 from bots_env.arrays import Array
 from bots_env.compilation import kernel
-from bots_env.physics.grid import index
+from bots_env.compilation.instructions import either
+from bots_env.physics.grid import count_members, index, visit
 from bots_env.physics.sight import look
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.friendly.state import NOBODY, FriendlyState, may_befriend
-from bots_env.scenarios.layout import Field, Group, Layout
-from bots_env.scenarios.senses import sense_disc, sense_selves
+from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
+from bots_env.scenarios.senses import frame_of, sense_selves, write_slot
 
 
 def make_layout(slots: int, n_agents: int) -> Layout:
@@ -28,21 +29,25 @@ def observe(
     for w in worlds.active:
         slots, arena = records[w].slots, worlds.arena[w]
         discs, friends = worlds.discs[w], state.friends[w]
-        sense_selves(observations[w], at, arena, discs)
+        first, end = worlds.observers
+        sense_selves(observations[w, first:end], at, arena, discs[first:end])
         index(grid, discs)
-        for i in range(len(friends)):
-            seen, me = observations[w, i], discs[i]
-            if not me.present:
+        for turn in range(count_members(grid, discs)):
+            i = visit(grid, discs, observations[w], turn)
+            if not (first <= i < end and discs[i].present):
                 continue
+            seen, frame = observations[w, i], frame_of(arena, discs[i])
             if friends[i] != NOBODY:
-                sense_disc(seen, at.friend, 1, 0, arena, me, discs[friends[i]])
-            n_candidates = 0
+                write_slot(seen, at.friend, frame, discs[friends[i]])
+            candidates, followers, n_candidates, n_followers = at.candidates, at.followers, 0, 0
             for k in range(look(arena, grid, discs, i, arena.sight)):
                 j = grid.found[k]
-                if j >= len(friends):
-                    continue
-                is_candidate = may_befriend(friends, i, j)
-                n_candidates += is_candidate
-                group = at.candidates if is_candidate else at.followers
-                sense_disc(seen, group, slots, 0, arena, me, discs[j])
+                if j < len(friends):
+                    is_candidate = may_befriend(friends, i, j)
+                    rank = either(is_candidate, n_candidates, n_followers)
+                    if rank < slots:
+                        group = either(is_candidate, candidates, followers)
+                        write_slot(seen, group + rank * SLOT_SIZE, frame, discs[j])
+                    n_candidates += is_candidate
+                    n_followers += not is_candidate
             seen[at.n_candidates] = n_candidates

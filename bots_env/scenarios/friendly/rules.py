@@ -4,7 +4,7 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.physics.grid import Grid, index
+from bots_env.physics.grid import Grid, count_members, index, visit
 from bots_env.physics.sight import look, within
 from bots_env.physics.vectors import squared_distance
 from bots_env.physics.worlds import INTERACT, Worlds
@@ -28,9 +28,12 @@ def interact(worlds: Worlds, state: FriendlyState, records: Array) -> None:
         arena = worlds.arena[w]
         discs, friends, wishes = worlds.discs[w], state.friends[w], state.wishes[w]
         index(worlds.grid, discs)
-        for i in range(len(friends)):
-            u = worlds.actions[w, i, INTERACT]
-            wishes[i] = _candidate(arena, worlds.grid, discs, friends, i, u) if u > 0 else NOBODY
+        wishes[:] = NOBODY
+        for turn in range(count_members(worlds.grid, discs)):
+            i = visit(worlds.grid, discs, worlds.actions[w], turn)
+            u = worlds.actions[w, i, INTERACT] if i < len(friends) else 0
+            if u > 0:
+                wishes[i] = _candidate(arena, worlds.grid, discs, friends, i, u)
         for i in worlds.order[w]:
             if i < len(friends) and wishes[i] != NOBODY and may_befriend(friends, i, wishes[i]):
                 friends[i] = wishes[i]

@@ -2,19 +2,18 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.physics.grid import index
-from bots_env.physics.sight import look
+from bots_env.compilation.instructions import either, unsigned
+from bots_env.physics.grid import Grid, index
 from bots_env.physics.vectors import unit
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.gatherers.state import NONE, RED, GatherersState, base_at, way_home
+from bots_env.scenarios.groups import UNSEEN, label, sense_groups
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
-from bots_env.scenarios.senses import NO_SLOT, sense_disc, sense_selves
+from bots_env.scenarios.senses import sense_selves
 
 MATE_FLAGS = ("carrying", "resting")
 CARRYING, RESTING = range(len(MATE_FLAGS))
 N_MATE_FLAGS = len(MATE_FLAGS)
-
-_UNSEEN = 0  # the label of a disc that a subclass has added; no group starts there
 
 
 def make_layout(slots: int, has_obstacles: bool) -> Layout:
@@ -41,55 +40,55 @@ def observe(
     for w in worlds.active:
         settings, arena = records[w], worlds.arena[w]
         discs, agents, food = worlds.discs[w], state.agents[w], state.food[w]
-        sense_selves(observations[w], at, arena, discs)
-        for i in range(len(agents)):
-            _sense_status(observations[w, i], at, settings, discs[i], agents[i])
+        seen, (first, end) = observations[w], worlds.observers
+        sense_selves(seen[first:end], at, arena, discs[first:end])
         index(grid, discs)
-        labelled = NONE
-        for i in range(len(agents)):
-            seen, me = observations[w, i], discs[i]
-            if not me.present:
-                continue
-            if me.team != labelled:
-                _label_groups(grid.labels, at, settings, discs, agents, food, me.team)
-                labelled = me.team
-            sight = arena.sight * (settings.red_sight if me.team == RED else settings.blue_sight)
-            for k in range(look(arena, grid, discs, i, sight)):
-                j = grid.found[k]
-                group = int(grid.labels[j])
-                if group == _UNSEEN:
-                    continue
-                n_flags = N_MATE_FLAGS * (group == at.mates)
-                flags = sense_disc(seen, group, settings.slots, n_flags, arena, me, discs[j])
-                if n_flags > 0 and flags != NO_SLOT:
-                    seen[flags + CARRYING] = agents[j].food != NONE
-                    seen[flags + RESTING] = agents[j].rest_timer > 0
+        _sense_status(seen[first:end], at, settings, discs[first:end], agents[first:end])
+        while first < end:  # team by team
+            team, last = discs[first].team, first
+            while last < end and discs[last].team == team:
+                last += 1
+            _label_groups(grid, at, settings, discs, agents, food, team)
+            sight = arena.sight * (settings.red_sight if team == RED else settings.blue_sight)
+            sense_groups(seen, settings.slots, arena, grid, discs, first, last, sight)
+            first = last
 
 
 @helper
-def _sense_status(seen: Array, at: Record, settings: Record, me: Record, agent: Record) -> None:
-    dx, dy = way_home(settings, me.team, me)
-    seen[at.home], seen[at.home + 1] = unit(dx * me.facing, dy * me.facing)
-    seen[at.at_home] = base_at(settings, me) == me.team
-    seen[at.carrying] = agent.food != NONE
-    seen[at.carry_timer] = agent.carry_timer / settings.carry_cycles
-    seen[at.rest_timer] = agent.rest_timer / max(settings.rest_cycles, 1)
+def _sense_status(
+    observations: Array, at: Record, settings: Record, discs: Array, agents: Array
+) -> None:
+    home, at_home, carrying = unsigned(at.home), unsigned(at.at_home), unsigned(at.carrying)
+    carry_timer, rest_timer = unsigned(at.carry_timer), unsigned(at.rest_timer)
+    carry_cycles, rest_cycles = float(settings.carry_cycles), float(max(settings.rest_cycles, 1))
+    for i in range(len(observations)):
+        seen, me, agent = observations[i], discs[i], agents[i]
+        dx, dy = way_home(settings, me.team, me)
+        ux, uy = unit(dx * me.facing, dy * me.facing)
+        is_home, carries = base_at(settings, me) == me.team, agent.food != NONE
+        timers = agent.carry_timer / carry_cycles, agent.rest_timer / rest_cycles
+        seen[home], seen[home + 1], seen[at_home], seen[carrying] = ux, uy, is_home, carries
+        seen[carry_timer], seen[rest_timer] = timers
 
 
 @helper
 def _label_groups(
-    labels: Array, at: Record, settings: Record, discs: Array, agents: Array, food: Array, team: int
+    grid: Grid, at: Record, settings: Record, discs: Array, agents: Array, food: Array, team: int
 ) -> None:
-    """Label each disc with the start of the group in which `team` sees it."""
+    """Label each disc with the group in which `team` sees it."""
+    mates, carriers, opponents = at.mates, at.carriers, at.opponents
     for j in range(len(agents)):
-        opponents = at.opponents if agents[j].food == NONE else at.carriers
-        labels[j] = at.mates if discs[j].team == team else opponents
+        carries, rests = agents[j].food != NONE, agents[j].rest_timer > 0
+        if discs[j].team == team:
+            label(grid, discs, j, mates, N_MATE_FLAGS, carries << CARRYING | rests << RESTING)
+        else:
+            label(grid, discs, j, either(carries, carriers, opponents), 0, 0)
+    at_home, loose = at.home_food, at.food
     for piece in range(len(food)):
-        labels[len(agents) + piece] = at.home_food if food[piece].base == team else at.food
-    # `at.obstacles` exists only when there are some.
-    obstacles, first = (
-        at.mates + settings.slots * (SLOT_SIZE + N_MATE_FLAGS),
-        len(agents) + len(food),
-    )
+        group = either(food[piece].base == team, at_home, loose)
+        label(grid, discs, len(agents) + piece, group, 0, 0)
+    # `at.obstacles` exists only when there are some. A subclass's discs come after those.
+    obstacles = at.mates + settings.slots * (SLOT_SIZE + N_MATE_FLAGS)
+    first = len(agents) + len(food)
     for j in range(first, len(discs)):
-        labels[j] = obstacles if j < first + settings.n_obstacles else _UNSEEN
+        label(grid, discs, j, obstacles if j < first + settings.n_obstacles else UNSEEN, 0, 0)

@@ -4,10 +4,11 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.instructions import either
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.motion import limit_speed
 from bots_env.physics.placement import spot_beside, spot_beyond
-from bots_env.physics.sight import look
+from bots_env.physics.sight import look, may_see
 from bots_env.physics.vectors import turned, unit
 from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
 from bots_env.scenarios.gatherers.rewards import carrying_reward, pay_teams, potential
@@ -47,14 +48,24 @@ def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
         settings, arena = records[w], worlds.arena[w]
         discs, actions = worlds.discs[w], worlds.actions[w]
         agents, food = state.agents[w], state.food[w]
-        index(worlds.grid, discs)
-        for i in worlds.order[w]:
-            if i >= len(agents):
-                continue
+        asks = False
+        for i in range(len(agents)):
             if agents[i].rest_timer > 0:
                 actions[i, AX] = actions[i, AY] = actions[i, INTERACT] = 0
-            elif actions[i, INTERACT] > 0 and agents[i].food == NONE:
-                piece = _food_in_reach(settings, arena, worlds.grid, discs, len(agents), food, i)
+            asks |= actions[i, INTERACT] > 0
+        if not asks:
+            continue
+        grid, reach = worlds.grid, settings.reach + 2 * arena.skin
+        index(grid, discs)
+        may_reach = False
+        for i in range(len(agents)):
+            is_near = may_see(arena, grid, discs, i, reach, len(agents))
+            may_reach |= is_near & _wants(agents[i], actions[i])
+        if not may_reach:
+            continue
+        for i in worlds.order[w]:
+            if i < len(agents) and _wants(agents[i], actions[i]):
+                piece = _food_in_reach(arena, grid, discs, len(agents), food, i, reach)
                 if piece != NONE:
                     team = discs[i].team
                     _pick_up(settings, discs[len(agents) + piece], agents[i], team, food[piece])
@@ -64,12 +75,17 @@ def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
 
 
 @helper
+def _wants(agent: Record, action: Array) -> bool:
+    return bool((action[INTERACT] > 0) & (agent.food == NONE))
+
+
+@helper
 def _food_in_reach(
-    settings: Record, arena: Record, grid: Grid, discs: Array, n_agents: int, food: Array, i: int
+    arena: Record, grid: Grid, discs: Array, n_agents: int, food: Array, i: int, reach: float
 ) -> int:
     """The nearest loose piece in reach, preferring those outside the agent's base, or NONE."""
     at_home = NONE
-    for k in range(look(arena, grid, discs, i, settings.reach + 2 * arena.skin)):
+    for k in range(look(arena, grid, discs, i, reach)):
         piece = int(grid.found[k]) - n_agents
         if 0 <= piece < len(food):
             if food[piece].base != discs[i].team:
@@ -93,14 +109,17 @@ def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
         settings, arena = records[w], worlds.arena[w]
         discs, rewards = worlds.discs[w], worlds.rewards[w]
         agents, food, scores = state.agents[w], state.food[w], state.scores[w]
+        is_due = False
         for i in range(len(agents)):
             agents[i].rest_timer = max(agents[i].rest_timer - 1, 0)
             rewards[i] = 0
             if agents[i].food != NONE:
                 agents[i].carry_timer = max(agents[i].carry_timer - 1, 0)
+                is_due |= agents[i].carry_timer == 0
                 _ride(discs[len(agents) + agents[i].food], discs[i])
 
-        index(worlds.grid, discs)
+        if is_due:
+            index(worlds.grid, discs)
         for i in worlds.order[w]:
             if i < len(agents) and agents[i].food != NONE:
                 agent, team = agents[i], discs[i].team
@@ -150,10 +169,10 @@ def _count_scores(
     settings: Record, discs: Array, food: Array, scores: Array, measures: Array
 ) -> None:
     n_agents = len(measures)
-    red = blue = 0
+    loads, red, blue = discs[n_agents:], 0, 0
     for piece in range(len(food)):
-        disc = discs[n_agents + piece]
-        base = base_at(settings, disc) if disc.solid else NONE
+        disc = loads[piece]
+        base = either(disc.solid, base_at(settings, disc), NONE)
         food[piece].base = base
         red += base == RED
         blue += base == BLUE

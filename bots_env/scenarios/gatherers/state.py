@@ -6,6 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.instructions import either
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
@@ -46,9 +47,9 @@ class GatherersState(NamedTuple):
 def base_at(settings: Record, disc: Record) -> int:
     """The team whose base has the disc's centre inside it, or NONE."""
     side = settings.base_size
-    in_red = (disc.x < side) & (disc.y < side)
+    in_red = max(disc.x, disc.y) < side
     in_blue = (disc.x > settings.width - side) & (disc.y > settings.height - side)
-    return RED if in_red else BLUE if in_blue else NONE
+    return int(either(in_red, RED, either(in_blue, BLUE, NONE)))
 
 
 @helper

@@ -1,7 +1,7 @@
 """What an agent in Tag observes."""
 
 from bots_env.authoring import (
-    NO_SLOT,
+    UNSEEN,
     Array,
     Field,
     Group,
@@ -9,8 +9,8 @@ from bots_env.authoring import (
     Worlds,
     index,
     kernel,
-    look,
-    sense_disc,
+    label,
+    sense_groups,
     sense_selves,
 )
 from bots_env.scenarios.tag.state import TagState
@@ -33,17 +33,17 @@ def observe(
     for w in worlds.active:
         settings, arena = records[w], worlds.arena[w]
         discs, agents = worlds.discs[w], state.agents[w]
-        sense_selves(observations[w], at, arena, discs)
+        seen, (first, end) = observations[w], worlds.observers
+        sense_selves(seen[first:end], at, arena, discs[first:end])
+        for j in range(len(discs)):
+            if j >= len(agents):
+                label(grid, discs, j, UNSEEN, 0, 0)
+            elif agents[j].is_it:
+                label(grid, discs, j, at.its, 1, agents[j].wait_timer > 0)
+            else:
+                label(grid, discs, j, at.others, 0, 0)
         index(grid, discs)
-        for i in range(settings.n_agents):
-            seen, me = observations[w, i], discs[i]
-            seen[at.is_it] = agents[i].is_it
-            seen[at.wait_timer] = agents[i].wait_timer / max(settings.wait_cycles, 1)
-            for k in range(look(arena, grid, discs, i, arena.sight)):
-                j = grid.found[k]
-                if j < len(agents):
-                    n_flags = int(agents[j].is_it)
-                    group = at.its if agents[j].is_it else at.others
-                    flags = sense_disc(seen, group, settings.slots, n_flags, arena, me, discs[j])
-                    if n_flags > 0 and flags != NO_SLOT:
-                        seen[flags] = agents[j].wait_timer > 0
+        sense_groups(seen, settings.slots, arena, grid, discs, first, end, arena.sight)
+        for i in range(first, end):
+            seen[i, at.is_it] = agents[i].is_it
+            seen[i, at.wait_timer] = agents[i].wait_timer / max(settings.wait_cycles, 1)

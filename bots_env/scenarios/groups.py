@@ -1,0 +1,109 @@
+"""Filling the groups of an observation at once, from a label for each disc."""
+
+from bots_env.arrays import Array, Record
+from bots_env.compilation import helper
+from bots_env.compilation.instructions import count_bits, lowest_bit, prefetch, signed, unsigned
+from bots_env.compilation.lanes import ROW, grade_points, row_equal, row_under
+from bots_env.physics.grid import Grid, count_members, is_tiny, visit
+from bots_env.physics.sight import is_nearer, look, within
+from bots_env.scenarios.layout import SLOT_SIZE
+from bots_env.scenarios.senses import NO_SLOT, Frame, empty_slot, frame_of, write_slot
+
+UNSEEN = 0
+"""The label of a disc that is in no group. No group starts there."""
+
+# A disc's grade is its squared distance in float32, in steps of which the edge of sight has this
+# many. In an arena that is not too large, a grade is out by under half a step, and discs whose
+# grades differ by two or more lie in that order.
+_GRADES = 4096
+_FURTHEST = 250  # its width and height together, in ranges of sight
+
+
+@helper
+def label(grid: Grid, discs: Array, j: int, group: int, n_flags: int, flags: int) -> None:
+    """Say in which group `sense_groups` is to put disc j. Bit k of `flags` is its k-th flag."""
+    own = grid.groups[unsigned(j)]
+    own.start, own.slot_size, own.flags = group, SLOT_SIZE + n_flags, flags
+    grid.starts_in_row[unsigned(j & ROW - 1)] = group * discs[unsigned(j)].solid
+
+
+@helper
+def sense_groups(
+    observations: Array,
+    slots: int,
+    arena: Record,
+    grid: Grid,
+    discs: Array,
+    first: int,
+    end: int,
+    gap: float,
+) -> None:
+    """For seats `first` to `end` - 1, write the nearest `slots` discs of each group within `gap`.
+
+    Before this, call `sense_selves` and `index`, and `label` every disc. It writes just what `look`
+    and `sense_disc` would, but in a world of up to 32 discs it needs no sorting.
+    """
+    distance = gap + 2 * arena.radius
+    is_small = is_tiny(grid, discs) and observations.shape[1] < 2**16
+    if not (is_small and arena.width + arena.height < _FURTHEST * distance):
+        for k in range(count_members(grid, discs)):
+            i = visit(grid, discs, observations, k)
+            if first <= i < end and discs[i].present:
+                _sense_by_looking(observations[i], slots, arena, grid, discs, i, gap)
+        return
+
+    # All are graded first, so that the CPU knows each next loop's length before it gets there.
+    scale, labelled = _GRADES / (distance * distance), ~row_equal(grid.starts_in_row, UNSEEN)
+    for seat in range(first, end):
+        i = unsigned(seat)
+        grade_points(grid.points, grid.points[0, i], grid.points[1, i], scale, grid.grades[i])
+        hits = row_under(grid.grades[i], _GRADES + 1) & labelled & ~(1 << signed(i))
+        grid.cells[i] = hits * discs[i].present
+    row_bytes = observations.strides[0]
+    for seat in range(first, end):
+        i = unsigned(seat)
+        prefetch(observations, (len(observations) + i) * row_bytes, row_bytes)  # the next world's
+        _sense_graded(observations[i], slots, arena, grid, discs, i, gap)
+
+
+@helper
+def _sense_by_looking(
+    seen: Array, slots: int, arena: Record, grid: Grid, discs: Array, i: int, gap: float
+) -> None:
+    for k in range(look(arena, grid, discs, i, gap)):
+        own = grid.groups[grid.found[k]]
+        if own.start != UNSEEN:
+            slot = empty_slot(seen, own.start, slots, own.slot_size)
+            if slot != NO_SLOT:
+                _write(seen, slot, frame_of(arena, discs[i]), discs[grid.found[k]], own.flags)
+
+
+@helper
+def _sense_graded(
+    seen: Array, slots: int, arena: Record, grid: Grid, discs: Array, i: int, gap: float
+) -> None:
+    """A disc's slot is the number of those in its group that are nearer."""
+    me, groups, grades = discs[i], grid.starts_in_row, grid.grades[i]
+    frame = frame_of(arena, me)
+    hits = left = signed(grid.cells[i])
+    while left:
+        j, bit, left = unsigned(lowest_bit(left)), left & -left, left & left - 1
+        if grades[j] >= _GRADES - 1 and not within(arena, me, discs[j], gap):
+            continue
+        rivals = row_equal(groups, groups[j]) & (hits ^ bit)
+        nearer = rivals & row_under(grades, grades[j] - 1)
+        rank, unsure = count_bits(nearer), rivals & row_under(grades, grades[j] + 2) & ~nearer
+        while unsure:
+            rank += is_nearer(me, discs[lowest_bit(unsure)], discs[j])
+            unsure &= unsure - 1
+        if rank < slots:
+            own = grid.groups[j]
+            _write(seen, own.start + rank * own.slot_size, frame, discs[j], own.flags)
+
+
+@helper
+def _write(seen: Array, slot: int, frame: Frame, other: Record, flags: int) -> None:
+    write_slot(seen, slot, frame, other)
+    left = signed(flags)
+    while left:
+        seen[unsigned(slot + SLOT_SIZE + lowest_bit(left))], left = 1, left & left - 1
