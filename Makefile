@@ -41,7 +41,7 @@ test-lowest: $(LOWEST)/.lowest
 test-wheel:
 	PYTHON=$(PYTHON) bash .ci/check-wheel
 
-benchmark: $(VENV)/.test
+benchmark: $(VENV)/.test benchmark-release
 	$(BIN)/python benchmarks/run.py $(FLAGS)
 
 benchmark-release: $(VENV)/.test

@@ -1,10 +1,12 @@
 """Times one case of bots-env. Each runs in a process of its own."""
 
+import functools
 import itertools
+import math
 import resource
 import sys
 
-from timing import Figures, clock, report, time_parallel_api, timed
+from timing import Figures, clock, cost_ratio, report, time_parallel_api, timed
 
 WORLDS = 1024
 TAG = {"n_agents": 12, "n_it": 3}
@@ -17,6 +19,14 @@ def start() -> Figures:
     env.reset(seed=0)
     env.step(dict.fromkeys(env.agents, (0, 0, 0)))
     return {"seconds": clock() - began}
+
+
+def compile_all() -> Figures:
+    """Fills the cache, so that two processes that share a core are timed at the same time."""
+    gatherers, friendly = games().gatherers_v0, games().friendly_v0
+    stepper(gatherers.batch_env(1, bots={"red": "learned", "blue": "gatherer"}))()
+    stepper(friendly.batch_env(1, bots={"agent": "friendly"}))()
+    return {}
 
 
 def games():
@@ -42,16 +52,11 @@ def batch_friendly() -> Figures:
     return time_batch(games().friendly_v0.batch_env(WORLDS, threads=1, copy=False))
 
 
-def batch_varied() -> Figures:
+def varied() -> Figures:
     bots_env = games()
     vary = {"sight": bots_env.Between(40, 90), "n_blue": [2, 3, 4, 5]}
-    return time_batch(bots_env.gatherers_v0.batch_env(WORLDS, threads=1, copy=False, vary=vary))
-
-
-def batch_varied_in_name() -> Figures:
-    """All the machinery of `vary`, and the very episodes of `batch`."""
-    vary = {"sight": [60], "n_blue": [5]}
-    return time_batch(games().gatherers_v0.batch_env(WORLDS, threads=1, copy=False, vary=vary))
+    make = functools.partial(bots_env.gatherers_v0.batch_env, WORLDS, threads=1, copy=False)
+    return {"ratio": cost_ratio(stepper(make(vary=vary)), stepper(make()))}
 
 
 def tag_parallel() -> Figures:
@@ -64,6 +69,58 @@ def tag_batch() -> Figures:
 
 def batch_scripted() -> Figures:
     return time_batch(games().gatherers_v0.batch_env(WORLDS, threads=1, copy=False, bots=SCRIPTED))
+
+
+def batch_friendly_scripted() -> Figures:
+    bots = {"agent": "friendly"}
+    return time_batch(games().friendly_v0.batch_env(WORLDS, threads=1, copy=False, bots=bots))
+
+
+def batch_learned() -> Figures:
+    bots = {"red": "learned", "blue": "learned"}
+    return time_batch(games().gatherers_v0.batch_env(WORLDS, threads=1, copy=False, bots=bots))
+
+
+def hold() -> Figures:
+    """A decision of four cycles against `gatherer`, over four plain steps."""
+    settings = {"threads": 1, "copy": False, "bots": {"blue": "gatherer"}}
+    held = games().gatherers_v0.batch_env(WORLDS, hold=4, **settings)
+    plain = games().gatherers_v0.batch_env(WORLDS, **settings)
+    return {"ratio": cost_ratio(stepper(held), stepper(plain)) / 4}
+
+
+def two_threads() -> Figures:
+    one, two = (games().gatherers_v0.batch_env(WORLDS, threads, copy=False) for threads in (1, 2))
+    return {"ratio": cost_ratio(stepper(one), stepper(two))}
+
+
+def at_rest() -> Figures:
+    """Any agent could reach any other in a cycle, and none moves."""
+
+    def world(agents: int):
+        return resting(None, max_speed=1e4, **at_default_density(agents))
+
+    return {"ratio": cost_ratio(world(20_000), world(2_000))}
+
+
+def in_a_corner() -> Figures:
+    """A square crowd, at about the default density, in a corner of a huge arena."""
+
+    def world(agents: int):
+        side = math.ceil(agents**0.5)
+        positions = [(55 * (1 + k % side), 55 * (1 + k // side)) for k in range(agents)]
+        return resting({"positions": positions}, n_agents=agents, width=1e6, height=1e6)
+
+    return {"ratio": cost_ratio(world(20_000), world(2_000))}
+
+
+def resting(options: dict | None, **settings: float):
+    import numpy as np
+
+    env = games().friendly_v0.batch_env(1, copy=False, max_cycles=None, **settings)
+    env.reset(seed=0, options=options)
+    actions = np.zeros((1, settings["n_agents"], 3), np.float32)
+    return lambda: env.step(actions)
 
 
 def threads_agree() -> Figures:

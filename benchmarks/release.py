@@ -9,56 +9,81 @@ import functools
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import tyro
-from run import HERE, column, describe_run, install, measure, rewrite, spread, table
+from run import HERE, describe_run, install, measure, rewrite, spread, table
 
 RELEASE = "32a4f7e"
 VENV = HERE.parent / ".venv-release"
 SAME = ("numba", "numpy", "pettingzoo", "gymnasium", "pygame-ce")
 
 # (what, case, cores)
-CASES = [
+SPEEDS = [
+    ("Gatherers, random actions", "ours batch", 1),
+    ("Gatherers, scripted", "ours batch_scripted", 1),
+    ("Gatherers, `learned` in every seat", "ours batch_learned", 1),
+    ("Friendly, random actions", "ours batch_friendly", 1),
+    ("Friendly, scripted", "ours batch_friendly_scripted", 1),
+    ("Gatherers, 2 threads", "ours batch_two_threads", 2),
     ("Parallel API", "ours parallel", 1),
-    ("Batch", "ours batch", 1),
-    ("Batch, all scripted", "ours batch_scripted", 1),
-    ("Batch of Friendly", "ours batch_friendly", 1),
-    ("Batch, 2 threads", "ours batch_two_threads", 2),
+    ("One world of 1,000 agents", "ours crowd 1000", 1),
+    ("One world of 100,000 agents", "ours crowd 100000", 1),
     ("Frames", "ours frames", 1),
     ("Frames with 1,000 agents", "ours frames 1000", 1),
     ("Import to first step, warm", "ours start", 1),
     ("Import to first step, empty cache", "cold", 1),
 ]
 
+# Each of these cases compares two set-ups itself: (what, case, cores, whether the release can).
+RATIOS = [
+    ("Cost of `hold=4` against `gatherer`, over four steps", "ours hold", 1, False),
+    ("Speed of two threads over one", "ours two_threads", 2, True),
+    ("Cost of 20,000 agents over 2,000, at rest with `max_speed=1e4`", "ours at_rest", 1, True),
+    ("The same, staged in a corner of a huge arena", "ours in_a_corner", 1, True),
+]
 
-def main(rounds: int = 9, write: bool = True, only: str = "") -> None:
+PYTHONS = [sys.executable, VENV / "bin/python"]
+
+
+def main(rounds: int = 7, write: bool = True, only: str = "") -> None:
     """`only` keeps the rows whose names contain it, and writes nothing."""
     commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=HERE, text=True).strip()
     libraries = [f"{name}=={metadata.version(name)}" for name in SAME]
     install(VENV, [f"git+{HERE.parent.as_uri()}@{commit}", *libraries])
     for package in ("bots_env", "baselines"):  # as pip has done for the release
         compileall.compile_dir(HERE.parent / package, quiet=1)
-    cases = [row for row in CASES if only in row[0]]
-    pythons = [sys.executable, VENV / "bin/python"]
-    for python in pythons:
-        measure("ours start", 1, python)  # fills the cache
-    ratios = defaultdict(list)
-    for number in range(rounds):
-        order = -1 if number % 2 else 1
-        for _, case, cores in cases:
-            with ThreadPoolExecutor(2 if cores == 1 else 1) as pool:
-                speeds = pool.map(functools.partial(speed, case, cores), pythons[::order])
-            ours, theirs = list(speeds)[::order]
-            ratios[case].append({"rate": ours / theirs})
-
-    rows = [(what, spread(column(ratios, case), ".2f")) for what, case, _ in cases]
-    text = f"{describe_run(rounds)}\n\n{table(('Measure', 'Speed over the release'), rows)}"
+    for python in PYTHONS:
+        measure("ours compile_all", 1, python)
+    speeds = [(what, speed_over_release(rounds, *how)) for what, *how in SPEEDS if only in what]
+    ratios = [(what, *ratio_of_each(rounds, *how)) for what, *how in RATIOS if only in what]
+    text = (
+        f"{describe_run(rounds)}\n\n"
+        f"{table(('Measure', 'Speed over the release'), speeds)}\n"
+        f"{table(('Ratio', 'This version', 'The release'), ratios)}"
+    )
     print(text)
     if write and not only:
         rewrite("release figures", text)
+
+
+def speed_over_release(rounds: int, case: str, cores: int) -> str:
+    ratios = []
+    for number in range(rounds):
+        order = -1 if number % 2 else 1
+        with ThreadPoolExecutor(2 if cores == 1 else 1) as pool:
+            speeds = pool.map(functools.partial(speed, case, cores), PYTHONS[::order])
+        ours, theirs = list(speeds)[::order]
+        ratios.append(ours / theirs)
+    return spread(ratios, ".2f")
+
+
+def ratio_of_each(rounds: int, case: str, cores: int, release_can: bool) -> tuple[str, str]:
+    pythons = PYTHONS if release_can else PYTHONS[:1]
+    ratios = [[measure(case, cores, python)["ratio"] for python in pythons] for _ in range(rounds)]
+    ours, *theirs = (spread(list(each), ".2f") for each in zip(*ratios, strict=True))
+    return ours, theirs[0] if theirs else "It has none"
 
 
 def speed(case: str, cores: int, python: object) -> float:

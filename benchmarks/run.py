@@ -37,8 +37,7 @@ CASES = [
     ("ours batch_scripted", 1),
     ("peers jaxmarl", 1),
     ("ours batch", 1),
-    ("ours batch_varied", 1),
-    ("ours batch_varied_in_name", 1),
+    ("ours varied", 1),
     ("ours batch_two_threads", 2),
     ("peers mpe2 tag", 1),
     ("ours tag_parallel", 1),
@@ -46,12 +45,13 @@ CASES = [
     ("ours tag_batch", 1),
     ("ours crowd 1000", 1),
     ("ours crowd 10000", 1),
+    ("ours crowd 100000", 1),
     ("peers mpe2_frames", 1),
     ("ours frames", 1),
     ("ours frames 1000", 1),
     ("ours start", 1),
 ]
-ONCE = ["ours threads_agree", "ours crowd 100000", "ours memory 1", "ours memory 10240"]
+ONCE = ["ours threads_agree", "ours memory 1", "ours memory 10240"]
 
 RATES = {
     "peers mpe2": "mpe2 simple_tag_v4",
@@ -69,36 +69,18 @@ RATES = {
     "ours tag_batch": "bots-env Tag, 1,024 worlds",
 }
 
-# (what, numerator, denominator, target)
+# (what, numerator, denominator)
 RATIOS = [
-    ("Batch over JaxMARL", "ours batch", "peers jaxmarl", "at least 8"),
-    ("Batch over VMAS", "ours batch", "peers vmas", ""),
-    ("Friendly batch over JaxMARL", "ours batch_friendly", "peers jaxmarl", ""),
-    ("Scripted batch, policies included, over JaxMARL", "ours batch_scripted", "peers jaxmarl", ""),
-    ("Tag's batch over JaxMARL's simple_tag", "ours tag_batch", "peers jaxmarl tag", ""),
-    ("Tag's parallel API over mpe2's simple_tag", "ours tag_parallel", "peers mpe2 tag", ""),
-    (
-        "A step's cost with sight and n_blue varied",
-        "ours batch",
-        "ours batch_varied",
-        "at most 1.15",
-    ),
-    (
-        "The same, if each draw is the default",
-        "ours batch",
-        "ours batch_varied_in_name",
-        "at most 1.15",
-    ),
-    ("Two threads over one", "ours batch_two_threads", "ours batch", "at least 1.6"),
-    ("Parallel API over mpe2", "ours parallel", "peers mpe2", "at least 150"),
-    ("Parallel API over MAgent2", "ours parallel", "peers magent2", "at least 5"),
-    (
-        "An agent's cost among 10,000 over 1,000",
-        "ours crowd 1000",
-        "ours crowd 10000",
-        "at most 1.5",
-    ),
-    ("700-pixel frames over mpe2's", "ours frames", "peers mpe2_frames", "at least 1"),
+    ("Batch over JaxMARL", "ours batch", "peers jaxmarl"),
+    ("Batch over VMAS", "ours batch", "peers vmas"),
+    ("Friendly batch over JaxMARL", "ours batch_friendly", "peers jaxmarl"),
+    ("Scripted batch, policies included, over JaxMARL", "ours batch_scripted", "peers jaxmarl"),
+    ("Tag's batch over JaxMARL's simple_tag", "ours tag_batch", "peers jaxmarl tag"),
+    ("Tag's parallel API over mpe2's simple_tag", "ours tag_parallel", "peers mpe2 tag"),
+    ("Parallel API over mpe2", "ours parallel", "peers mpe2"),
+    ("Parallel API over MAgent2", "ours parallel", "peers magent2"),
+    ("An agent's cost among 10,000 over 1,000", "ours crowd 1000", "ours crowd 10000"),
+    ("700-pixel frames over mpe2's", "ours frames", "peers mpe2_frames"),
 ]
 
 
@@ -108,7 +90,7 @@ def main(rounds: int = 7, write: bool = True) -> None:
     results: dict[str, list[Figures]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as empty:
         results["cold"].append(measure("ours start", 1, NUMBA_CACHE_DIR=empty))
-    measure("ours start", 1)  # fills the cache, so that no memory figure includes the compiler
+    measure("ours compile_all", 1)  # so that no memory figure includes the compiler
     for _ in range(rounds):
         for case, cores in CASES:
             results[case].append(measure(case, cores))
@@ -171,18 +153,22 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
         return results[case][0][key]
 
     rows = []
-    for what, over, under, target in RATIOS:
+    for what, over, under in RATIOS:
         pairs = zip(column(results, over), column(results, under), strict=True)
-        rows.append((what, spread([a / b for a, b in pairs], ".2f"), target))
+        rows.append((what, spread([a / b for a, b in pairs], ".2f")))
     growth = only("ours memory 10240", "megabytes") - only("ours memory 1", "megabytes")
     warm, crowded = column(results, "ours start", "seconds"), column(results, "ours frames 1000")
+    steps = [rate / 100_000 for rate in column(results, "ours crowd 100000")]
+    varied = column(results, "ours varied", "ratio")
     rows += [
-        ("Two threads give the same bits as one", only("ours threads_agree", "same"), "True"),
-        ("Frames a second with 1,000 agents", spread(crowded, ".0f"), "at least 30"),
-        ("100,000 agents, peak MB", round(only("ours crowd 100000", "megabytes")), "under 1,000"),
-        ("10,240 worlds, peak MB more than one", round(growth), "under 150"),
-        ("Import to first step, warm, s", spread(warm, ".2f"), "under 1.5"),
-        ("Import to first step, empty cache, s", f"{only('cold', 'seconds'):.1f}", "under 15"),
+        ("A step's cost with sight and n_blue varied, over a plain one", spread(varied, ".2f")),
+        ("Two threads give the same bits as one", only("ours threads_agree", "same")),
+        ("Frames a second with 1,000 agents", spread(crowded, ".0f")),
+        ("100,000 agents, steps a second", spread(steps, ".0f")),
+        ("100,000 agents, peak MB", round(only("ours crowd 100000", "megabytes"))),
+        ("10,240 worlds, peak MB more than one", round(growth)),
+        ("Import to first step, warm, s", spread(warm, ".2f")),
+        ("Import to first step, empty cache, s", f"{only('cold', 'seconds'):.1f}"),
     ]
     rates = [
         (name, spread([round(rate, -2) for rate in column(results, case)], ",.0f"))
@@ -190,7 +176,7 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
     ]
     return (
         f"{describe_run(rounds)}\n\n"
-        f"{table(('Measure', 'Result', 'Target'), rows)}\n"
+        f"{table(('Measure', 'Result'), rows)}\n"
         f"{table(('Environment', 'Agent-steps a second'), rates)}"
     )
 

@@ -3,12 +3,13 @@
 import itertools
 import json
 import os
+import statistics
 import time
 from collections.abc import Callable
 
 Figures = dict[str, float]
 
-WARM_UP, SECONDS = 0.3, 2.0
+WARM_UP, SECONDS, TURN = 0.3, 2.0, 0.1
 
 # A process that shares its core with another is timed by the part that it gets.
 clock = time.process_time if os.environ.get("SHARED_CORE") else time.perf_counter
@@ -19,6 +20,15 @@ def timed(call: Callable[[], object]) -> float:
     call()
     _rate(call, WARM_UP)
     return _rate(call, SECONDS)
+
+
+def cost_ratio(call: Callable[[], object], other: Callable[[], object]) -> float:
+    """One call's time over the other's. They take short turns, to meet the same noise."""
+    call(), other()
+    ratios, start = [], time.perf_counter()
+    while time.perf_counter() - start < 2 * SECONDS:
+        ratios.append(_rate(other, TURN) / _rate(call, TURN))
+    return statistics.median(ratios)
 
 
 def _rate(call: Callable[[], object], seconds: float) -> float:
