@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bots_env.authoring import kernel, length, unit, weighted_sum
+from bots_env.authoring import UsageError, helper, kernel, length, unit, weighted_sum
 from bots_env.compilation.packing import Packed
 
 
@@ -63,6 +63,15 @@ def test_a_copy_of_a_packed_tuple_leads_to_its_own_arrays(clone):
     assert (outer.inner.table[-1], twin.inner.table[-1]) == (1, 2)
 
 
+def test_a_kernel_that_assigns_to_a_packed_field_is_told_why_not():
+    @kernel
+    def replace(outer):
+        outer.cube = 0
+
+    with pytest.raises(UsageError, match="cube cannot be replaced"):
+        replace(make_outer())
+
+
 def test_a_packed_array_with_gaps_is_refused():
     with pytest.raises(TypeError, match="C order"):
         read_and_write(make_outer()._replace(inner=Inner(np.zeros(4)[::2])))
@@ -87,6 +96,20 @@ def test_a_plain_numba_function_can_call_the_helpers_and_leaves_the_collector_on
     assert direction_and_length(3.0, -4.0) == ((0.6, -0.8), 5)
     assert kernel(lambda x: length(x, x))(0.0) == 0
     assert gc.isenabled()
+
+
+def test_a_helper_that_cannot_be_imported_is_pickled_with_its_code():
+    def make(factor):
+        return helper(lambda x: factor * length(x, 0.0))
+
+    assert pickle.loads(pickle.dumps(make(3)))(-2.0) == 6
+    assert pickle.loads(pickle.dumps(length)) is length
+
+
+def test_a_weighted_sum_of_an_array_with_gaps_is_refused():
+    floats = np.zeros(64, np.float32)
+    with pytest.raises(UsageError, match="flat and contiguous"):
+        weighted_sum(floats, 2, floats[::2], np.zeros(1, np.int64), floats, 1)
 
 
 @given(width=st.integers(1, 140), count=st.integers(0, 9), seed=st.integers(0, 99))

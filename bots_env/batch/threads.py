@@ -65,28 +65,32 @@ class WorkerPool:
         self._others = None
 
 
+_Task = tuple[Callable[[], None], SimpleQueue[BaseException | None]]
+"""Work, and where to say how it ended."""
+
+
 class _Threads:
     """Plain queues, since the futures of a `ThreadPoolExecutor` take a seventh of a step."""
 
     def __init__(self, count: int) -> None:
         self.pid, self._threads = os.getpid(), list[threading.Thread]()
-        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._errors: SimpleQueue[BaseException | None] = SimpleQueue()
+        self._tasks: SimpleQueue[_Task | None] = SimpleQueue()
         self._dismiss = weakref.finalize(self, self._tasks.put, None)
         for k in range(count):
-            queues = self._tasks, self._errors
-            thread = threading.Thread(None, _serve, f"bots-env_{k}", queues, daemon=True)
+            thread = threading.Thread(None, _serve, f"bots-env_{k}", [self._tasks], daemon=True)
             thread.start()
             self._threads.append(thread)
 
     def help_with(self, work: Callable[[], None]) -> None:
         """Call `work` here and once for each thread, and raise the first error."""
+        # A new queue, for a signal's handler may have ended the last wait early.
+        endings: SimpleQueue[BaseException | None] = SimpleQueue()
         for _ in self._threads:
-            self._tasks.put(work)
+            self._tasks.put((work, endings))
         try:
             work()
         finally:
-            errors = [self._errors.get() for _ in self._threads]
+            errors = [endings.get() for _ in self._threads]
         for error in errors:
             if error is not None:
                 raise error
@@ -97,15 +101,17 @@ class _Threads:
             thread.join()
 
 
-def _serve(
-    tasks: SimpleQueue[Callable[[], None] | None], errors: SimpleQueue[BaseException | None]
-) -> None:
-    while work := tasks.get():
-        try:
-            work()
-        except BaseException as error:
-            errors.put(error)
-        else:
-            errors.put(None)
-        del work  # which would keep its environment alive
+def _serve(tasks: SimpleQueue[_Task | None]) -> None:
+    while task := tasks.get():
+        _carry_out(*task)
+        del task  # which would keep its environment alive
     tasks.put(None)  # for the next thread
+
+
+def _carry_out(work: Callable[[], None], endings: SimpleQueue[BaseException | None]) -> None:
+    try:
+        work()
+    except BaseException as error:
+        endings.put(error)
+    else:
+        endings.put(None)

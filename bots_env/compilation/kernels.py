@@ -7,11 +7,14 @@ So it cannot allocate arrays. Nor does it check bounds: callers validate first.
 import abc
 import functools
 import inspect
+import pickle
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core import serialize
 from numba.core.registry import CPUDispatcher
 from numba.extending import typeof_impl
 
@@ -66,8 +69,16 @@ class _Helper(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._as_kernel(*args, **kwargs)
 
-    def __reduce__(self) -> str:
-        return self.py_func.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By its name, if another process could import that; else with its code."""
+        module, name = self.py_func.__module__, self.py_func.__qualname__
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
+            return name
+        return _load_helper, (serialize.dumps(self.py_func), self._is_inlined)
+
+
+def _load_helper(function: bytes, is_inlined: bool) -> _Helper[..., Any]:
+    return _Helper(pickle.loads(function), is_inlined)
 
 
 class _OneSignature(CPUDispatcher):  # type: ignore[misc]

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.errors import TypingError
 
 from bots_env.compilation.instructions import INT, Code, coded, instruction
 
@@ -94,30 +95,14 @@ row_under, row_equal = _row_comparer("<"), _row_comparer("==")
 """`(values, key)`: a bit for each of the first `ROW` integers that is under `key`, or equal."""
 
 
-@instruction
-def store_scaled(_: Any, floats: Any, at: Any, record: Any, origin: Any, scale: Any) -> Any:
-    """From `at`, write (the record's first four float64s - `origin`) * `scale`, two tuples."""
-
-    def write(code: Code, do: Any, floats: Any, at: Any, record: Any, *tuples: Any) -> None:
-        four = ir.VectorType(ir.DoubleType(), 4)
-        vectors = [four(None), four(None)]
-        for k in range(4):
-            parts = (do.extract_value(numbers, k) for numbers in tuples)
-            vectors = [
-                do.insert_element(v, part, INT(k)) for v, part in zip(vectors, parts, strict=True)
-            ]
-        values = do.load(do.bitcast(record, four.as_pointer()), align=8)
-        result = do.fmul(do.fsub(values, vectors[0]), vectors[1])
-        code.store(do.fptrunc(result, ir.VectorType(ir.FloatType(), 4)), floats, at)
-
-    reals = numba.types.UniTuple(numba.float64, 4)
-    return coded(numba.none(floats, numba.int64, record, reals, reals), write)
-
-
 def _row_adder(lanes: int) -> Any:
     def add_rows(
         _: Any, sums: Any, at: Any, table: Any, rows: Any, weights: Any, count: Any
     ) -> Any:
+        kinds = [(str(each.dtype), each.ndim, each.layout) for each in (rows, sums, table, weights)]
+        if kinds != [("int64", 1, "C"), *[("float32", 1, "C")] * 3]:
+            raise TypingError("It takes flat and contiguous arrays: of int64 rows, else float32.")
+
         def write(code: Code, do: Any, *given: Any) -> None:
             sums, at, table, rows, weights, count = given
             total = cgutils.alloca_once_value(do, code.load(table, at, lanes))
@@ -138,11 +123,17 @@ add_narrow_rows, add_wide_rows = _row_adder(LANES), _row_adder(WIDE)
 
 @instruction
 def store_points(_: Any, points: Any, records: Any) -> Any:
-    """Write each record's first two float64s in its column of `points`, (2, N), four at a time."""
+    """Write each record's x and y in its column of `points`, (2, N), four at a time."""
+    members = getattr(getattr(records, "dtype", None), "members", [])
+    if members[:2] != [("x", numba.float64), ("y", numba.float64)] or records.ndim != 1:
+        raise TypingError("It takes the discs of one world, such as worlds.discs[w].")
 
     def write(code: Code, do: Any, points: Any, records: Any) -> None:
         count, width = code.array(records).nitems, do.extract_value(code.array(points).shape, 1)
         last, pair = do.sub(count, INT(1)), ir.VectorType(ir.DoubleType(), 2).as_pointer()
+
+        first = do.bitcast(code.array(records).data, cgutils.voidptr_t)
+        step = do.extract_value(code.array(records).strides, 0)
 
         def picked(one: Any, other: Any, *lanes: int) -> Any:
             return do.shuffle_vector(one, other, ir.VectorType(ir.IntType(32), 4)(lanes))
@@ -152,7 +143,7 @@ def store_points(_: Any, points: Any, records: Any) -> Any:
             for offset in offsets:
                 k = do.add(start, INT(offset))
                 k = do.select(do.icmp_signed("<", k, last), k, last)
-                both.append(do.load(do.bitcast(code.place(records, k), pair), align=8))
+                both.append(do.load(do.bitcast(do.gep(first, [do.mul(k, step)]), pair), align=1))
             return do.fptrunc(picked(*both, 0, 1, 2, 3), ir.VectorType(ir.FloatType(), 4))
 
         with cgutils.for_range_slice(do, INT(0), count, INT(4)) as (start, _):

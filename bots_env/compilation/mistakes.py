@@ -18,8 +18,10 @@ _ALLOCATES = "NRT required|_ol_array_allocate|Only accept returning of array"
 _REASONS = {  # by what numba says; the first that matches
     _ALLOCATES: (
         "This makes a new array or list, as arithmetic on a whole array does too, and a kernel "
-        "cannot allocate. Loop over the numbers, and keep arrays in what `allocate` returns."
+        "cannot allocate. Loop over the numbers, and keep arrays in what `allocate` returns. "
+        "A helper takes one world's part, such as `worlds.discs[w]`."
     ),
+    r"TypingError: (It takes .*)": r"\1",  # from lanes.py
     r"Untyped global name '(\w+)'.*'function'": r"\1 is a plain function: put @helper above it.",
     r"Untyped global name '(\w+)'.*'([\w.]+)'": (
         r"\1 is a \2. Of its module's names a kernel can read numbers, tuples and arrays."
@@ -36,6 +38,7 @@ _REASONS = {  # by what numba says; the first that matches
         "This puts a whole array where one number goes. `settings` and `worlds.arena` have a "
         "record for each world, as in `settings[w].sight`."
     ),
+    r"No definition for lowering .*\)\.(\w+) = ": r"\1 cannot be replaced; write into it by index.",
     r"Cannot unify (.*) for '(\w+)": r"\2 is given two kinds of value: \1.",
     r"unsupported opcode \(IMPORT": "A kernel cannot import; do that at the top of its file.",
     r"module '(\w+)' has no attribute '(\w+)'": r"\1 has nothing called \2 that a kernel can use.",

@@ -20,7 +20,7 @@ AHEAD = 8
 
 _DISCS_PER_CELL = 4
 _CROWDED = 32  # cells are made smaller if the average disc shares its own with more than this
-_MOST_TRIES = 6  # at that
+_MOST_TRIES = 6  # sizes of cell, in one call of `index`
 _SLACK = 1e-6  # a rough search is wider by this share of its numbers, so rounding loses no disc
 
 LABEL = np.dtype([("start", np.uint32), ("slot_size", np.uint32), ("flags", np.uint32)])
@@ -139,7 +139,7 @@ def _count_cells(grid: Grid, discs: Array, scale: float) -> float:
             row = _wrapped(int(discs[i].y * scale), grid.rows)
             cell = unsigned(row * grid.columns + _wrapped(int(discs[i].x * scale), grid.columns))
             grid.cells[i] = cell
-            pairs += grid.starts[cell + unsigned(2)]
+            pairs += grid.starts[cell + unsigned(2)] * discs[i].solid  # others may lie in a heap
             grid.starts[cell + unsigned(2)] += 1
     return 1 + 2 * pairs / len(discs)
 

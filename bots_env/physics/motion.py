@@ -41,7 +41,8 @@ def move(worlds: Worlds) -> None:
                     count = keep(grid, discs, i, distance, 0, signed(grid.cells[i]), 0)
                 else:
                     prefetch(discs, order[min(turn + AHEAD, len(order) - 1)] * discs.itemsize, 65)
-                    count, drift = near(grid, discs, i, distance, drift), max(drift, reach)
+                    count = near(grid, discs, i, distance, drift)
+                    drift = max(drift, length(discs[i].vx, discs[i].vy))
                 _travel(arena, grid.found, count, discs, i, len(order))
 
 

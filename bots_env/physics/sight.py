@@ -50,10 +50,11 @@ def _rank(found: Array, distances: Array, count: int) -> bool:
         for start in range(2 * LANES, count, LANES):
             nearer |= lanes_under(distances, start, key) << start
         place = count_bits(nearer & everyone)
-        found[unsigned(ROW + place)], taken = found[k], taken | 1 << place
+        found[unsigned(ROW + place)], distances[unsigned(ROW + place)] = found[k], key
+        taken |= 1 << place
     if taken == everyone:
-        for k in range(ROW):
-            found[k] = found[ROW + k]
+        for k in range(count):
+            found[k], distances[k] = found[ROW + k], distances[ROW + k]
     return bool(taken == everyone)
 
 

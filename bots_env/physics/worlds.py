@@ -28,7 +28,7 @@ ARENA = np.dtype(
 
 DISC = np.dtype(
     [
-        ("x", np.float64),  # these four come first, and in this order
+        ("x", np.float64),  # these two come first, and in this order
         ("y", np.float64),
         ("vx", np.float64),
         ("vy", np.float64),

@@ -12,7 +12,8 @@ def weighted_sum(
     """Set `sums[:width]` to `table[:width]` plus each `weights[k] * table[rows[k]:][:width]`.
 
     The first `count` rows are added in order, so the result is the same on any batch. `rows` is
-    int64, and the others are float32. `sums` and `table` must have 8 numbers to spare at the end.
+    int64, and the others are float32. All are flat and contiguous. `sums` and `table` must have 8
+    numbers to spare at the end, which not even `NUMBA_BOUNDSCHECK` checks.
     """
     at = 0
     while at + WIDE <= width:

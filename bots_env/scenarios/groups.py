@@ -53,7 +53,8 @@ def sense_groups(
         return
 
     # All are graded first, so that the CPU knows each next loop's length before it gets there.
-    scale, labelled = _GRADES / (distance * distance), ~row_equal(grid.starts_in_row, UNSEEN)
+    scale = _GRADES / (distance * distance)
+    labelled = ~row_equal(grid.starts_in_row, UNSEEN) & (1 << len(discs)) - 1
     for seat in range(first, end):
         i = unsigned(seat)
         grade_points(grid.points, grid.points[0, i], grid.points[1, i], scale, grid.grades[i])

@@ -3,12 +3,11 @@
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
 from bots_env.compilation.instructions import signed, unsigned
-from bots_env.compilation.lanes import store_scaled
 from bots_env.scenarios.layout import DX, PRESENT, SLOT_SIZE, VX
 
 NO_SLOT = -1
 
-Frame = tuple[tuple[float, ...], tuple[float, ...]]
+Frame = tuple[float, float, float, float]
 
 
 @helper
@@ -60,16 +59,18 @@ def empty_slot(seen: Array, group: int, slots: int, size: int) -> int:
 
 @helper
 def frame_of(arena: Record, me: Record) -> Frame:
-    """How an agent sees another disc's x, y, vx and vy: what it subtracts, and multiplies by."""
-    per_range, per_speed = me.facing * arena.per_range, me.facing * arena.per_speed
-    return (me.x, me.y, 0.0, 0.0), (per_range, per_range, per_speed, per_speed)
+    """An agent's x and y, and what it multiplies others' offsets and velocities by."""
+    return me.x, me.y, me.facing * arena.per_range, me.facing * arena.per_speed
 
 
 @helper
 def write_slot(seen: Array, slot: int, frame: Frame, other: Record) -> None:
     """Write `other` in the slot that starts at `slot`, all but its flags."""
-    store_scaled(seen, slot + DX, other, frame[0], frame[1])
-    seen[unsigned(slot + PRESENT)] = 1
+    x, y, per_range, per_speed = frame
+    dx, dy = (other.x - x) * per_range, (other.y - y) * per_range
+    vx, vy, at = other.vx * per_speed, other.vy * per_speed, unsigned(slot)
+    seen[at + PRESENT], seen[at + DX], seen[at + DX + 1] = 1, dx, dy
+    seen[at + VX], seen[at + VX + 1] = vx, vy
 
 
 @helper

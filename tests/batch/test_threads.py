@@ -1,5 +1,7 @@
 import gc
+import signal
 import threading
+import time
 
 import pytest
 
@@ -39,3 +41,26 @@ def test_the_threads_end_with_their_batch(closes):
         for thread in started:
             thread.join(60)
     assert not any(thread.is_alive() for thread in started)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGALRM"), reason="needs an alarm")
+def test_a_wait_that_a_signal_cut_short_does_not_end_the_next_one_early():
+    pool, together, done = WorkerPool(2), threading.Barrier(2, timeout=60), []
+
+    def job(share, rings):
+        together.wait()
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.1)
+            if rings:
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGALRM)
+                time.sleep(0.1)
+            done.append(rings)
+
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            pool.run(job, range(2), True)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    pool.run(job, range(2), False)
+    assert done == [True, False]

@@ -38,7 +38,7 @@ def test_a_search_finds_exactly_what_all_pairs_would(
     before, after = np.zeros((2, n), DISC)
     (before["x"], before["y"]), (after["x"], after["y"]) = points.T, moved.T
     before["present"] = True
-    after["solid"] = rng.random(n) < 0.9
+    before["solid"] = after["solid"] = rng.random(n) < 0.9
 
     table = np.zeros((n, n), np.int64)
     neighbours(make_grid(*size, n), before, after, float(distance), float(drift), table)
@@ -82,8 +82,16 @@ CROWDS = {
 @pytest.mark.parametrize("points", CROWDS.values(), ids=CROWDS)
 def test_a_crowd_in_a_huge_arena_is_spread_over_many_cells(points):
     discs, grid = np.zeros(len(points), DISC), make_grid(1e6, 1e6, len(points))
-    (discs["x"], discs["y"]), discs["present"] = points.T, True
+    (discs["x"], discs["y"]), discs["present"], discs["solid"] = points.T, True, True
     index(grid, discs)
     company = np.bincount(grid.cells)[grid.cells]
     # A line can use only one row of cells.
     assert company.mean() < (32 if points[:, 1].any() else 2 * len(points) / grid.columns)
+
+
+def test_a_heap_of_discs_that_are_out_of_play_leaves_the_cells_as_they_are():
+    discs, grid = np.zeros(5000, DISC), make_grid(3000, 3000, 5000)
+    discs["x"][:2000], discs["y"][:2000] = np.random.default_rng(0).uniform(0, 3000, (2, 2000))
+    discs["present"], discs["solid"][:2000] = True, True
+    index(grid, discs)
+    assert grid.scale[0] == grid.cells_per_unit

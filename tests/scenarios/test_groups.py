@@ -1,6 +1,7 @@
 """`sense_groups` and `may_see` against the plain way, `look` and `sense_disc`."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,3 +68,24 @@ def test_the_groups_are_those_that_looking_gives(n, slots, sight, side, jitter, 
     grid = make_grid(side, side, n)
     assert sense_both_ways(arenas, grid, discs, groups, flags, slots, quick, plain) == 0
     assert quick.tobytes() == plain.tobytes()
+
+
+@pytest.mark.parametrize("seen", [np.zeros(5, "f4"), np.zeros(5), np.zeros(10, "f4")[::2]])
+@pytest.mark.parametrize("real", ["f4", "f8"])
+def test_sense_disc_takes_any_array_and_any_record_with_a_position_and_a_velocity(seen, real):
+    arena, me = np.zeros(1, ARENA), np.zeros(1, DISC)
+    arena["per_range"], arena["per_speed"], me["x"], me["facing"] = 0.5, 0.25, 1, -1
+    fields = [("id", "i8"), *((name, real) for name in ("vy", "vx", "y", "x"))]
+    seen[:] = 0
+    sense_disc(seen, 0, 1, 0, arena[0], me[0], np.array([(9, 8, 4, 6, 3)], fields)[0])
+    assert seen.tolist() == [1, -1, -3, -1, -2]
+
+
+@pytest.mark.parametrize("n", [12, 60])
+def test_look_leaves_each_squared_distance_beside_its_disc(n):
+    arena, discs, grid = np.zeros(1, ARENA), np.zeros(2 * n, DISC)[::2], make_grid(9, 9, n)
+    discs["x"], discs["solid"] = np.random.default_rng(0).permutation(n) / 8, True
+    index(grid, discs)
+    assert look(arena[0], grid, discs, discs["x"].argmin(), 9.0) == n - 1
+    assert grid.found[: n - 1].tolist() == discs["x"].argsort()[1:].tolist()
+    assert grid.distances[: n - 1].tolist() == ((np.arange(1, n) / 8) ** 2).tolist()
