@@ -1,13 +1,13 @@
 """Runs this checkout and the last release, and rewrites their table in performance.md.
 
-The release is installed from git into .venv-release, with this environment's libraries. In a case
-for one core, both run on it at once and are timed by their CPU time, so they meet the same noise.
+Each gets an environment with the same libraries and no others, since numba imports some if it finds
+them. In a case for one core, both run on it at once and are timed by their CPU time, so they meet
+the same noise.
 """
 
 import compileall
 import functools
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
@@ -16,7 +16,7 @@ import tyro
 from run import HERE, describe_run, install, measure, rewrite, spread, table
 
 RELEASE = "32a4f7e"
-VENV = HERE.parent / ".venv-release"
+CHECKOUT_VENV, RELEASE_VENV = HERE.parent / ".venv-checkout", HERE.parent / ".venv-release"
 SAME = ("numba", "numpy", "pettingzoo", "gymnasium", "pygame-ce")
 
 # (what, case, cores)
@@ -44,14 +44,15 @@ RATIOS = [
     ("The same, staged in a corner of a huge arena", "ours in_a_corner", 1, True),
 ]
 
-PYTHONS = [sys.executable, VENV / "bin/python"]
+PYTHONS = [CHECKOUT_VENV / "bin/python", RELEASE_VENV / "bin/python"]
 
 
-def main(rounds: int = 7, write: bool = True, only: str = "") -> None:
+def main(rounds: int = 5, write: bool = True, only: str = "") -> None:
     """`only` keeps the rows whose names contain it, and writes nothing."""
     commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=HERE, text=True).strip()
     libraries = [f"{name}=={metadata.version(name)}" for name in SAME]
-    install(VENV, [f"git+{HERE.parent.as_uri()}@{commit}", *libraries])
+    install(CHECKOUT_VENV, [f"--editable={HERE.parent}", *libraries])
+    install(RELEASE_VENV, [f"git+{HERE.parent.as_uri()}@{commit}", *libraries])
     for package in ("bots_env", "baselines"):  # as pip has done for the release
         compileall.compile_dir(HERE.parent / package, quiet=1)
     for python in PYTHONS:

@@ -113,7 +113,7 @@ def rewrite(marker: str, text: str, name: str = "performance.md") -> None:
 
 def install(folder: Path, requirements: list[str]) -> None:
     stamp = folder / "installed.txt"
-    if not stamp.exists() or stamp.read_text("utf-8").split() != requirements:
+    if not stamp.exists() or stamp.read_text("utf-8").splitlines() != requirements:
         venv.create(folder, clear=True, with_pip=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
         stamp.write_text("\n".join(requirements), "utf-8")

@@ -46,7 +46,7 @@ def _describe(value: Any, visited: set[object]) -> str:
     if isinstance(value, np.ndarray | np.generic):
         return f"{value.dtype!r} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
     if isinstance(value, types.CodeType):
-        return f"{value.co_code.hex()} {value.co_names} {_describe(value.co_consts, visited)}"
+        return _describe_code(value)
     if isinstance(value, types.ModuleType):
         return value.__name__
     if isinstance(value, enum.EnumType):
@@ -59,6 +59,11 @@ def _describe(value: Any, visited: set[object]) -> str:
         visited.add(function)
         return f"{function.__qualname__}({_describe_function(function, visited)})"
     return re.sub(r" at 0x\w+", "", repr(value))
+
+
+@functools.lru_cache(1024)
+def _describe_code(code: types.CodeType) -> str:
+    return f"{code.co_code.hex()} {code.co_names} {_describe(code.co_consts, set())}"
 
 
 def _is_of_a_library(function: types.FunctionType) -> bool:
@@ -80,7 +85,7 @@ def _describe_function(function: types.FunctionType, visited: set[object]) -> st
 
 def _values_reached_by(function: types.FunctionType) -> list[object]:
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    names = sorted(_names_in(function.__code__))
+    names = _names_in(function.__code__)
     # In a script, an attribute such as `rewards` may also be a variable that changes in every run.
     own = names if _is_ours(function) else sorted(_globals_in(function.__code__))
     values = cells + [function.__globals__[name] for name in own if name in function.__globals__]
@@ -106,8 +111,9 @@ def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _codes_in(part)
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    return {name for part in _codes_in(code) for name in part.co_names}
+@functools.lru_cache(1024)
+def _names_in(code: types.CodeType) -> list[str]:
+    return sorted({name for part in _codes_in(code) for name in part.co_names})
 
 
 def _globals_in(code: types.CodeType) -> set[str]:

@@ -21,8 +21,12 @@ from bots_env.compilation.shortcuts import TakeShortcuts
 
 NEWEST_NUMBA = (0, 68)
 
-# Passes for closures, array expressions and listings, of which our code has no need.
-_NEEDLESS = ("inline_closure_likes", "nopython_rewrites", "annotate_types")
+# Passes for closures, array expressions, `raise`, indices into mixed tuples and the like. Our code
+# has none of those, and would fail to compile if it had.
+_NEEDLESS = (
+    *("inline_closure_likes", "rewrite_semantic_constants", "dead_branch_prune"),
+    *("generic_rewrites", "nopython_rewrites", "annotate_types"),
+)
 
 
 def compiler_for(function: Callable[..., Any], is_kernel: bool) -> Any:
@@ -33,7 +37,9 @@ def compiler_for(function: Callable[..., Any], is_kernel: bool) -> Any:
 
 
 def is_ours(function: Callable[..., Any]) -> bool:
-    return str(function.__module__).startswith("bots_env.")
+    """Drawing does not count: its loops are long, and gain by numba's way."""
+    module = str(function.__module__)
+    return module.startswith("bots_env.") and not module.startswith("bots_env.render.")
 
 
 def without_collecting(compile_: Callable[[Any], Any], signature: Any) -> Any:
