@@ -7,6 +7,7 @@ from typing import Any
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.instructions import unsigned
 from bots_env.physics.worlds import Worlds
 
 WORLD = -1
@@ -24,12 +25,13 @@ def write_discs(row: Array, worlds: Worlds, w: int, viewer: int) -> int:
     """Write the positions, the velocities and the time. Returns the index after them."""
     arena, discs, n_seats = worlds.arena[w], worlds.discs[w], worlds.rewards.shape[1]
     facing, count = 1.0 if viewer == WORLD else float(discs[viewer].facing), len(discs)
+    width, height, max_speed = arena.width, arena.height, arena.max_speed
     for k in range(count):
-        disc = discs[seat_at(viewer, k, n_seats) if k < n_seats else k]
-        row[2 * k] = facing * (2 * disc.x / arena.width - 1)
-        row[2 * k + 1] = facing * (2 * disc.y / arena.height - 1)
-        row[2 * (count + k)] = facing * disc.vx / arena.max_speed
-        row[2 * (count + k) + 1] = facing * disc.vy / arena.max_speed
+        disc = discs[unsigned(seat_at(viewer, k, n_seats) if k < n_seats else k)]
+        x, y = facing * (2 * disc.x / width - 1), facing * (2 * disc.y / height - 1)
+        vx, vy = facing * disc.vx / max_speed, facing * disc.vy / max_speed
+        place, motion = unsigned(2 * k), unsigned(2 * (count + k))
+        row[place], row[place + 1], row[motion], row[motion + 1] = x, y, vx, vy
     row[4 * count] = min(worlds.clocks[w].cycle / arena.max_cycles, 1) if arena.max_cycles else 0
     return 4 * count + 1
 

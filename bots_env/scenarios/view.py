@@ -165,7 +165,9 @@ class WorldView:
     def _written(self, viewer: int) -> Array:
         worlds = np.arange(len(self._worlds.clocks))[self._which]
         rows = np.empty((worlds.size, state_size(self)), np.float32)
-        arrays = self._worlds._replace(active=worlds.reshape(-1).copy())
+        arrays = self._worlds  # whose `active` are all the worlds
+        if self._which != slice(None):
+            arrays = arrays._replace(active=worlds.reshape(-1).copy())
         self.write_state(arrays, self._state, self._own.records, viewer, rows)
         if self._own.pads_state:
             write_presence(arrays, viewer, rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either
+from bots_env.compilation.instructions import either, unsigned
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
@@ -66,14 +66,18 @@ def write_state(
         settings, first = records[w], RED if viewer == WORLD else worlds.discs[w, viewer].team
         row, agents, food = rows[n], state.agents[w], state.food[w]
         at, count = write_discs(row, worlds, w, viewer), len(agents)
+        carry_cycles, rest_cycles = (
+            float(settings.carry_cycles),
+            float(max(settings.rest_cycles, 1)),
+        )
         for k in range(count):
-            agent = agents[seat_at(viewer, k, count)]
-            row[at + k] = agent.food != NONE
-            row[at + count + k] = agent.carry_timer / settings.carry_cycles
-            row[at + 2 * count + k] = agent.rest_timer / max(settings.rest_cycles, 1)
+            agent = agents[unsigned(seat_at(viewer, k, count))]
+            row[unsigned(at + k)] = agent.food != NONE
+            row[unsigned(at + count + k)] = agent.carry_timer / carry_cycles
+            row[unsigned(at + 2 * count + k)] = agent.rest_timer / rest_cycles
         at += 3 * count
         for piece in range(len(food)):
-            row[at + piece] = food[piece].carrier != NONE
+            row[unsigned(at + piece)] = food[piece].carrier != NONE
         at += len(food)
         row[at] = state.scores[w, first] / settings.n_food
         row[at + 1] = state.scores[w, 1 - first] / settings.n_food
