@@ -84,7 +84,7 @@ RATIOS = [
 ]
 
 
-def main(rounds: int = 7, write: bool = True) -> None:
+def main(rounds: int = 5, write: bool = True) -> None:
     """Each ratio is taken within a round; the table has the median and range over rounds."""
     install(PEERS_VENV, PEERS)
     results: dict[str, list[Figures]] = defaultdict(list)
