@@ -166,8 +166,14 @@ def visit(grid: Grid, discs: Array, rows: Array, k: int) -> int:
     soon = signed(grid.members[unsigned(k + AHEAD)]) if has_cells(grid) else len(rows) + i
     prefetch(rows, soon * row_bytes, row_bytes)
     if has_cells(grid):
-        prefetch(discs, soon * discs.itemsize, 65)
+        fetch_disc(discs, soon)
     return i
+
+
+@helper
+def fetch_disc(discs: Array, i: int) -> None:
+    """Have disc i brought into the cache: two lines of 64 bytes, as it may lie across both."""
+    prefetch(discs, i * discs.itemsize, 65)
 
 
 @helper

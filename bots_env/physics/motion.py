@@ -4,8 +4,8 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either, prefetch, signed, unsigned
-from bots_env.physics.grid import AHEAD, index, is_tiny, keep, near, suspects
+from bots_env.compilation.instructions import either, signed, unsigned
+from bots_env.physics.grid import AHEAD, fetch_disc, index, is_tiny, keep, near, suspects
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, NO_DISC, Worlds
 
@@ -40,7 +40,7 @@ def move(worlds: Worlds) -> None:
                 if is_foreseen:
                     count = keep(grid, discs, i, distance, 0, signed(grid.cells[i]), 0)
                 else:
-                    prefetch(discs, order[min(turn + AHEAD, len(order) - 1)] * discs.itemsize, 65)
+                    fetch_disc(discs, order[min(turn + AHEAD, len(order) - 1)])
                     count = near(grid, discs, i, distance, drift)
                     drift = max(drift, length(discs[i].vx, discs[i].vy))
                 _travel(arena, grid.found, count, discs, i, len(order))

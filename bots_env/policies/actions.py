@@ -76,7 +76,7 @@ def read_actions(
     for the seats of the mask `absent`.
     """
     values = as_numbers(given, (*seats, 3) if continuous else seats, source)
-    is_ready = continuous and values.dtype is _FLOAT32 and values.flags.carray
+    is_ready = continuous and values.dtype == _FLOAT32 and values.flags.carray
     if is_ready and _finite_check()(values.ravel()):
         return values
     if absent is not None:

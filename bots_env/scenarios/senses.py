@@ -3,7 +3,7 @@
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
 from bots_env.compilation.instructions import signed, unsigned
-from bots_env.scenarios.layout import DX, PRESENT, SLOT_SIZE, VX
+from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
 
 NO_SLOT = -1
 
@@ -69,8 +69,8 @@ def write_slot(seen: Array, slot: int, frame: Frame, other: Record) -> None:
     x, y, per_range, per_speed = frame
     dx, dy = (other.x - x) * per_range, (other.y - y) * per_range
     vx, vy, at = other.vx * per_speed, other.vy * per_speed, unsigned(slot)
-    seen[at + PRESENT], seen[at + DX], seen[at + DX + 1] = 1, dx, dy
-    seen[at + VX], seen[at + VX + 1] = vx, vy
+    seen[at + PRESENT], seen[at + DX], seen[at + DY] = 1, dx, dy
+    seen[at + VX], seen[at + VY] = vx, vy
 
 
 @helper

@@ -38,7 +38,7 @@ def test_a_search_finds_exactly_what_all_pairs_would(
     before, after = np.zeros((2, n), DISC)
     (before["x"], before["y"]), (after["x"], after["y"]) = points.T, moved.T
     before["present"] = True
-    before["solid"] = after["solid"] = rng.random(n) < 0.9
+    after["solid"], before["solid"] = rng.random((2, n)) < 0.9
 
     table = np.zeros((n, n), np.int64)
     neighbours(make_grid(*size, n), before, after, float(distance), float(drift), table)
