@@ -1,5 +1,7 @@
 """Multi-agent disc worlds: Friendly, Gatherers and Tag, from Erik Rasmussen's Applet Bots."""
 
+from typing import TYPE_CHECKING, Any
+
 from bots_env import friendly_v0, gatherers_v0, tag_v0
 from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
@@ -23,6 +25,9 @@ from bots_env.scenarios.tag import TagGame, TagSettings, TagState, TagView
 from bots_env.scenarios.variation import Between
 from bots_env.viewer import watch
 
+if TYPE_CHECKING:
+    from bots_env.replays import RecordReplays, Replay
+
 __version__ = "0.2.0"
 
 __all__ = [
@@ -41,7 +46,9 @@ __all__ = [
     "ParallelEnv",
     "PolicySpec",
     "Pool",
+    "RecordReplays",
     "Recurrent",
+    "Replay",
     "TagGame",
     "TagSettings",
     "TagState",
@@ -57,6 +64,20 @@ __all__ = [
     "tournament",
     "watch",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Replays are imported when they are asked for, so that they slow no other program's start."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from bots_env import replays
+
+    return getattr(replays, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
 
 friendly_v0.entries.register("bots")
 gatherers_v0.entries.register("bots")

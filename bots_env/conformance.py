@@ -13,9 +13,9 @@ from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.varying import checked_vary
 from bots_env.errors import UsageError
-from bots_env.evaluation.results import read_outcome
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
+from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.states import WORLD
@@ -83,7 +83,7 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
     _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
     Display("rgb_array").render(scenario, alone.world, 0)
-    read_outcome(scenario, batch.world, 0)
+    read_outcome(scenario, batch.world, np.arange(0))
     if scenario.can_vary:
         _check_varying(scenario, actions)
 

@@ -1,15 +1,21 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and reading one that may be damaged."""
 
 import contextlib
+import io
+import math
 import os
 import secrets
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.interrupts import exiting_cleanly
 
-__all__ = ["check_writable", "exiting_cleanly", "expanded", "replacing"]
+__all__ = ["check_writable", "exiting_cleanly", "expanded", "reading_arrays", "replacing"]
 
 
 @contextlib.contextmanager
@@ -65,3 +71,57 @@ def _scratch_beside(path: str | os.PathLike[str]) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
     return scratch
+
+
+@contextlib.contextmanager
+def reading_arrays(
+    path: str | os.PathLike[str], kind: str, max_bytes: int
+) -> Iterator[dict[str, Array]]:
+    """Yield the arrays of an .npz file, to a block that checks them. It loads no pickle.
+
+    Args:
+        path: The file.
+        kind: What messages call it, such as "policy file".
+        max_bytes: The most that it may hold, unpacked.
+
+    Raises:
+        UsageError: The file cannot be read or is too large, or the block has raised. A `UsageError`
+            of the block's continues the sentence "The policy file x.npz ...". Any other error says
+            why the file is damaged.
+    """
+    try:
+        yield _read_arrays(expanded(path), max_bytes)
+    except UsageError as error:
+        raise UsageError(f"The {kind} {path} {error}.") from None
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise UsageError(f"The {kind} {path} cannot be read: {error.strerror}.") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, zlib, numpy and json each have errors of their own
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise UsageError(f"{path} is damaged, or is not a {kind} of bots-env: {reason}.") from error
+
+
+def _read_arrays(path: Path, max_bytes: int) -> dict[str, Array]:
+    """Sizes are checked first, for `np.load` would allocate whatever a header claims."""
+    too_large = UsageError(f"is larger than the limit of {max_bytes // 2**20:,} MiB, unpacked")
+    if path.stat().st_size > max_bytes:
+        raise too_large
+    with path.open("rb") as file:
+        if file.read(2) == b"PK" and not zipfile.is_zipfile(file):
+            raise ValueError("it is cut short")
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+        if sum(info.file_size for info in members) > max_bytes:
+            raise too_large
+        for info in members:
+            with archive.open(info) as member:
+                stream = io.BytesIO(member.read(info.file_size))
+            np.lib.format.read_magic(stream)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+            if math.prod(shape) * dtype.itemsize > info.file_size:
+                raise ValueError(f"{info.filename} is cut short")
+            stream.seek(0)
+            arrays[info.filename.removesuffix(".npy")] = np.load(stream, allow_pickle=False)
+    return arrays

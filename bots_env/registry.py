@@ -26,6 +26,11 @@ def add_game(game: Game, namespace: str) -> str:
     return f"{namespace}/{game.name}"
 
 
+def registered_game(full_id: str) -> Game | None:
+    """Unlike `find_game`, this never imports."""
+    return _games.get(full_id)
+
+
 def game_names() -> list[str]:
     """The short name of each registered game, such as "gatherers"."""
     return sorted({_short_name(game) for game in _games.values()})
@@ -73,12 +78,15 @@ def setting_names(game: Game) -> set[str]:
     return {field.name for field in dataclasses.fields(game.settings_type)}
 
 
-def make_scenario(game: Any, vary: Any, settings: dict[str, Any]) -> tuple[Scenario[Any], Any]:
-    """The game with its settings, and `vary`, unless a game for release 0.1 has such a setting."""
+def make_scenario(game: Any, settings: dict[str, Any], **newer: Any) -> tuple[Any, ...]:
+    """The game with its settings, and then the value of each of the `newer` arguments.
+
+    A game for release 0.1 may have a setting with such a name, as `vary`. It gets the value, and
+    the argument is then None.
+    """
     kind = find_game(game)
-    if vary is not None and "vary" in setting_names(kind):
-        return kind(**settings, vary=vary), None
-    return kind(**settings), vary
+    taken = {n: v for n, v in newer.items() if v is not None and n in setting_names(kind)}
+    return kind(**settings, **taken), *(None if n in taken else v for n, v in newer.items())
 
 
 def environment_id(game: Game) -> str:

@@ -1,46 +1,24 @@
-"""Charts. matplotlib is the `plot` extra, and is imported only when one is drawn."""
+"""The charts of trainings and tournaments."""
 
-import contextlib
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bots_env.authoring import Array
-from bots_env.errors import UsageError, require_extra
-from bots_env.files import check_writable, replacing
+from bots_env.charts import new_chart
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
 _LABEL_WIDTH = 36
-_FORMATS = (".png", ".svg", ".pdf")
-
-
-def check_can_plot(path: Path) -> None:
-    """Refuse, before the work, a chart that could not be written after it."""
-    require_extra("matplotlib", "plot", "Drawing a chart")
-    if path.suffix.lower() not in _FORMATS:
-        raise UsageError(f"The name of a chart must end in {', '.join(_FORMATS)}; not {path}.")
-    check_writable(path)
-
-
-@contextlib.contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Any]:
-    """A figure, of a size in inches, that is saved when the block ends."""
-    from matplotlib.figure import Figure
-
-    with replacing(path) as scratch:
-        chart = Figure((width, height), dpi=90, layout="constrained")
-        yield chart
-        chart.savefig(scratch)
 
 
 def learning_curve(curve: Sequence[dict[str, float]], path: Path) -> None:
     """The last figure of each point is drawn: the game's payoff, or else the return."""
     name = [*curve[0]][-1] if curve else "return"
-    with figure(path, 4, 3) as chart:
+    with new_chart(path, 4, 3) as chart:
         axes = chart.subplots()
         millions = [point["decisions"] / 1e6 for point in curve]
         axes.plot(millions, [point[name] for point in curve], ".-", color=BLUE)
@@ -60,7 +38,7 @@ def cross_play(
     wrapped = [textwrap.wrap(name, _LABEL_WIDTH) or [""] for name in rows]
     cell = max(0.8, 0.2 * max(map(len, wrapped)), 0.1 * max(map(len, columns)))
     margin = 1.3 + 0.09 * min(max(map(len, rows)), _LABEL_WIDTH)
-    with figure(path, margin + cell * max(len(rows), 3), 1 + cell * len(rows)) as chart:
+    with new_chart(path, margin + cell * max(len(rows), 3), 1 + cell * len(rows)) as chart:
         axes = chart.subplots()
         heat_map(axes, means, [*map("\n".join, wrapped)], columns, "+.2f")
         axes.set(**titles)

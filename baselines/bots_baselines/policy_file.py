@@ -1,19 +1,15 @@
 """The policy file: an .npz of a JSON header and a network's weights. It holds no pickle."""
 
 import dataclasses
-import io
 import json
-import math
 import os
-import zipfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bots_env.authoring import Array, Scenario, Settings
 from bots_env.errors import UsageError
-from bots_env.files import expanded, replacing
+from bots_env.files import reading_arrays, replacing
 from bots_env.registry import environment_id, ids_for
 
 FORMAT_VERSION = 1
@@ -61,19 +57,9 @@ class PolicyFile:
     @classmethod
     def load(cls, path: str | os.PathLike[str], settings: Settings) -> "PolicyFile":
         """Read a file, provided that it is whole and can play with `settings`."""
-        try:
-            policy = cls._from_arrays(_read_arrays(expanded(path)))
+        with reading_arrays(path, "policy file", MAX_BYTES) as arrays:
+            policy = cls._from_arrays(arrays)
             policy._check_fits(settings)
-        except UsageError as error:
-            raise UsageError(f"The policy file {path} {error}.") from None
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-            raise UsageError(f"The policy file {path} cannot be read: {error.strerror}.") from error
-        except MemoryError:
-            raise
-        except Exception as error:  # zipfile, zlib, numpy and json each have errors of their own
-            reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-            message = f"{path} is damaged, or is not a policy file of bots-env: {reason}."
-            raise UsageError(message) from error
         return policy
 
     @classmethod
@@ -127,27 +113,6 @@ class PolicyFile:
             width = len(biases)
         if width != 3 or self.spread.shape != (3,):
             raise ValueError("its network does not end in the 3 numbers of an action")
-
-
-def _read_arrays(path: Path) -> dict[str, Array]:
-    """Sizes are checked first, for `np.load` would allocate whatever a header claims."""
-    too_large = UsageError(f"is larger than the limit of {MAX_BYTES // 2**20} MiB, unpacked")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
-    arrays = {}
-    with zipfile.ZipFile(path) as archive:
-        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
-        if sum(info.file_size for info in members) > MAX_BYTES:
-            raise too_large
-        for info in members:
-            stream = io.BytesIO(archive.read(info))
-            np.lib.format.read_magic(stream)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-            if math.prod(shape) * dtype.itemsize > info.file_size:
-                raise ValueError(f"{info.filename} is cut short")
-            stream.seek(0)
-            arrays[info.filename.removesuffix(".npy")] = np.load(stream, allow_pickle=False)
-    return arrays
 
 
 def _ids_of(settings: Settings) -> list[str]:

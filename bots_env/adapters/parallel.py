@@ -186,6 +186,15 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             self._last_infos = measures.tobytes(), infos
         return {agent: info.copy() for agent, info in self._last_infos[1]}
 
+    def current_observations(self) -> dict[str, Array]:
+        """What each agent observes now, (D,), as the last step or reset gave it.
+
+        Raises:
+            UsageError: There has been no reset.
+        """
+        seen = self._inner.of_learners(self._inner.observe_all())
+        return self._of_playing(dict(zip(self._agents, seen[0])))
+
     def check_running(self) -> None:
         """Raise `UsageError` unless an episode is running."""
         if self._inner.n_finished or not self._inner.started:

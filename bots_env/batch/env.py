@@ -210,10 +210,7 @@ class BatchEnv(SimulatedEnvironment):
 
     def observe_all(self) -> Array:
         """What every seat observes now, bots included: (W, seats, D)."""
-        self._inner.check_started()
-        seen = np.empty((self.num_worlds, self.settings.n_seats, self.layout.size), np.float32)
-        self._inner.observe(seen, np.ones(self.num_worlds, bool))
-        return seen
+        return self._inner.observe_all()
 
     def current_info(self) -> dict[str, Array]:
         """The info of the present moment, after any restart.

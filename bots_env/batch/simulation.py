@@ -12,6 +12,7 @@ from gymnasium import spaces
 from bots_env.arrays import Array
 from bots_env.batch import snapshots, storage, varying
 from bots_env.batch.compiled import Kernels
+from bots_env.batch.listeners import Listener
 from bots_env.batch.observations import Observations
 from bots_env.batch.spaces import make_state_space
 from bots_env.batch.staging import stage
@@ -87,6 +88,7 @@ class Simulation(Restorable):
         self.truncated: Array = self.worlds.clocks["truncated"]
         self._absent: Array = np.zeros(shape[:2], bool)
         self.started, self.n_finished = False, 0
+        self.listener: Listener | None = None
         self._reseed = True  # whether an unseeded reset would now take a fresh seed
         self._grids = [self.worlds.grid]
         self._all_shares = self._share(np.ones(num_worlds, bool))
@@ -177,6 +179,8 @@ class Simulation(Restorable):
         if not self.started:
             interruptible(self._compile)
         self.seating.notify_reset(which)
+        if self.listener is not None:
+            self.listener.ending(which)
         clocks, is_whole = self.worlds.clocks, which.all()
         clocks["seed"][seeded], clocks["episode"][seeded] = seeds[seeded], 0
         self.observations.prepare(None if is_whole else lambda seen: self.observe(seen, ~which))
@@ -214,6 +218,8 @@ class Simulation(Restorable):
         self._pool.run(begin, self._all_shares if which.all() else self._share(which))
         self.seating.begin(which, self.worlds.clocks)
         self._settle_endings()
+        if self.listener is not None:
+            self.listener.began(which, staged)
 
     def _settle_endings(self) -> None:
         before, self.n_finished = self.n_finished, self._kernels.settle_endings(self.worlds.clocks)
@@ -266,21 +272,30 @@ class Simulation(Restorable):
     @contextlib.contextmanager
     def undoing_on_error(self, *others: Array | None) -> Iterator[None]:
         """If the block raises, put the worlds back as they were, and the `others` with them."""
-        seating = self.seating
-        kept = [*storage.state_arrays(self.worlds, self.state).values(), *others]
-        kept += self.own.arrays()
-        kept += [bot.memory for bot in seating.bots] + [place.drawn for place in seating.pools]
-        copies = [(array, array.copy()) for array in kept if array is not None]
+        go_back = self.bookmark(*others)
         try:
             yield
         except BaseException:
+            go_back()
+            raise
+
+    def bookmark(self, *others: Array | None) -> Callable[[], None]:
+        """A function that puts the worlds back as they are now, and the `others` with them."""
+        seating = self.seating
+        kept = [*storage.state_arrays(self.worlds, self.state).values(), *others]
+        kept += self.own.arrays() + (self.listener.arrays() if self.listener else [])
+        kept += [bot.memory for bot in seating.bots] + [place.drawn for place in seating.pools]
+        copies = [(array, array.copy()) for array in kept if array is not None]
+
+        def go_back() -> None:
             for array, before in copies:
                 array[...] = before
             if self.started:
                 seating.follow_draws()
                 self.observations.prepare(None)
                 self._derive()
-            raise
+
+        return go_back
 
     def _derive(self) -> None:
         """What follows from arrays that were written from outside."""
@@ -302,6 +317,8 @@ class Simulation(Restorable):
         else:
             self._pool.run(self._cycle, shares, chosen, moves, before, is_last)
         self._settle_endings()
+        if self.listener is not None:
+            self.listener.played()
 
     def _cycle(
         self, worlds: Worlds, chosen: Array, moves: Sequence[Move], before: Array, is_last: bool
@@ -318,9 +335,13 @@ class Simulation(Restorable):
         kernels.take_actions(worlds, self.seating.learners, chosen, self._is_discrete, True)
         if self.own.counts_vary:
             kernels.ignore_absent(worlds, self._absent)
+        if self.listener is not None:
+            self.listener.acted(worlds)
         kernels.interact(worlds, state, record)
         kernels.move(worlds)
         kernels.conclude(worlds, state, record)
+        if self.listener is not None:
+            self.listener.concluded(worlds)
         if is_last:
             self._observe(worlds, self.observations.all)
         elif self.seating.has_bots or self.own.counts_vary:  # for bots, and the absent's rewards
@@ -349,10 +370,21 @@ class Simulation(Restorable):
         """Write what every seat sees in the worlds of a mask, into an array like `all`."""
         self._observe(self.worlds._replace(active=np.flatnonzero(which).copy()), seen)
 
+    def observe_all(self) -> Array:
+        """What every seat sees now, in a new array."""
+        self.check_started()
+        settings = self.settings
+        seen = np.empty((self.num_worlds, settings.n_seats, settings.layout.size), np.float32)
+        self.observe(seen, np.ones(self.num_worlds, bool))
+        return seen
+
     def close(self) -> None:
         self._pool.close()
+        if self.listener is not None:
+            self.listener.ending(np.ones(self.num_worlds, bool))
 
     def _snapshot(self) -> dict[str, Any]:
+        listen = self.listener and self.listener.for_copies
         return {
             "scenario": self.scenario,
             "num_worlds": self.num_worlds,
@@ -360,6 +392,7 @@ class Simulation(Restorable):
             "copy": self._copy,
             **snapshots.of_seating(self.seating),
             **({"varying": self.own.stored()} if self.own.drawn or self.own.counts_vary else {}),
+            **({"listen": listen} if listen else {}),
             "started": self.started,
             "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
@@ -375,6 +408,7 @@ class Simulation(Restorable):
         arrays: dict[str, Array],
         pools: Sequence[dict[str, Any]] = (),
         varying: dict[str, Any] | None = None,
+        listen: Callable[["Simulation"], object] | None = None,
     ) -> None:
         seating = snapshots.seating_from(scenario.settings, num_worlds, bots, pools)
         self._build(scenario, num_worlds, seating, threads, copy)
@@ -389,6 +423,8 @@ class Simulation(Restorable):
         if started:
             self._compile()
             self._derive()
+        if listen is not None:
+            listen(self)
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         return snapshots.simulation_from_version_1(attributes)

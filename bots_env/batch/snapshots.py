@@ -21,8 +21,12 @@ from bots_env.scenarios.settings import Settings
 
 def named_arrays(scenario: Scenario[Any], worlds: Worlds, state: Any) -> dict[str, Array]:
     """Views of all that decides the worlds' future."""
-    columns = {"measures": scenario.measures, "events": scenario.event_names}
-    return _split(state_arrays(worlds, state), columns)
+    return split_by_name(scenario, state_arrays(worlds, state))
+
+
+def split_by_name(scenario: Scenario[Any], arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """A view of each field, measure and event of some of the `state_arrays`."""
+    return _split(arrays, {"measures": scenario.measures, "events": scenario.event_names})
 
 
 def fill(targets: Mapping[str, Array], stored: Mapping[str, Array]) -> None:

@@ -105,3 +105,14 @@ def prefetch(_: Any, array: Any, start: Any, size: Any) -> Any:
             do.call(fetch, [do.gep(first, [at]), word(0), word(2), word(1)])  # to read, into L2
 
     return coded(numba.none(array, numba.int64, numba.int64), write)
+
+
+@instruction
+def copy_bytes(_: Any, target: Any, start: Any, source: Any, size: Any) -> Any:
+    """Copy the first `size` bytes of one array's memory into another's, from its byte `start`."""
+
+    def write(code: Code, do: Any, target: Any, start: Any, source: Any, size: Any) -> None:
+        to, of = (do.bitcast(code.array(a).data, cgutils.voidptr_t) for a in (target, source))
+        cgutils.raw_memcpy(do, do.gep(to, [start]), of, size, 1)
+
+    return coded(numba.none(target, numba.int64, source, numba.int64), write)

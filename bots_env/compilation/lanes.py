@@ -95,6 +95,17 @@ row_under, row_equal = _row_comparer("<"), _row_comparer("==")
 """`(values, key)`: a bit for each of the first `ROW` integers that is under `key`, or equal."""
 
 
+@instruction
+def rows_differ(_: Any, one: Any, other: Any, start: Any) -> Any:
+    """A bit for each of the `ROW` integers from `start` that is not the same in two arrays."""
+
+    def write(code: Code, do: Any, one: Any, other: Any, start: Any) -> Any:
+        rows = code.load(one, start, ROW), code.load(other, start, ROW)
+        return code.bits(do.icmp_signed("!=", *rows))
+
+    return coded(numba.int64(one, other, numba.int64), write)
+
+
 def _row_adder(lanes: int) -> Any:
     def add_rows(
         _: Any, sums: Any, at: Any, table: Any, rows: Any, weights: Any, count: Any
@@ -152,3 +163,24 @@ def store_points(_: Any, points: Any, records: Any) -> Any:
             code.store(picked(*halves, 1, 3, 5, 7), points, do.add(start, width))
 
     return coded(numba.none(points, records), write)
+
+
+@instruction
+def store_halves(_: Any, lows: Any, highs: Any, discs: Any, scale: Any) -> Any:
+    """Round each disc's x and y, times `scale`, to int32, and write their halves of 16 bits."""
+
+    def write(code: Code, do: Any, lows: Any, highs: Any, discs: Any, scale: Any) -> None:
+        records, pair = code.array(discs), ir.VectorType(ir.DoubleType(), 2)
+        whole, half = (ir.VectorType(ir.IntType(bits), 2) for bits in (32, 16))
+        most, least = pair([2.0**31 - 1] * 2), pair([1 - 2.0**31] * 2)
+        with cgutils.for_range(do, records.nitems) as loop:
+            place = do.bitcast(do.gep(records.data, [loop.index]), pair.as_pointer())
+            steps = do.fmul(do.load(place, align=1), code.repeated(scale, 2))
+            steps = do.fadd(steps, pair([0.5, 0.5]))
+            steps = do.select(do.fcmp_ordered("<", steps, most), steps, most)
+            steps = do.fptosi(do.select(do.fcmp_ordered(">", steps, least), steps, least), whole)
+            start = do.add(loop.index, loop.index)
+            code.store(do.trunc(steps, half), lows, start)
+            code.store(do.trunc(do.lshr(steps, whole([16, 16])), half), highs, start)
+
+    return coded(numba.none(lows, highs, discs, numba.float64), write)

@@ -1,5 +1,6 @@
 """Figures with 95% intervals. The unit of evidence is always a whole episode."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,14 @@ from bots_env.arrays import Array
 CONFIDENCE = 0.95
 
 
+@functools.lru_cache(maxsize=64)
+def _critical_t(degrees: int) -> float:
+    """It is kept, for a large world has an estimate for each seat."""
+    from scipy import stats
+
+    return float(stats.t.ppf((1 + CONFIDENCE) / 2, degrees))
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A figure and its interval, which is unbounded if there was only one episode."""
@@ -24,13 +33,11 @@ class Estimate:
     @classmethod
     def of_mean(cls, values: Array) -> "Estimate":
         """Student's t interval for the mean of one value per episode."""
-        from scipy import stats
-
         mean = float(np.mean(values)) if len(values) else math.nan
         if len(values) < 2:
             return cls(mean, -math.inf, math.inf)
         error = np.std(values, ddof=1) / math.sqrt(len(values))
-        half = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * error)
+        half = float(_critical_t(len(values) - 1) * error)
         return cls(mean, mean - half, mean + half)
 
     @classmethod

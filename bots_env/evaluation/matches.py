@@ -1,7 +1,10 @@
 """Playing a fixed list of seeded episodes on the batch."""
 
+import contextlib
 import logging
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,11 +12,11 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch.simulation import MAX_WORLDS, Simulation
 from bots_env.errors import UsageError, UsageTypeError, whole_number
-from bots_env.evaluation.results import Evaluation, TeamEvaluation, read_outcome
+from bots_env.evaluation.results import Evaluation, TeamEvaluation
 from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.names import numbered
 from bots_env.policies.seating import Bots, with_baselines
 from bots_env.registry import environment_id, make_scenario
+from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.variation import Vary
 
 Progress = Callable[[float], None]
@@ -34,6 +37,8 @@ def evaluate(
     threads: int | None = None,
     progress: Progress | None = None,
     vary: Vary = None,
+    replays: str | os.PathLike[str] | None = None,
+    keep: int | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Play `episodes` episodes, each to its end, so that short ones are not favoured.
@@ -47,15 +52,20 @@ def evaluate(
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.
         vary: From a setting to a `Between` or a list, from which each episode draws it.
+        replays: A folder for the replay of each episode, such as `seed-14.replay.npz`.
+        keep: Write only this many of the highest payoff, and as many of the lowest.
         **settings: The game's settings.
 
     Returns:
         A `TeamEvaluation` if the game has a `team_outcome`, and else an `Evaluation`.
 
     Raises:
-        UsageError: An argument is bad, a seat has no policy, or a policy has failed.
+        UsageError: An argument is bad, a seat has no policy, a policy has failed, or the folder
+            has a replay of one of these seeds.
     """
-    scenario, vary = make_scenario(game, vary, settings)
+    scenario, vary, replays, keep = make_scenario(
+        game, settings, vary=vary, replays=replays, keep=keep
+    )
     n_seats = scenario.settings.n_seats
     episodes = whole_number("episodes", episodes, 1, MAX_RESULTS // n_seats)
     seed = whole_number("seed", seed, 0, MAX_SEED - episodes + 1)
@@ -81,7 +91,8 @@ def evaluate(
     parts = []
     drawn: dict[str, list[str]] = {place.key: [] for place in simulation.seating.pools}
     varied: dict[str, list[Array]] = {name: [] for name in simulation.vary}
-    try:
+    recording = _recording(simulation, replays, keep, range(seed, seed + episodes))
+    with contextlib.closing(simulation), recording as written:
         for first in range(0, episodes, size):
             count = min(size, episodes - first)
             parts.append(_play(simulation, seed + first, count, report))
@@ -89,9 +100,7 @@ def evaluate(
                 drawn[place.key] += [place.members[k].label for k in place.drawn[:count]]
             for name, values in varied.items():
                 values.append(simulation.own.values(name)[:count])
-    finally:
-        simulation.close()
-    lengths, terminated, rewards, sums, finals, present, *outcome = map(
+    lengths, terminated, rewards, sums, finals, events, present, *outcome = map(
         np.concatenate, zip(*parts, strict=True)
     )
     if not np.isfinite(rewards).all():
@@ -104,7 +113,7 @@ def evaluate(
         environment_id(type(scenario)),
         scenario.settings,
         seed,
-        _line_up(simulation),
+        simulation.seating.line_up(),
         lengths,
         terminated,
         {name: total / lengths[:, None] for name, total in totals.items()},
@@ -114,10 +123,24 @@ def evaluate(
         dict(simulation.vary),
         {name: np.concatenate(values) for name, values in varied.items()},
         present if simulation.own.counts_vary else None,
+        {name: events[..., k] for k, name in enumerate(scenario.event_names)},
+        dict(sorted(written)),
     )
     if outcome:
         return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
     return Evaluation(*common)
+
+
+def _recording(
+    simulation: Simulation, folder: Any, keep: Any, seeds: range
+) -> contextlib.AbstractContextManager[list[tuple[int, Path]]]:
+    if folder is None:
+        if keep is not None:
+            raise UsageError("keep says how many replays to write, so it needs a folder: replays.")
+        return contextlib.nullcontext([])
+    from bots_env.replays.recording import recording_all
+
+    return recording_all(simulation, folder, keep, seeds)
 
 
 def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> list[Array]:
@@ -138,16 +161,5 @@ def _play(simulation: Simulation, seed: int, count: int, report: Progress) -> li
     report(1)
     arrays = (worlds.clocks["cycle"], simulation.terminated, rewards, sums, worlds.measures)
     present = worlds.discs["present"][:, : simulation.settings.n_seats]
-    outcome = read_outcome(simulation.scenario, simulation.world, count) or ()
-    return [array[:count].copy() for array in (*arrays, present, *outcome)]
-
-
-def _line_up(simulation: Simulation) -> dict[str, str]:
-    """Each seat's policy. Two different policies with one name are told apart by a number."""
-    seating = simulation.seating
-    taken = [(bot.label, bot.seats) for bot in seating.fixed]
-    taken += [(place.pool.name, place.seats) for place in seating.pools]
-    labels: dict[int, str] = {}
-    for label, (_, seats) in zip(numbered(label for label, _ in taken), taken, strict=True):
-        labels |= dict.fromkeys(seats.tolist(), label)
-    return {seat: labels[k] for k, seat in enumerate(simulation.settings.seats)}
+    outcome = read_outcome(simulation.scenario, simulation.world, np.arange(count)) or ()
+    return [array[:count].copy() for array in (*arrays, worlds.events, present, *outcome)]

@@ -1,16 +1,19 @@
 """The raw results of an evaluation, and the figures that follow from them."""
 
 import dataclasses
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
+from bots_env.evaluation import tables
 from bots_env.evaluation.estimates import Estimate
-from bots_env.scenarios.scenario import Outcome, Scenario
+from bots_env.evaluation.tables import Table
+from bots_env.scenarios.outcomes import payoffs_of
 from bots_env.scenarios.variation import Variation
-from bots_env.scenarios.view import WorldView
 
 FORMAT_VERSION = 1
 
@@ -32,6 +35,8 @@ class Evaluation:
     vary: dict[str, Any] = dataclasses.field(default_factory=dict)
     varied: dict[str, Array] = dataclasses.field(default_factory=dict)  # what each episode drew
     present: Array | None = None  # the seats that played, if a count varied
+    events: dict[str, Array] = dataclasses.field(default_factory=dict)  # how often each happened
+    replays: dict[int, Path] = dataclasses.field(default_factory=dict)  # each written seed's file
 
     @property
     def episodes(self) -> int:
@@ -61,10 +66,24 @@ class Evaluation:
             raise UsageError(unknown("policy", policy, dict.fromkeys(self.line_up.values())))
         if name not in self.averages:
             raise UsageError(unknown("measure", name, self.averages))
-        return self._of_seats(seats, name)
+        return self._of_seats(seats, self.averages[name])
 
-    def _of_seats(self, seats: Any, name: str) -> Array:
-        values = self.averages[name][:, seats]
+    def event_count(self, name: str, *seats: str) -> Estimate:
+        """How often one of `events` happens to a seat in an episode; or to each of several."""
+        if name not in self.events:
+            raise UsageError(unknown("event", name, self.events))
+        for seat in seats:
+            if seat not in self.line_up:
+                raise UsageError(unknown("seat", seat, self.line_up))
+        columns = [self._columns[seat] for seat in seats or self.line_up]
+        return self._mean(self._of_seats(columns, self.events[name]))
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {seat: k for k, seat in enumerate(self.line_up)}
+
+    def _of_seats(self, seats: Any, of_all: Array) -> Array:
+        values = of_all[:, seats]
         if self.present is None:
             return np.asarray(values.mean(axis=1))
         return np.asarray(np.ma.array(values, mask=~self.present[:, seats]).mean(1).filled(np.nan))
@@ -74,7 +93,7 @@ class Evaluation:
         """For each team that has a seat, the reward per agent per episode."""
         teams = np.array([seat.rpartition("_")[0] for seat in self.line_up])
         return {
-            team: self._mean(self._of_seats(teams == team, "reward") * self.lengths)
+            team: self._mean(self._of_seats(teams == team, self.averages["reward"]) * self.lengths)
             for team in dict.fromkeys(teams.tolist())
         }
 
@@ -88,7 +107,7 @@ class Evaluation:
     @property
     def payoffs(self) -> Array:
         """(episodes,): the game's payoff, which says how well the first seat did."""
-        return (self.averages if self.payoff == "reward" else self.finals)[self.payoff][:, 0]
+        return payoffs_of(self.payoff, self.averages["reward"], self.finals, None)
 
     def compare(self, other: "Evaluation") -> Estimate:
         """How much higher `payoffs` is here than in `other`, pair by pair from the same starts."""
@@ -99,6 +118,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env evaluate --json` prints."""
+        files = {seed: {"replay": str(path)} for seed, path in self.replays.items()}
         return {
             "format_version": FORMAT_VERSION,
             "environment_id": self.environment_id,
@@ -109,13 +129,32 @@ class Evaluation:
             "episodes": self.episodes,
             "length": self.length.to_dict(),
             **self._figures(),
+            **({"events": self._events_by_seat()} if self.events else {}),
             "results": [
                 {"seed": self.seed + k, "length": int(self.lengths[k]), **row}
                 | {f"pool_{key}": str(labels[k]) for key, labels in self.drawn.items()}
                 | ({"drawn": {n: v[k].item() for n, v in self.varied.items()}} if self.vary else {})
+                | files.get(self.seed + k, {})
                 for k, row in enumerate(self._rows())
             ],
         }
+
+    def _events_by_seat(self) -> dict[str, Any]:
+        return {
+            seat: {name: self.event_count(name, seat).to_dict() for name in self.events}
+            for seat in self.line_up
+        }
+
+    def heading(self) -> list[str]:
+        """Lines that say what was played."""
+        return tables.heading(self)
+
+    def tables(self) -> list[Table]:
+        """What `bots-env evaluate` prints: the main figures, then any events of each seat."""
+        return [tables.of_policies(self), *tables.of_events(self)]
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(self.heading(), self.tables())
 
     def _figures(self) -> dict[str, Any]:
         policies = self.policies.items()
@@ -135,7 +174,8 @@ class Evaluation:
         ]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"drawn": {}, "vary": {}, "varied": {}} | state)
+        newer = ("drawn", "vary", "varied", "events", "replays")
+        vars(self).update({name: {} for name in newer} | state)
 
     def __repr__(self) -> str:
         score = Estimate.of_mean(self.payoffs)
@@ -165,7 +205,7 @@ class TeamEvaluation(Evaluation):
     @property
     def payoffs(self) -> Array:
         """(episodes,): the game's payoff, which is usually the margin."""
-        return self.margins if self.payoff == "margin" else super().payoffs
+        return payoffs_of(self.payoff, self.averages["reward"], self.finals, self.scores)
 
     @property
     def outcomes(self) -> dict[str, Array]:
@@ -193,6 +233,10 @@ class TeamEvaluation(Evaluation):
     def draws(self) -> int:
         """How many episodes neither won."""
         return int(self.outcomes["draws"].sum())
+
+    def tables(self) -> list[Table]:
+        """What `bots-env evaluate` prints: the main figures, then any events of each seat."""
+        return [tables.of_match(self), *tables.of_events(self)]
 
     def __getattr__(self, name: str) -> int:
         if name.endswith("_wins") and name.removesuffix("_wins") in self.wins:
@@ -233,25 +277,3 @@ class TeamEvaluation(Evaluation):
 
 GatherersEvaluation = TeamEvaluation
 """Its name in release 0.1."""
-
-
-def read_outcome(scenario: Scenario[Any], worlds: WorldView, count: int) -> Outcome | None:
-    """The checked `team_outcome` of the first `count` worlds of a view, which have finished."""
-    game, outcome = type(scenario).__name__, scenario.team_outcome(worlds)
-    payoffs = ["reward", *scenario.measures, *(() if outcome is None else ["margin"])]
-    if scenario.payoff_name not in payoffs:
-        advice = " A margin needs a `team_outcome`." * (outcome is None)
-        raise UsageError(f"{game}: {unknown('payoff', scenario.payoff_name, payoffs)}{advice}")
-    if outcome is None:
-        return None
-    if len(scenario.settings.teams) != 2:
-        raise UsageError(f"{game} has a `team_outcome`, which is for games of exactly two teams.")
-    scores, won = map(np.asarray, outcome)
-    shape = (len(worlds.cycle), 2)
-    if scores.shape != shape or won.shape != shape:
-        found = f"{scores.shape} and {won.shape}"
-        raise UsageError(f"{game}.team_outcome must give two arrays of shape {shape}, not {found}.")
-    if won[:count].all(axis=1).any():
-        raise UsageError(f"{game}.team_outcome says that both teams won; in a draw neither has.")
-    number = np.float64 if scores.dtype.kind == "f" else np.int64
-    return Outcome(scores[:count].astype(number), won[:count] != 0)

@@ -2,16 +2,20 @@
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, unknown
+from bots_env.errors import UsageError, unknown, whole_number
+from bots_env.evaluation import tables
 from bots_env.evaluation.estimates import Estimate
-from bots_env.evaluation.matches import Progress, evaluate
+from bots_env.evaluation.matches import MAX_RESULTS, Progress, evaluate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
+from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import make_policy, spec_of
 from bots_env.policies.pools import Pool, labelled
 from bots_env.policies.seating import Seating
@@ -46,6 +50,17 @@ class Tournament:
                 raise UsageError(unknown("policy", name, self.policies))
         return self.matches[row, column].payoffs
 
+    def heading(self) -> str:
+        """A line that says what the `table` holds."""
+        return tables.tournament_heading(self)
+
+    def table(self) -> tables.Table:
+        """What `bots-env tournament` prints."""
+        return tables.of_tournament(self)
+
+    def _repr_html_(self) -> str:
+        return tables.as_html([self.heading()], [self.table()])
+
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env tournament --json` prints."""
         return {
@@ -68,6 +83,8 @@ def tournament(
     threads: int | None = None,
     progress: Progress | None = None,
     vary: Vary = None,
+    replays: str | os.PathLike[str] | None = None,
+    keep: int | None = None,
     **settings: Any,
 ) -> Tournament:
     """Evaluate each ordered pair of `policies`, self-play included, from the same starts.
@@ -81,17 +98,21 @@ def tournament(
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.
         vary: As for `evaluate`. Every pair meets the same draws.
+        replays: A folder, in which each pair gets one for its replays, such as `raider-vs-idle`.
+        keep: As for `evaluate`, for each pair.
         **settings: The game's settings.
 
     Raises:
         UsageError: An argument is bad, or a policy has failed.
     """
-    rules = make_scenario(game, vary, settings)[0].settings
+    scenario, _, folder, _ = make_scenario(game, settings, vary=vary, replays=replays, keep=keep)
+    rules = scenario.settings
     named = {
         label: _checked(label, policy, rules)
         for label, policy in labelled(policies, "A tournament's policies").items()
     }
 
+    folders = {} if folder is None else _folders(folder, named, episodes, seed)
     first, *others = rules.teams
     matches: dict[tuple[str, str], Evaluation] = {}
 
@@ -110,9 +131,26 @@ def tournament(
             threads=threads,
             progress=report,
             vary=vary,
+            replays=folders.get((row, column), replays),
+            keep=keep,
             **settings,
         )
     return Tournament(list(named), matches)
+
+
+def _folders(
+    given: Any, labels: Iterable[str], episodes: Any, seed: Any
+) -> dict[tuple[str, str], Path]:
+    """Each pair's. One that has been used is refused before any match."""
+    from bots_env.replays.folders import check_unused, checked_folder, folder_names
+
+    root, names = checked_folder(given), folder_names(labels)
+    first = whole_number("seed", seed, 0, MAX_SEED)
+    seeds = range(first, first + whole_number("episodes", episodes, 1, MAX_RESULTS))
+    folders = {(a, b): root / f"{names[a]}-vs-{names[b]}" for a in names for b in names}
+    for folder in folders.values():
+        check_unused(folder, seeds)
+    return folders
 
 
 def _checked(label: str, choice: Any, settings: Settings) -> Any:

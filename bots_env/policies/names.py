@@ -1,8 +1,10 @@
 """From whatever stands for a policy, such as a name or `module:attribute`, to the policy."""
 
+import itertools
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias, cast
 
 from bots_env.arrays import Array
@@ -17,6 +19,8 @@ Policy: TypeAlias = Callable[[Array], Any]
 
 If it has a `reset` method, that gets a bool array (worlds,) whenever some worlds restart.
 """
+
+_LONGEST_SHOWN = 300
 
 
 def spec_of(choice: Any) -> PolicySpec:
@@ -94,3 +98,16 @@ def numbered(labels: Iterable[str]) -> list[str]:
             name = f"{label} #{counts[label] + 1}"
         distinct[name] = None
     return list(distinct)
+
+
+def members_of(line_up: Mapping[str, str], team: str) -> str:
+    """A team's policies in words, such as "1 x raider, 4 x gatherer"."""
+    labels = [label for seat, label in line_up.items() if seat.rpartition("_")[0] == team]
+    runs = (f"{len(list(run)):,} x {label}" for label, run in itertools.groupby(labels))
+    return ", ".join(runs) or "nobody"
+
+
+def printable(text: str) -> str:
+    """Words from a file, cut to fit a panel, and with nothing that a terminal would obey."""
+    shown = text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", shown)

@@ -11,7 +11,7 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.physics.clock import draw_for_episodes
 from bots_env.policies.bots import OWN_INSTANCE, Bot, Move
-from bots_env.policies.names import Policy, make_policy
+from bots_env.policies.names import Policy, make_policy, numbered
 from bots_env.policies.pools import Pool, identity, join
 from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.specs import PolicySpec
@@ -25,6 +25,10 @@ Bots: TypeAlias = Mapping[str, Choice]
 
 LineUp: TypeAlias = Bots | Callable[[Any], Bots] | None
 """The `bots` of an environment, or a function from the settings to them."""
+
+
+LEARNER = "learner"
+"""In a line-up, the label of a seat that the caller plays."""
 
 
 class PoolSeats(NamedTuple):
@@ -137,6 +141,15 @@ class Seating:
     def ask(self, observations: Array, absent: Array | None) -> list[Move]:
         """What each callable chooses, given every seat's observations."""
         return [bot.act(observations, self._settings, absent) for bot in self.callables]
+
+    def line_up(self) -> dict[str, str]:
+        """Each seat's policy or pool. Two different ones of one name are told apart by a number."""
+        taken = [(bot.label, bot.seats) for bot in self.fixed]
+        taken += [(place.pool.name, place.seats) for place in self.pools]
+        labels: dict[int, str] = {}
+        for label, (_, seats) in zip(numbered(label for label, _ in taken), taken, strict=True):
+            labels |= dict.fromkeys(seats.tolist(), label)
+        return {seat: labels.get(k, LEARNER) for k, seat in enumerate(self._settings.seats)}
 
     def draws(self) -> dict[str, Array]:
         """For an info: each pool's member in each world, (W,), under a name such as "pool_blue"."""

@@ -11,7 +11,7 @@ from bots_env.errors import UsageError, real_number, unknown
 from bots_env.render import check_pygame
 from bots_env.render.drawing.camera import Camera, Size, frame_size
 from bots_env.render.drawing.trails import Trails
-from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.view import WorldView, settings_of
 from bots_env.snapshots import Restorable
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from bots_env.render.window import Window
 
 RENDER_FPS = 30
+PLAYBACKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
+"""The speeds at which an episode can be watched, in cycles per frame."""
+
 RENDER_MODES = ("human", "rgb_array")
 
 
@@ -58,7 +61,7 @@ class Display(Restorable):
 
     def _paint(self, scenario: Scenario[Any], worlds: WorldView, which: int, size: Size) -> Array:
         check_pygame()
-        from bots_env.render.drawing.picture import paint, scene_of
+        from bots_env.render.drawing.picture import paint
 
         world = worlds[which]
         camera = Camera.fitting(settings_of(world), size)

@@ -77,6 +77,12 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     win_condition: ClassVar[str] = ""
     """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
 
+    undrawn: ClassVar[tuple[str, ...]] = ()
+    """Arrays of its state, or fields such as "food.potentials", that `draw` never reads.
+
+    Replays leave them out, and are smaller for it.
+    """
+
     can_vary: ClassVar[bool] = False
     """Whether its kernels read `settings[w]` and `worlds.arena[w]`, and leave out absent discs.
 
@@ -128,3 +134,12 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     @abstractmethod
     def draw(self, world: Any) -> Scene:
         """Describe the picture of one world, given a `view_type` of it."""
+
+
+def scene_of(scenario: Scenario[Any], world: WorldView) -> Scene:
+    """What the game draws of a view of one world."""
+    scene: object = scenario.draw(world)
+    if not isinstance(scene, Scene):
+        game = type(scenario).__name__
+        raise UsageTypeError(f"{game}.draw must return a Scene, not {scene!r:.80}.")
+    return scene

@@ -1,10 +1,13 @@
 """What a game says about its picture. It is plain data: `bots_env.render` makes the pixels."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from bots_env.errors import UsageError
 from bots_env.scenarios.settings import Box
 
 Colour = tuple[int, int, int]
@@ -66,3 +69,22 @@ class Scene:
 
     notes: Mapping[str, ArrayLike] = field(default_factory=dict)
     """Labelled values, each of shape (agents,), which the viewer lists for the selected agent."""
+
+
+def notes_of(scene: Scene, n_seats: int) -> dict[str, list[object]]:
+    """Its checked `notes`."""
+    notes = {label: np.asarray(values) for label, values in scene.notes.items()}
+    for label, values in notes.items():
+        if values.shape != (n_seats,):
+            shape = values.shape
+            raise UsageError(f"Scene.notes[{label!r}] needs one value an agent, not {shape}.")
+    return {label: values.tolist() for label, values in notes.items()}
+
+
+def format_value(value: object) -> str:
+    """A value as the viewer writes it."""
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        return f"{int(value):,}"
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return f"{float(value):,.2f}"
+    return "none" if value is None else str(value)

@@ -202,3 +202,8 @@ def checked_value(field: dataclasses.Field[Any], value: object) -> object:
         return bool(value)
     check = whole_number if isinstance(field.default, int) or name == "max_cycles" else real_number
     return check(name, value, *rules["range"])
+
+
+def format_setting(value: object) -> str:
+    """A value that was drawn, in few digits."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

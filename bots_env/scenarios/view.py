@@ -197,6 +197,12 @@ def presence_of(view: WorldView) -> Array:
     return np.asarray(view._worlds.discs["present"][view._which])
 
 
+def finished_in(view: WorldView) -> Array:
+    """(W,): the worlds whose episodes are over."""
+    clocks = view._worlds.clocks
+    return np.asarray(clocks["terminated"] | clocks["truncated"])
+
+
 def is_written(view: WorldView) -> bool:
     """Whether the whole of its state comes from its kernel."""
     kind = type(view)

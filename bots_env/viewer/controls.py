@@ -1,12 +1,13 @@
 """The widgets of the side panel."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 import pygame
 import pygame_gui
 from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider
 
+from bots_env.render.display import PLAYBACKS
 from bots_env.render.drawing.palette import MUTED
 from bots_env.render.drawing.text import render_text
 from bots_env.scenarios.scene import WHITE
@@ -17,14 +18,11 @@ from bots_env.viewer.theme import theme
 PANEL_WIDTH = 320
 MARGIN = 16
 INNER_WIDTH = PANEL_WIDTH - 2 * MARGIN
-PLAYBACKS = (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)
-"""Cycles a frame."""
 
 _TOP = 52
 _ROW = 26
 _TEXT = 14
 _ANYWHERE = 10_000
-_BUTTONS = ("Pause", "Step", "Restart")
 
 
 class Controls:
@@ -34,12 +32,15 @@ class Controls:
     `varied` have no widget.
     """
 
-    def __init__(self, settings: Settings, varied: Container[str] = ()) -> None:
+    def __init__(
+        self, buttons: Sequence[str], settings: Settings | None = None, varied: Container[str] = ()
+    ) -> None:
         pygame.font.init()
-        self._ranges = {
-            span.name: span for span in slider_ranges(settings) if span.name not in varied
-        }
-        boxes = [name for name in checkbox_settings(settings) if name not in varied]
+        spans, flags = (
+            (slider_ranges(settings), checkbox_settings(settings)) if settings else ([], [])
+        )
+        self._ranges = {span.name: span for span in spans if span.name not in varied}
+        boxes = [name for name in flags if name not in varied]
         names = [*self._ranges, *boxes]
         self.wanted: dict[str, Any] = {name: getattr(settings, name) for name in names}
         self._playback = PLAYBACKS.index(1)
@@ -52,7 +53,7 @@ class Controls:
             for name, limits in self._ranges.items()
         }
         self.boxes = {name: self._add_box(name) for name in boxes}
-        self.buttons = self._add_buttons()
+        self.buttons = self._add_buttons(buttons)
         self.playback_slider = self._add_slider(self._playback, 0, len(PLAYBACKS) - 1)
 
     def _add_slider(self, value: float, low: float, high: float) -> UIHorizontalSlider:
@@ -68,12 +69,12 @@ class Controls:
         self.bottom += _ROW
         return UICheckBox(place, caption(name), self._manager, initial_state=self.wanted[name])
 
-    def _add_buttons(self) -> dict[str, UIButton]:
-        top, pitch = self.bottom + 6, (INNER_WIDTH + 6) // len(_BUTTONS)
+    def _add_buttons(self, names: Sequence[str]) -> dict[str, UIButton]:
+        top, pitch = self.bottom + 6, (INNER_WIDTH + 6) // len(names)
         self.bottom += 46
         return {
             name: UIButton(pygame.Rect(MARGIN + k * pitch, top, pitch - 6, 30), name, self._manager)
-            for k, name in enumerate(_BUTTONS)
+            for k, name in enumerate(names)
         }
 
     @property

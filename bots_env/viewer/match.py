@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.varying import may_be_absent
@@ -11,10 +13,13 @@ from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
-from bots_env.render.drawing.picture import paint, scene_of
+from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
-from bots_env.scenarios.scenario import Scenario
+from bots_env.replays.folders import Folder
+from bots_env.replays.recorder import Recorder
+from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.settings import format_setting
 from bots_env.scenarios.variation import Vary
 from bots_env.scenarios.view import presence_of, settings_of
 from bots_env.viewer.keyboard import Keyboard
@@ -33,8 +38,10 @@ class Match:
         seed: int,
         player: str | None = None,
         vary: Vary = None,
+        replays: Folder | None = None,
     ) -> None:
-        self.player, self._vary = player, vary
+        self.player, self._vary, self._replays = player, vary, replays
+        self.game_name = scenario.name
         self.keyboard = Keyboard()
         self.after_cycle: Callable[[], None] = lambda: None
         self._line_up = line_up
@@ -45,6 +52,8 @@ class Match:
         simulation = Simulation(scenario, bots=self._bots(scenario), vary=self._vary)
         if self.player is not None and may_be_absent([self.player], simulation.own.extent):
             raise UsageError(f"With this vary {self.player} may be absent; play another seat.")
+        if self._replays is not None:
+            Recorder(simulation, self._replays)
         simulation.reset(seed)
         self.simulation, self.seed, self.trails = simulation, seed, Trails()
         self.settings, self.world = simulation.settings, simulation.world[0]
@@ -71,7 +80,12 @@ class Match:
 
     def restart(self) -> None:
         """Begin the episode of the next seed."""
+        self.close()
         self._begin(self.simulation.scenario, (self.seed + 1) % (MAX_SEED + 1))
+
+    def close(self) -> None:
+        """Write the present episode's replay, if there is to be one."""
+        self.simulation.close()
 
     def step(self) -> None:
         self.simulation.step()
@@ -103,16 +117,19 @@ class Match:
 
     def draws(self) -> list[tuple[str, str]]:
         """Each setting that varies, with this episode's value."""
-        values = {name: getattr(self.drawn, name) for name in self.simulation.vary}
-        return [
-            (name, f"{v:.4g}" if isinstance(v, float) else str(v)) for name, v in values.items()
-        ]
+        return [(name, format_setting(getattr(self.drawn, name))) for name in self.simulation.vary]
 
     def picture(self, camera: Camera) -> Array:
         return paint(self.world, self.scene, self.trails.of(0, self.cycle), camera)
 
     def policy_of(self, seat: int) -> str:
         return next(bot.label for bot in self.simulation.seating.playing if seat in bot.seats)
+
+    def action_of(self, seat: int) -> Array:
+        return np.asarray(self.simulation.worlds.actions[0, seat])
+
+    def senses_of(self, seat: int) -> tuple[Array, float]:
+        return self.simulation.observations.all[0, seat], self.simulation.worlds.rewards[0, seat]
 
     def result(self) -> str:
         sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."

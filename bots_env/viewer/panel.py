@@ -13,17 +13,15 @@ _TEXT = 13
 _LINE = 19
 _VALUE_COLUMN = 88
 
-_KEYS = (
-    ("P", "pause"),
-    ("N", "one step"),
-    ("R", "restart"),
+Keys = tuple[tuple[str, str], ...]
+
+USUAL_KEYS = (
     ("- +", "playback"),
     ("Tab", "next agent"),
     ("Esc", "deselect"),
     ("Q", "quit"),
     ("Click", "inspect"),
 )
-_PLAYER_KEYS = (("Arrows", "steer"), ("Space", "interact"))
 
 
 def draw_title(surface: pygame.Surface, game: str, seed: int) -> None:
@@ -52,9 +50,8 @@ def draw_table(surface: pygame.Surface, top: int, rows: Sequence[tuple[str, str]
         top += max(text.height, _LINE)
 
 
-def draw_keys(surface: pygame.Surface, has_player: bool) -> int:
+def draw_keys(surface: pygame.Surface, keys: Keys) -> int:
     """At the foot of the panel. Returns where they start."""
-    keys = _PLAYER_KEYS + _KEYS if has_player else _KEYS
     top = surface.height - _LINE * len(keys) // 2 - 20
     surface.fill(CONTROL, (MARGIN, top, INNER_WIDTH, 1))
     for k, (key, meaning) in enumerate(keys):

@@ -8,8 +8,8 @@ import pygame
 from bots_env.render.drawing.floor import surface_of
 from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED
 from bots_env.render.drawing.raster import stroke
-from bots_env.render.drawing.text import format_value, render_text
-from bots_env.scenarios.scene import Score
+from bots_env.render.drawing.text import render_text
+from bots_env.scenarios.scene import Score, format_value
 
 _MOST_SAMPLES = 1024
 _LEAST_CYCLES = 100
@@ -33,7 +33,8 @@ class Plot:
             self.samples, self._stride = self.samples[::2], 2 * self._stride
         self.samples.append((cycle, scores))
 
-    def draw(self, size: tuple[int, int]) -> pygame.Surface:
+    def draw(self, size: tuple[int, int], now: int | None = None) -> pygame.Surface:
+        """A cycle `now` that lies before the last gets a line."""
         width, height = size
         pixels = np.empty((height, width, 3), np.uint8)
         surface = surface_of(pixels)
@@ -53,6 +54,8 @@ class Plot:
             surface.blit(label, label.get_rect(midright=(left - _PADDING, y)))
             surface.fill(CONTROL, (axes.left, y, axes.width, 1))
         surface.blit(span, span.get_rect(topright=(axes.right, axes.bottom + 3)))
+        if now is not None and now < cycles[-1]:
+            surface.fill(MUTED, (axes.left + axes.width * now // last, axes.top, 1, axes.height))
 
         scores = self.samples[-1][1]
         for k, (score, series) in enumerate(zip(scores, values.T, strict=True)):

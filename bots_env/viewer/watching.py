@@ -1,4 +1,4 @@
-"""`watch`: a match of any scenario in the viewer, in a file, or unseen.
+"""`watch`: a match of any scenario in the viewer, in a file, or unseen; and `watch_replay`.
 
 pygame and Pillow are imported when it is called, so that training never loads them.
 """
@@ -21,6 +21,7 @@ from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Vary
 
 if TYPE_CHECKING:
+    from bots_env.replays import Replay
     from bots_env.viewer.match import Match
 
 _FRESH_SEEDS = 100_000  # short enough to type again
@@ -36,6 +37,7 @@ def watch(
     record_size: int = FRAME_SIDE,
     record_every: int = 1,
     vary: Vary = None,
+    replays: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> str:
     """Show a match until its window closes.
@@ -52,32 +54,36 @@ def watch(
         record_size: Pixels on the longer side of the recording.
         record_every: Record one cycle in this many.
         vary: From a setting to a `Between` or a list, from which each episode draws it.
+        replays: A folder for a replay of each episode, besides those that a slider cuts short.
         **settings: The game's settings.
 
     Returns:
-        A sentence on the last episode, with its seed.
+        A sentence on the last episode, with its seed; and a line for each replay.
 
     Raises:
         UsageError: An argument is bad, or the match needs a window and there is no display.
     """
     check_pygame()
+    from bots_env.render.recording import checked_every, checked_side
     from bots_env.render.window import has_display
+    from bots_env.replays.folders import Folder, checked_folder, make_folder
     from bots_env.viewer.match import Match
 
     if not isinstance(scenario, Scenario):
-        scenario, vary = make_scenario(scenario, vary, settings)
+        scenario, vary, replays = make_scenario(scenario, settings, vary=vary, replays=replays)
     elif settings:
         raise UsageTypeError(
             f"This game has its settings already; pass {[*settings]} to its class."
         )
     seed = secrets.randbelow(_FRESH_SEEDS) if seed is None else seed
-    side = whole_number("record_size", record_size, 100, 4096)
-    every = whole_number("record_every", record_every, 1, 100)
+    side = checked_side("record_size", record_size)
+    every = checked_every("record_every", record_every)
     if record is None and (side, every) != (FRAME_SIDE, 1):
         logging.getLogger("bots_env").warning(
             "bots-env: nothing is recorded, so record_size and record_every have no effect."
         )
-    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play, vary)
+    folder = None if replays is None else Folder(checked_folder(replays))
+    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play, vary, folder)
 
     wants_window = record is None or play is not None
     has_window = wants_window and has_display()
@@ -87,7 +93,10 @@ def watch(
         why = "There is no display" if wants_window else "A recording has no window"
         raise UsageError(f"{why}, so nothing could stop an endless match: set max_cycles.")
 
-    with contextlib.nullcontext() if record is None else _recording(match, record, side, every):
+    if folder is not None:
+        make_folder(folder.path)
+    video = contextlib.nullcontext() if record is None else _recording(match, record, side, every)
+    with video, contextlib.closing(match):
         if has_window:
             from bots_env.viewer.app import Viewer
 
@@ -99,7 +108,39 @@ def watch(
                 )
             while not match.is_over:
                 match.step()
-    return match.result()
+    written = () if folder is None else folder.written
+    return "\n".join([match.result(), *(f"Wrote {path}" for _, path in written)])
+
+
+def watch_replay(replay: "Replay", *, start: int = 0) -> None:
+    """Show a replay, with a time line, until its window closes. With no display, say so.
+
+    Args:
+        replay: From `Replay.load`.
+        start: The cycle at which it opens. Unless that is 0, it opens paused.
+
+    Raises:
+        UsageError: An argument is bad, or the replay cannot be drawn.
+    """
+    check_pygame()
+    from bots_env.render.window import has_display
+    from bots_env.replays.replay import Replay, playback_to_draw
+
+    if not isinstance(replay, Replay):
+        raise UsageTypeError(f"watch_replay takes what Replay.load gives, not {replay!r:.80}.")
+    start = whole_number("start", start, 0, replay.length)
+    if not has_display():
+        logging.getLogger("bots_env").warning(
+            "bots-env: there is no display. To watch this replay in any browser, export it, as "
+            "with --out replay.html."
+        )
+        return
+    from bots_env.viewer.replaying import ReplayViewer
+
+    viewer = ReplayViewer(playback_to_draw(replay))
+    if start:
+        viewer.stop_at(start)
+    viewer.run()
 
 
 @contextlib.contextmanager

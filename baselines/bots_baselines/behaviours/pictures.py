@@ -10,12 +10,13 @@ from bots_baselines import plots
 from bots_baselines.behaviours.findings import Figure, Finding
 from bots_baselines.behaviours.outcomes import MAP_CYCLES, MAP_SIZES
 from bots_env.authoring import Array
+from bots_env.charts import new_chart
 
 
 def draw_finding(finding: Finding, path: Path) -> None:
     """Bars for the figures, beside scenes of the first game."""
     widths = [1.4] + [1] * len(finding.snapshots)
-    with plots.figure(path, 3.2 * sum(widths), 3.6 if finding.snapshots else 2.2) as chart:
+    with new_chart(path, 3.2 * sum(widths), 3.6 if finding.snapshots else 2.2) as chart:
         bars, *scenes = chart.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
         chart.suptitle(finding.claim)
         _draw_bars(bars, finding.figures)
@@ -37,7 +38,7 @@ def _draw_bars(axes: Any, figures: list[Figure]) -> None:
 
 
 def draw_win_rates(rates: Array, path: Path) -> None:
-    with plots.figure(path, 5.2, 5) as chart:
+    with new_chart(path, 5.2, 5) as chart:
         axes = chart.subplots()
         plots.heat_map(axes, 100 * rates, MAP_SIZES, MAP_SIZES, "+.0f")
         axes.invert_yaxis()

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import tyro
 
-from bots_baselines import plots
 from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, outcomes, pictures
 from bots_baselines.cli.spelling import respell
 from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_env.charts import check_can_plot
 from bots_env.errors import UsageError, unknown
 from bots_env.files import expanded
 
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> None:
     study = Study(options.seed, options.effort, pictures=folder is not None)
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
-        plots.check_can_plot(folder / "win-rates.png")
+        check_can_plot(folder / "win-rates.png")
 
     findings: dict[str, Finding] = {}
     with progress_bar("Experimenting") as advance:

@@ -2,16 +2,14 @@
 
 import contextlib
 import dataclasses
-import itertools
 import json
 import sys
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
 from bots_baselines.cli.terminal import print_table, progress_bar
-from bots_env import Between
 from bots_env.evaluation import Estimate, Evaluation, TeamEvaluation, evaluate
 
 _FEW_EPISODES = 10
@@ -29,6 +27,10 @@ class Options:
     """Worlds played at once; it can change how a torch policy rounds, and so its episodes"""
     threads: int | None = None
     """Threads over worlds; None for as many as pay"""
+    replays: Path | None = None
+    """Write a replay of each episode in this folder"""
+    keep: int | None = None
+    """Write the replays of only this many best episodes, and as many worst"""
     json: bool = False
     """Print only JSON, with each episode's result"""
 
@@ -47,60 +49,42 @@ def main(arguments: Sequence[str]) -> None:
             threads=options.threads,
             progress=progress,
             vary=request.vary,
+            replays=options.replays,
+            keep=options.keep,
             **dataclasses.asdict(settings),
         )
     if options.json:
         print(json.dumps(result.to_dict()))
         return
-    last = result.seed + result.episodes - 1
-    print(f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}")
-    for team in settings.teams:
-        print(f"{team}: {_members(result, team)}")
-    for name, given in result.vary.items():
-        print(f"{name}: {_spread(given)}")
+    print(*result.heading(), sep="\n")
+    for table in result.tables():
+        print_table(*table)
+    if result.replays:
+        _print_replays(result)
     if isinstance(result, TeamEvaluation):
-        _print_match(result, request.scenario.win_condition)
+        _print_winner(result, request.scenario.win_condition)
     else:
-        _print_policies(result)
+        _print_leads(result)
 
 
-def _members(result: Evaluation, team: str) -> str:
-    labels = [label for seat, label in result.line_up.items() if seat.rpartition("_")[0] == team]
-    runs = (f"{len(list(run))} x {label}" for label, run in itertools.groupby(labels))
-    return ", ".join(runs) or "nobody"
+def _print_replays(result: Evaluation) -> None:
+    payoffs = result.payoffs
+    seeds = sorted(result.replays, key=lambda seed: payoffs[seed - result.seed])
+    print(f"Wrote {len(seeds):,} replay{'s' * (len(seeds) > 1)}, for `bots-env replay`:")
+    for which, seed in (("lowest", seeds[0]), ("highest", seeds[-1])):
+        payoff = f"{result.payoff.replace('_', ' ')}, {payoffs[seed - result.seed]:+z.4g}"
+        print(f"  {which} {payoff}: {result.replays[seed]}")
 
 
-def _spread(given: Any) -> str:
-    if isinstance(given, Between):
-        return f"drawn from {given.low:g} to {given.high:g}"
-    return f"drawn as {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in given)}"
-
-
-def _print_match(result: TeamEvaluation, win_condition: str) -> None:
-    outcomes, (first, second) = result.outcomes, result.settings.teams
-    rows = [
-        (name.replace("_", " ").capitalize(), f"{share:.1%}", str(outcomes[name].sum()))
-        for name, share in result.shares.items()
-    ]
-    rows.append((f"Margin, {first} - {second}", f"{result.margin:+.2f}", ""))
-    rows += [(f"Return, {team}", f"{mean:+.2f}", "") for team, mean in result.returns.items()]
-    rows.append(("Length, cycles", f"{result.length:.0f}", ""))
-    print_table(("", "Mean [95% interval]", "Episodes"), rows)
+def _print_winner(result: TeamEvaluation, win_condition: str) -> None:
+    first, second = (team.capitalize() for team in result.settings.teams)
     if win_condition:
         print(f"A win is {win_condition}; a draw may still end with one team ahead.")
-    print(
-        _verdict(result.episodes, result.margin, first.capitalize(), second.capitalize(), "margin")
-    )
+    print(_verdict(result.episodes, result.margin, first, second, "margin"))
 
 
-def _print_policies(result: Evaluation) -> None:
-    policies = result.policies
-    rows = [
-        (name.replace("_", " ").capitalize(), *(f"{own[name]:.3f}" for own in policies.values()))
-        for name in result.averages
-    ]
-    print_table(("Per agent per cycle [95% interval]", *policies), rows)
-    *challengers, last = policies
+def _print_leads(result: Evaluation) -> None:
+    *challengers, last = dict.fromkeys(result.line_up.values())
     for policy in challengers:
         lead = result.lead(policy, last)
         print(_verdict(result.episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))

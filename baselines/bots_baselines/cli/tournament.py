@@ -13,9 +13,8 @@ from bots_baselines import plots
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import entries_of
 from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_env.charts import check_can_plot
 from bots_env.evaluation import Tournament, tournament
-
-_LONGEST_COLUMN = 14
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +31,10 @@ class Options:
     """Threads over worlds; None for as many as pay"""
     heat_map: Path | None = None
     """Also draw the table in this .png, .svg or .pdf file"""
+    replays: Path | None = None
+    """Write a replay of each episode in this folder, in a folder for each pair"""
+    keep: int | None = None
+    """Write the replays of only this many best episodes, and as many worst, of each pair"""
     json: bool = False
     """Print only JSON, with each episode's result"""
 
@@ -42,7 +45,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = [entry for text in options.policies for entry in entries_of(text) if entry]
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
-        plots.check_can_plot(options.heat_map)
+        check_can_plot(options.heat_map)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = tournament(
             type(scenario),
@@ -52,38 +55,27 @@ def main(arguments: Sequence[str]) -> None:
             threads=options.threads,
             progress=progress,
             vary=request.vary,
+            replays=options.replays,
+            keep=options.keep,
             **dataclasses.asdict(scenario.settings),
         )
 
-    what = scenario.payoff_name.replace("_", " ").capitalize()
-    first, *others = scenario.settings.teams
-    row, column = (first, " and ".join(others)) if others else ("one", "the others")
-    names = result.policies
-    # Long names, such as paths, are written once, and the columns have their numbers.
-    columns = (
-        names
-        if max(map(len, names)) <= _LONGEST_COLUMN
-        else [f"#{k + 1}" for k in range(len(names))]
-    )
-    rows = names if columns is names else [*map(" ".join, zip(columns, names, strict=True))]
     try:
         if options.json:
             print(json.dumps(result.to_dict()))
         else:
-            print(
-                f"{what} of the row's policy, with 95% intervals, over {options.episodes} episodes"
-            )
-            cells = [
-                [label, *_cells(result, name)] for label, name in zip(rows, names, strict=True)
-            ]
-            print_table((f"{row} \\ {column}", *columns, "mean"), cells)
+            print(result.heading())
+            print_table(*result.table())
+            if count := sum(len(match.replays) for match in result.matches.values()):
+                print(f"Wrote {count:,} replay{'s' * (count > 1)} in {options.replays}")
     finally:  # neither result is lost for the other's failure
         if options.heat_map is not None:
-            means = np.array([[result.score(a, b).mean for b in names] for a in names])
-            titles = {"title": f"{what} of the row's policy", "ylabel": row, "xlabel": column}
-            plots.cross_play(options.heat_map, means, rows, columns, titles)
+            _draw_heat_map(result, options.heat_map)
 
 
-def _cells(result: Tournament, row: str) -> list[str]:
-    cells = [*(result.score(row, column) for column in result.policies), result.overall(row)]
-    return [f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells]
+def _draw_heat_map(result: Tournament, path: Path) -> None:
+    names, ((corner, *columns, _), rows) = result.policies, result.table()
+    means = np.array([[result.score(a, b).mean for b in names] for a in names])
+    row, _, column = corner.partition(" \\ ")
+    titles = {"title": result.heading().partition(",")[0], "ylabel": row, "xlabel": column}
+    plots.cross_play(path, means, [cells[0] for cells in rows], columns, titles)

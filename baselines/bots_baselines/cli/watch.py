@@ -30,6 +30,9 @@ class Options:
     record_every: int = 1
     """Record one cycle in this many, for a smaller file of the same duration"""
 
+    replays: Path | None = None
+    """Write a replay of each episode in this folder"""
+
 
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("watch", Options, arguments)

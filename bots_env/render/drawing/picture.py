@@ -6,25 +6,15 @@ from typing import Any
 import pygame
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageTypeError
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.floor import empty_arena, surface_of
 from bots_env.render.drawing.palette import MUTED, OUTSIDE
 from bots_env.render.drawing.pieces import draw_pieces
-from bots_env.render.drawing.text import format_value, render_text
-from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.scene import WHITE, Scene, Zone
+from bots_env.render.drawing.text import render_text
+from bots_env.scenarios.scene import WHITE, Scene, Zone, format_value
 from bots_env.scenarios.view import WorldView, settings_of
 
 _PLATE_OPACITY = 190
-
-
-def scene_of(scenario: Scenario[Any], world: WorldView) -> Scene:
-    scene: object = scenario.draw(world)
-    if not isinstance(scene, Scene):
-        game = type(scenario).__name__
-        raise UsageTypeError(f"{game}.draw must return a Scene, not {scene!r:.80}.")
-    return scene
 
 
 def paint(world: WorldView, scene: Scene, trails: Array, camera: Camera) -> Array:

@@ -1,5 +1,7 @@
 """The things that move in a picture: trails, arrows and discs."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,6 +21,24 @@ _DETAIL_RADIUS = 3.0  # below this, outlines and eyes would be a blur
 _ROUNDING = 1.01
 
 
+class Looks(NamedTuple):
+    """What a scene says of the discs, checked and in full."""
+
+    colours: Array  # (discs, 3)
+    sizes: Array  # (discs,)
+    hollow: Array  # (discs,) bool
+    links: Array  # (arrows, 2)
+
+
+def looks_of(scene: Scene, count: int) -> Looks:
+    return Looks(
+        _each("colours", scene.colours, (count, 3)).clip(0, 255),
+        _each("sizes", scene.sizes, (count,)),
+        _each("hollow", scene.hollow, (count,)) != 0,
+        _links(scene.arrows, count),
+    )
+
+
 def drawn_radius(settings: Settings, camera: Camera) -> float:
     """The radius of a disc, in pixels."""
     room = _MOST_COVER * camera.size[0] * camera.size[1] / settings.n_discs
@@ -30,12 +50,9 @@ def draw_pieces(
     pixels: Array, camera: Camera, world: WorldView, scene: Scene, trails: Array
 ) -> None:
     plain, settings, present = world.settings, settings_of(world), presence_of(world)
-    count, radius = plain.n_discs, drawn_radius(settings, camera)
-    colours = _each("colours", scene.colours, (count, 3)).clip(0, 255)
-    radii = radius * _each("sizes", scene.sizes, (count,))
-    hollow = _each("hollow", scene.hollow, (count,)) != 0
-    links = _links(scene.arrows, count)
-    centres = camera.to_pixels(world.positions)
+    colours, sizes, hollow, links = looks_of(scene, plain.n_discs)
+    radius = drawn_radius(settings, camera)
+    centres, radii = camera.to_pixels(world.positions), radius * sizes
 
     if len(trails) > 1:
         longest = settings.max_speed * camera.scale * _ROUNDING

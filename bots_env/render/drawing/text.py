@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import numbers
 import threading
 from pathlib import Path
 
@@ -36,12 +35,3 @@ def _font(size: int, bold: bool) -> pygame.font.Font:
         if path.exists():
             return pygame.font.Font(path, size)
     return pygame.font.Font(None, size)
-
-
-def format_value(value: object) -> str:
-    """A value as the viewer writes it."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        return f"{int(value):,}"
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return f"{float(value):,.2f}"
-    return "none" if value is None else str(value)

@@ -17,7 +17,7 @@ class Trails:
 
     def follow(self, worlds: WorldView) -> None:
         """Note the present of a view of many worlds. Call it after every cycle and restart."""
-        length = _length(worlds.settings.n_discs)
+        length = trail_length(worlds.settings.n_discs)
         if length < 2:
             return
         now, cycles = worlds.positions.astype(np.float32), worlds.cycle
@@ -39,10 +39,10 @@ class Trails:
     @staticmethod
     def history_from(points: Array, cycle: int) -> Array:
         """The history of a single world for which `of` gives these points."""
-        missing = _length(points.shape[1]) - len(points)
+        missing = trail_length(points.shape[1]) - len(points)
         whole = np.concatenate([points[:1].repeat(missing, axis=0), points])
         return np.roll(whole, cycle + 1, axis=0)[:, None]
 
 
-def _length(n_discs: int) -> int:
+def trail_length(n_discs: int) -> int:
     return min(LENGTH, _MOST_POINTS // n_discs)

@@ -19,6 +19,7 @@ class FriendlyGame(Scenario[FriendlySettings]):
     view_type = FriendlyView
     baseline = "friendly"
     measures = rules.MEASURES
+    undrawn = ("wishes",)
     can_vary = True
     begin = rules.begin
     interact = rules.interact

@@ -59,6 +59,7 @@ class FriendlyView(WorldView):
         friend = self.friend
         agents = np.arange(friend.size).reshape(friend.shape)  # of all worlds, as one graph
         targets = np.where(friend == NOBODY, agents, agents[..., :1] + friend).ravel()
+        targets = agents.ravel()[targets]  # scipy would trust a damaged replay's numbers
         graph = csr_array(
             (np.ones(friend.size), targets, np.arange(friend.size + 1)), (friend.size, friend.size)
         )

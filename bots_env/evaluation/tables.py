@@ -1,0 +1,115 @@
+"""Results as tables of text, for a terminal and for a notebook."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bots_env.policies.names import members_of
+from bots_env.scenarios.variation import Between
+
+if TYPE_CHECKING:
+    from bots_env.evaluation.results import Evaluation, TeamEvaluation
+    from bots_env.evaluation.tournaments import Tournament
+
+_MOST_SEATS = 24  # beyond these, a row of events is for all of a team's seats with one policy
+_LONGEST_COLUMN = 14
+
+
+class Table(NamedTuple):
+    """Plain text in rows, each as long as the header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def as_html(lines: Iterable[str], tables: Iterable[Table]) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        inner = "".join(f'<{tag} style="text-align:left">{_text(cell)}</{tag}>' for cell in cells)
+        return f"<tr>{inner}</tr>"
+
+    parts = [f"<p>{'<br>'.join(map(_text, lines))}</p>"]
+    for header, rows in tables:
+        body = "".join(row("td", cells) for cells in rows)
+        parts.append(f"<table><thead>{row('th', header)}</thead><tbody>{body}</tbody></table>")
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _text(words: str) -> str:
+    """JupyterLab would take what lies between two dollar signs of one text node for a formula."""
+    return html.escape(words).replace("$", "<span>$</span>")
+
+
+def heading(result: "Evaluation") -> list[str]:
+    """What was played, by whom, and what varied."""
+    last = result.seed + result.episodes - 1
+    return [
+        f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}",
+        *(f"{team}: {members_of(result.line_up, team)}" for team in result.settings.teams),
+        *(f"{name}: {_spread(given)}" for name, given in result.vary.items()),
+    ]
+
+
+def _spread(given: Between | Sequence[object]) -> str:
+    if isinstance(given, Between):
+        return f"drawn from {given.low:g} to {given.high:g}"
+    return f"drawn as {', '.join(f'{v:g}' if isinstance(v, float) else str(v) for v in given)}"
+
+
+def _caption(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def of_match(result: "TeamEvaluation") -> Table:
+    outcomes, (first, second) = result.outcomes, result.settings.teams
+    rows = [
+        (_caption(name), f"{share:.1%}", str(outcomes[name].sum()))
+        for name, share in result.shares.items()
+    ]
+    rows.append((f"Margin, {first} - {second}", f"{result.margin:+.2f}", ""))
+    rows += [(f"Return, {team}", f"{mean:+.2f}", "") for team, mean in result.returns.items()]
+    rows.append(("Length, cycles", f"{result.length:.0f}", ""))
+    return Table(("", "Mean [95% interval]", "Episodes"), rows)
+
+
+def of_policies(result: "Evaluation") -> Table:
+    policies = result.policies
+    rows = [
+        (_caption(name), *(f"{own[name]:.3f}" for own in policies.values()))
+        for name in result.averages
+    ]
+    return Table(("Per agent per cycle [95% interval]", *policies), rows)
+
+
+def of_events(result: "Evaluation") -> list[Table]:
+    """None for a game that has no events."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for seat, policy in result.line_up.items():
+        name = seat if len(result.line_up) <= _MOST_SEATS else f"{seat.rpartition('_')[0]}, each"
+        groups.setdefault((name, policy), []).append(seat)
+    rows = [
+        (*who, *(f"{result.event_count(name, *seats):.1f}" for name in result.events))
+        for who, seats in groups.items()
+    ]
+    header = ("Per episode", "Policy", *map(_caption, result.events))
+    return [Table(header, rows)] if result.events else []
+
+
+def tournament_heading(result: "Tournament") -> str:
+    match = next(iter(result.matches.values()))
+    what = f"{_caption(match.payoff)} of the row's policy"
+    return f"{what}, with 95% intervals, over {match.episodes} episodes"
+
+
+def of_tournament(result: "Tournament") -> Table:
+    """Long names, such as paths, are written once, and the columns have their numbers."""
+    names = result.policies
+    first, *others = next(iter(result.matches.values())).settings.teams
+    corner = f"{first} \\ {' and '.join(others)}" if others else "one \\ the others"
+    is_short = max(map(len, names)) <= _LONGEST_COLUMN
+    columns = names if is_short else [f"#{k + 1}" for k in range(len(names))]
+    rows = []
+    for number, name in zip(columns, names, strict=True):
+        cells = [*(result.score(name, column) for column in names), result.overall(name)]
+        figures = (f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells)
+        rows.append((name if is_short else f"{number} {name}", *figures))
+    return Table((corner, *columns, "mean"), rows)

@@ -1,0 +1,88 @@
+// The scores over time, a lane of marks for each kind of event, and the present cycle.
+
+const PLOT_HEIGHT = 58, LANE_HEIGHT = 15;
+const THUMB = 8; // half the width of the scrubber's, so that the two line up
+
+class Timeline {
+  constructor(canvas, episode) {
+    Object.assign(this, { canvas, episode, still: document.createElement("canvas") });
+    this.low = this.high = 0;
+    for (const [, , value] of episode.scores[1].flat()) {
+      [this.low, this.high] = [Math.min(this.low, value ?? 0), Math.max(this.high, value ?? 0)];
+    }
+    if (this.low === this.high) this.high++;
+    const hasScores = episode.scores[1].some((scores) => scores.length);
+    this.plotHeight = hasScores ? (window.innerHeight < 480 ? 0.6 : 1) * PLOT_HEIGHT : 0;
+    this.left = episode.events.length ? 78 : hasScores ? 44 : THUMB;
+    canvas.style.height = `${this.plotHeight + LANE_HEIGHT * episode.events.length}px`;
+  }
+
+  get span() {
+    return this.canvas.clientWidth - this.left - THUMB;
+  }
+
+  xOf(cycle) {
+    const { first, last } = this.episode;
+    return this.left + (this.span * (cycle - first)) / (last - first);
+  }
+
+  cycleAt(x) {
+    const { first, last } = this.episode;
+    return Math.round(first + ((x - this.left) / this.span) * (last - first));
+  }
+
+  /** All but the cursor is drawn again only for a new size or a new selection. */
+  draw(cycle, selected) {
+    const { canvas, still } = this, pen = contextOf(canvas), key = `${canvas.width} ${selected}`;
+    if (!canvas.width || !canvas.height) return;
+    if (key === this.key) {
+      pen.drawImage(still, 0, 0, canvas.clientWidth, canvas.clientHeight);
+    } else {
+      Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "right", textBaseline: "middle" });
+      if (this.plotHeight) this.drawScores(pen);
+      this.episode.events.forEach((event, lane) => this.drawLane(pen, event, lane, selected));
+      Object.assign(still, { width: canvas.width, height: canvas.height });
+      still.getContext("2d").drawImage(canvas, 0, 0);
+      this.key = key;
+    }
+    pen.fillStyle = themed("white");
+    pen.fillRect(this.xOf(cycle) - 0.75, 0, 1.5, canvas.clientHeight);
+  }
+
+  drawStrip(pen, top, height, labels) {
+    pen.fillStyle = themed("floor");
+    pen.fillRect(this.left, top, this.span, height);
+    pen.fillStyle = themed("muted");
+    for (const [words, y] of labels) pen.fillText(words, this.left - 6, y, this.left - 6);
+  }
+
+  drawScores(pen) {
+    const { low, high, plotHeight, episode } = this, [cycles, values] = episode.scores;
+    const yOf = (value) => 7 + ((plotHeight - 17) * (high - value)) / (high - low);
+    const ends = [low, high].map((value) => [String(Number(value.toPrecision(3))), yOf(value)]);
+    this.drawStrip(pen, 0, plotHeight - 3, ends);
+    const longest = values.reduce((most, scores) => (scores.length > most.length ? scores : most));
+    longest.forEach(([, , , colour], which) => {
+      const aside = 2 * which - (longest.length - 1); // so that equal scores lie side by side
+      pen.beginPath();
+      cycles.forEach((cycle, k) => {
+        const value = values[k][which]?.[2] ?? null;
+        if (value === null) return;
+        pen.lineTo(this.xOf(cycle), yOf(value) + aside);
+        pen.lineTo(this.xOf(cycles[k + 1] ?? episode.last), yOf(value) + aside);
+      });
+      Object.assign(pen, { strokeStyle: colour, lineWidth: 1.5, lineJoin: "round" }).stroke();
+    });
+  }
+
+  /** A mark has its agent's colour. With an agent selected, only its events are marked. */
+  drawLane(pen, { name, cycles, seats }, lane, selected) {
+    const top = this.plotHeight + lane * LANE_HEIGHT, { episode } = this;
+    this.drawStrip(pen, top, LANE_HEIGHT - 2, [[name, top + LANE_HEIGHT / 2 - 1]]);
+    cycles.forEach((cycle, k) => {
+      if (cycle < episode.first || (selected !== null && seats[k] !== selected)) return;
+      pen.fillStyle = episode.look(seats[k], cycle).colour;
+      pen.fillRect(this.xOf(cycle) - 0.75, top + 1, 1.5, LANE_HEIGHT - 4);
+    });
+  }
+}

@@ -1,0 +1,152 @@
+"""What the window does for a match and for a replay alike: pacing, selecting and drawing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import pygame
+
+from bots_env.render.display import RENDER_FPS
+from bots_env.render.drawing.camera import FRAME_SIDE, Camera
+from bots_env.render.drawing.floor import surface_of
+from bots_env.render.window import Window, fitted_to_desktop, take_events
+from bots_env.viewer import panel
+from bots_env.viewer.controls import INNER_WIDTH, MARGIN, PANEL_WIDTH, Controls
+from bots_env.viewer.inspection import Shown, agent_at, describe_agent, mark_agent
+from bots_env.viewer.plot import Plot
+
+_LEAST_SIZE = (PANEL_WIDTH + 280, 500)
+_PLOT_HEIGHT = 110
+
+
+class BaseViewer(ABC):
+    """Call `start_video` first. `run` is `frame` over and over, at `RENDER_FPS`.
+
+    `foot` is the height that a subclass keeps for itself under the picture.
+    """
+
+    controls: Controls
+    commands: ClassVar[Mapping[int, str]] = {
+        pygame.K_p: "Pause",
+        pygame.K_SPACE: "Pause",
+        pygame.K_n: "Step",
+        pygame.K_MINUS: "Slower",
+        pygame.K_KP_MINUS: "Slower",
+        pygame.K_PLUS: "Faster",
+        pygame.K_EQUALS: "Faster",
+        pygame.K_KP_PLUS: "Faster",
+        pygame.K_TAB: "Next",
+        pygame.K_ESCAPE: "Deselect",
+        pygame.K_q: "Quit",
+    }
+
+    def __init__(self, shown: Shown, foot: int = 0) -> None:
+        self._shown, self.foot = shown, foot
+        self.selected: str | None = None  # by name, which outlasts a change of team sizes
+        self.paused = False
+        self.refusal = ""
+        self.plot = Plot()
+        size = fitted_to_desktop((PANEL_WIDTH + FRAME_SIDE, FRAME_SIDE + foot))
+        self.window = Window(f"bots-env: {shown.game_name}", size)
+        self.window.handle.minimum_size = _LEAST_SIZE
+        self.window.handle.get_surface()  # the widgets take their pixel format from it
+        self._cycles_due = 0.0
+
+    def run(self) -> None:
+        clock = pygame.Clock()
+        try:
+            while self.window.is_open:
+                self.frame()
+                clock.tick(RENDER_FPS)
+        finally:
+            self.window.close()
+
+    def frame(self) -> None:
+        """Obey the events, play the cycles that are due, and draw."""
+        for event in take_events():
+            if self.window.is_open:
+                self._handle_event(event)
+        if self.window.is_open:
+            self.controls.update(1 / RENDER_FPS, self.paused)
+            due = self._cycles_due + self.controls.playback * (not self.paused)
+            cycles, self._cycles_due = divmod(due, 1)
+            self._play(int(cycles))
+        if self.window.is_open:
+            self._draw(self.window.handle.get_surface())
+            self.window.handle.flip()
+
+    @abstractmethod
+    def _play(self, cycles: int) -> None:
+        """Called in every frame, and by the Step command."""
+
+    @abstractmethod
+    def _keys(self) -> panel.Keys: ...
+
+    @abstractmethod
+    def _rows(self, seat: int | None) -> list[tuple[str, str]]:
+        """The panel's table: the selected agent's, by default."""
+        return [] if seat is None else describe_agent(self._shown, seat)
+
+    @property
+    def camera(self) -> Camera:
+        """Of the part of the window beside the panel."""
+        width, height = self.window.handle.size
+        room = (max(width - PANEL_WIDTH, 1), max(height - self.foot, 1))
+        return Camera.fitting(self._shown.drawn, room)
+
+    def _handle_event(self, event: pygame.Event) -> None:
+        self._run_command(self.controls.handle_event(event))
+        if event.type == pygame.KEYDOWN:
+            self._run_command(self._command_of(event))
+        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+            x, y = event.pos
+            if x >= PANEL_WIDTH and y < self.camera.size[1]:
+                seat = agent_at(self._shown, self.camera, (x - PANEL_WIDTH, y))
+                self.selected = None if seat is None else self._shown.settings.seats[seat]
+
+    def _command_of(self, key: pygame.Event) -> str | None:
+        return self.commands.get(key.key)
+
+    def _run_command(self, command: str | None) -> None:
+        match command:
+            case "Pause":
+                self.paused = not self.paused
+            case "Step":
+                self.paused = True
+                self._play(1)
+            case "Slower" | "Faster":
+                self.controls.shift_playback(1 if command == "Faster" else -1)
+            case "Next":
+                seats, seat = self._shown.seats, self._selected_seat()
+                following = seats[0 if seat is None else (seats.index(seat) + 1) % len(seats)]
+                self.selected = self._shown.settings.seats[following]
+            case "Deselect":
+                self.selected = None
+            case "Quit":
+                self.window.close()
+
+    def _selected_seat(self) -> int | None:
+        seats = self._shown.settings.seats
+        seat = seats.index(self.selected) if self.selected in seats else None
+        return seat if seat is None or seat in self._shown.seats else None
+
+    def _draw(self, surface: pygame.Surface) -> None:
+        shown, camera, seat = self._shown, self.camera, self._selected_seat()
+        pixels = shown.picture(camera)
+        if seat is not None:
+            mark_agent(pixels, shown, camera, seat)
+        surface.blit(surface_of(pixels), (PANEL_WIDTH, 0))
+
+        panel.draw_title(surface, shown.game_name, shown.seed)
+        top, bottom = self.controls.bottom + 6, panel.draw_keys(surface, self._keys())
+        surface.set_clip((0, 0, PANEL_WIDTH, bottom))
+        self.controls.draw(surface)
+        if self.refusal:
+            top = panel.draw_refusal(surface, top, self.refusal)
+        # In a low window, the plot gives way to the selected agent.
+        if shown.scene.scores and bottom - top >= _PLOT_HEIGHT * (1 if seat is None else 2):
+            plot = self.plot.draw((INNER_WIDTH, _PLOT_HEIGHT), shown.world.cycle)
+            surface.blit(plot, (MARGIN, top))
+            top += _PLOT_HEIGHT + 12
+        panel.draw_table(surface, top, self._rows(seat))
+        surface.set_clip(None)

@@ -1,0 +1,191 @@
+"""The window on a replay: going to any cycle, and what an agent observed there."""
+
+import time
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+import pygame
+
+from bots_env.arrays import Array
+from bots_env.errors import UsageError
+from bots_env.policies.names import printable
+from bots_env.render.display import RENDER_FPS
+from bots_env.render.drawing.camera import Camera
+from bots_env.render.drawing.pieces import looks_of
+from bots_env.replays.playback import Playback
+from bots_env.replays.rerun import Rerun
+from bots_env.viewer import panel
+from bots_env.viewer.base import BaseViewer
+from bots_env.viewer.controls import PANEL_WIDTH, Controls
+from bots_env.viewer.timeline import Timeline
+
+LEAP = 25
+"""Cycles, for an arrow key with Shift."""
+
+_PLOTTED_CYCLES, _PLOTTED_POINTS = 500, 2_000_000
+_KEYS = (
+    *(("Space", "pause"), ("Arrows", "one cycle"), ("[ ]", "event"), ("Shift", f"{LEAP} cycles")),
+    *(("Home", "start"), ("End", "end"), *panel.USUAL_KEYS, ("Drag", "time line")),
+)
+
+
+class Replayed:
+    """A replay's present cycle. The picture is from the file, and observations from a rerun."""
+
+    def __init__(self, playback: Playback) -> None:
+        self.playback, self.world, self.seed = playback, playback.world, playback.header.seed
+        self.settings, self.drawn = playback.settings, playback.drawn
+        self.game_name = printable(playback.scenario.name)
+        self.seats: list[int] = np.flatnonzero(playback.present[: self.settings.n_seats]).tolist()
+        self.trouble = ""
+        """Why the present cycle has no observations, if it never will."""
+
+        self._rerun: Rerun | None = None
+        self._departs_by = playback.header.length + 1
+        self.seek(0)
+
+    def seek(self, cycle: int) -> None:
+        self.cycle = min(max(cycle, 0), self.playback.header.length)
+        self.playback.seek(self.cycle)
+        self.scene, self._is_caught_up = self.playback.scene(), False
+
+    def catch_up(self, seconds: float) -> None:
+        """Bring the rerun towards the present cycle, so that `senses_of` can answer."""
+        deadline = time.perf_counter() + seconds
+        if self._is_caught_up or self.cycle >= self._departs_by:
+            return
+        try:
+            rerun = self._rerun = self._rerun or Rerun(self.playback)
+            self._is_caught_up = rerun.approach(self.cycle, lambda: time.perf_counter() < deadline)
+        except UsageError as error:
+            self.trouble, self._departs_by = str(error), self._rerun.cycle if self._rerun else 0
+
+    @property
+    def has_departed(self) -> bool:
+        return self.cycle >= self._departs_by
+
+    def senses_of(self, seat: int) -> tuple[Array, float] | None:
+        if self._rerun is None or not self._is_caught_up:
+            return None
+        simulation = self._rerun.simulation
+        return simulation.observations.all[0, seat], simulation.worlds.rewards[0, seat]
+
+    def action_of(self, seat: int) -> Array:
+        return self.playback.tracks.actions[self.cycle - 1, seat] if self.cycle else np.zeros(3)
+
+    def policy_of(self, seat: int) -> str:
+        return printable(self.playback.header.line_up[self.settings.seats[seat]])
+
+    def picture(self, camera: Camera) -> Array:
+        return self.playback.picture(camera, self.scene)
+
+
+class ReplayViewer(BaseViewer):
+    commands: ClassVar[Mapping[int, str]] = {
+        **BaseViewer.commands,
+        pygame.K_LEFT: "Back",
+        pygame.K_RIGHT: "Step",
+        pygame.K_HOME: "Start",
+        pygame.K_r: "Start",
+        pygame.K_END: "End",
+        pygame.K_LEFTBRACKET: "[",
+        pygame.K_RIGHTBRACKET: "]",
+    }
+
+    def __init__(self, playback: Playback) -> None:
+        self.replayed, self._length = Replayed(playback), playback.header.length
+        settings = playback.settings
+        colours = looks_of(self.replayed.scene, settings.n_discs).colours[: settings.n_seats]
+        self.timeline = Timeline(playback, [*map(tuple, colours.astype(int).tolist())])
+        self._facts = playback.facts()
+        super().__init__(self.replayed, self.timeline.height)
+        self.controls = Controls(("Pause", "Back", "Step"))
+        self._is_dragging = False
+        self._held: tuple[pygame.Event, int] | None = None  # an arrow, and frames until it repeats
+        count = min(_PLOTTED_CYCLES, self._length, max(_PLOTTED_POINTS // settings.n_discs, 1))
+        for cycle in np.linspace(0, self._length, count + 1).round().astype(int).tolist():
+            self.replayed.seek(cycle)
+            self.plot.add(cycle, self.replayed.scene.scores)
+        self.replayed.seek(0)
+
+    def _handle_event(self, event: pygame.Event) -> None:
+        super()._handle_event(event)
+        if event.type == pygame.KEYDOWN and event.key in (pygame.K_LEFT, pygame.K_RIGHT):
+            self._held = event, RENDER_FPS // 3
+        elif event.type in (pygame.KEYUP, pygame.WINDOWFOCUSLOST):
+            self._held = None
+        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+            self._is_dragging = event.pos[0] >= PANEL_WIDTH and event.pos[1] >= self.camera.size[1]
+        elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
+            self._follow_pointer(event)
+            self._is_dragging = False
+        if event.type in (pygame.MOUSEBUTTONDOWN, pygame.MOUSEMOTION):
+            self._follow_pointer(event)
+
+    def _follow_pointer(self, event: pygame.Event) -> None:
+        if self._is_dragging:
+            self.stop_at(self.timeline.cycle_at(event.pos[0] - PANEL_WIDTH, self.camera.size[0]))
+
+    def _command_of(self, key: pygame.Event) -> str | None:
+        typed = getattr(key, "unicode", "")  # many keyboards have no key for a bracket
+        command = typed if typed in ("[", "]") else super()._command_of(key)
+        is_leap = command in ("Back", "Step") and getattr(key, "mod", 0) & pygame.KMOD_SHIFT
+        return f"{command} far" if is_leap else command
+
+    def _run_command(self, command: str | None) -> None:
+        cycle = self.replayed.cycle
+        moves = {"Back": -1, "Back far": -LEAP, "Step far": LEAP}
+        moves |= {"Start": -cycle, "End": self._length}
+        if command in moves:
+            self.stop_at(cycle + moves[command])
+        elif command in ("[", "]"):
+            direction = 1 if command == "]" else -1
+            self.stop_at(self.timeline.event_from(cycle, direction, self._selected_seat()))
+        elif command == "Pause" and cycle == self._length:
+            self.replayed.seek(0)
+        super()._run_command(command)
+
+    def stop_at(self, cycle: int) -> None:
+        self.paused = True
+        self.replayed.seek(cycle)
+
+    def frame(self) -> None:
+        if self._held is not None:
+            key, wait = self._held
+            self._held = key, wait - 1
+            if wait <= 0:
+                self._run_command(self._command_of(key))
+        super().frame()
+
+    def _play(self, cycles: int) -> None:
+        replayed = self.replayed
+        if cycles:
+            replayed.seek(replayed.cycle + cycles)
+        self.paused |= replayed.cycle == self._length
+        if self.selected is not None:
+            replayed.catch_up(0.6 / RENDER_FPS)
+        self.refusal = replayed.trouble if self.selected and replayed.has_departed else ""
+
+    def _keys(self) -> panel.Keys:
+        return _KEYS
+
+    def _rows(self, seat: int | None) -> list[tuple[str, str]]:
+        playback, rows = self.replayed.playback, super()._rows(seat) or list(self._facts)
+        teams = self.replayed.settings.teams
+        team_of = np.arange(len(teams)).repeat(list(teams.values()))
+        for name, label in playback.event_labels.items():
+            so_far = playback.happenings[name]
+            _, seats, times = so_far[so_far[:, 0] <= self.replayed.cycle].T
+            if seat is None and len(teams) > 1:
+                totals = np.bincount(team_of[seats], times, len(teams))
+                rows.append((label, ", ".join(map("{} {:,.0f}".format, teams, totals))))
+            elif label not in self.replayed.scene.notes or seat is None:
+                rows.append((label, f"{times[(seats == seat) | (seat is None)].sum():,}"))
+        return rows
+
+    def _draw(self, surface: pygame.Surface) -> None:
+        super()._draw(surface)
+        width, top = self.camera.size
+        line = self.timeline.draw(width, self.replayed.cycle, self._selected_seat())
+        surface.blit(line, (PANEL_WIDTH, top))
