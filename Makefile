@@ -7,8 +7,8 @@ BENCHMARL = .venv-benchmarl
 LOWEST = .venv-lowest
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-wheel
-.PHONY: benchmark benchmark-release benchmark-trainers
+.PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
+.PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -38,6 +38,10 @@ test-benchmarl: $(BENCHMARL)/.benchmarl
 test-lowest: $(LOWEST)/.lowest
 	$(LOWEST)/bin/python -m pytest -q tests/adapters tests/released tests/test_cache.py
 
+# It needs chromium on the PATH, or a browser of that family named in CHROMIUM.
+test-browser: $(VENV)/.browser
+	$(BIN)/python -m pytest -q tests/browser
+
 test-wheel:
 	PYTHON=$(PYTHON) bash .ci/check-wheel
 
@@ -46,6 +50,9 @@ benchmark: $(VENV)/.test benchmark-release
 
 benchmark-release: $(VENV)/.test
 	$(BIN)/python benchmarks/release.py $(FLAGS)
+
+benchmark-replays: $(TRAINERS)/.trainers
+	$(TRAINERS)/bin/python benchmarks/replays.py $(FLAGS)
 
 benchmark-trainers: $(VENV)/.test $(TRAINERS)/.trainers $(BENCHMARL)/.benchmarl
 	$(BIN)/python benchmarks/run_trainers.py $(FLAGS)
@@ -61,6 +68,10 @@ $(VENV)/.test: $(VENV)/.base
 
 $(VENV)/.lint: $(VENV)/.test
 	$(BIN)/python $(PIP) -e '.[lint]'
+	touch $@
+
+$(VENV)/.browser: $(VENV)/.test
+	$(BIN)/python $(PIP) -e '.[browser]'
 	touch $@
 
 $(VENV)/.docs: $(VENV)/.base

@@ -19,6 +19,7 @@ SHORTER = {
     "watch": "--max-cycles 8",
     "evaluate": "--episodes 2 --max-cycles 20",
     "tournament": "--episodes 2 --max-cycles 20",
+    "replay": "",
     "behaviours": "--only F1 --effort 0.01",
     "train": "--decisions 100 --worlds 4 --rollout 4",
 }

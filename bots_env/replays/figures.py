@@ -62,10 +62,7 @@ def _draw_arena(axes: Any, settings: Any, scene: Scene, title: str) -> None:
     axes.set_title(printable(shown), fontsize=9, parse_math=False)
     for zone in scene.zones:
         (x0, y0, x1, y1), ink = zone.box, _inks(zone.colour)
-        box = Rectangle(
-            (x0, y0), x1 - x0, y1 - y0, fc=(*ink, 0.07), ec=(*ink, 0.7), lw=0.7, ls="--"
-        )
-        axes.add_patch(box)
+        axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, ec=ink, lw=0.9, ls="--"))
 
 
 def _span(cycles: range) -> str:

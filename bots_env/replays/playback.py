@@ -96,7 +96,7 @@ class Playback:
         facts += [(name, format_setting(value)) for name, value in header.drawn.items()]
         facts.append(("cycles", f"{header.length:,}, {header.ending}"))
         scores = " to ".join(f"{score:.6g}" for score in header.scores)
-        facts += [("score", scores)] * bool(scores)
+        facts += [("final score", scores)] * bool(scores)
         facts.append((header.payoff_name.replace("_", " "), f"{header.payoff:+z.4g}"))
         return [(printable(label), printable(words)) for label, words in facts]
 

@@ -49,7 +49,7 @@ class Rerun(Listener):
         chosen = self.simulation.of_learners(playback.tracks.actions)
         is_discrete = not scenario.settings.continuous_actions
         self._chosen = (nearest_discrete(chosen) if is_discrete else chosen.copy())[:, None]
-        self.cycle, self._agrees_until = 0, -1
+        self.cycle, self.agrees_until = 0, -1
         self._bookmarks: list[Callable[[], None]] = []
         self._check()
 
@@ -87,7 +87,7 @@ class Rerun(Listener):
             self.step()
 
     def _check(self) -> None:
-        if self.cycle <= self._agrees_until:
+        if self.cycle <= self.agrees_until:
             return
         playback, world, before = self._playback, self.env.world, self._playback.cycle
         playback.seek(self.cycle)
@@ -100,10 +100,10 @@ class Rerun(Listener):
         playback.seek(before)
         if not agrees:
             raise self._departure()
-        self._agrees_until = self.cycle
+        self.agrees_until = self.cycle
 
     def _departure(self) -> UsageError:
-        known = f"It agrees up to cycle {self._agrees_until:,}. " * (self._agrees_until >= 0)
+        known = f"It agrees up to cycle {self.agrees_until:,}. " * (self.agrees_until >= 0)
         return UsageError(
             f"By cycle {self.cycle:,} the simulation departs from {self._playback.source}. {known}"
             "Episodes are exact on one platform only, and with the same rules. The replay can "

@@ -23,6 +23,8 @@ from bots_env.viewer.timeline import Timeline
 LEAP = 25
 """Cycles, for an arrow key with Shift."""
 
+_LONG = 5000  # cycles
+_SPARE_TIME = 0.7 / RENDER_FPS
 _PLOTTED_CYCLES, _PLOTTED_POINTS = 500, 2_000_000
 _KEYS = (
     *(("Space", "pause"), ("Arrows", "one cycle"), ("[ ]", "event"), ("Shift", f"{LEAP} cycles")),
@@ -43,6 +45,7 @@ class Replayed:
 
         self._rerun: Rerun | None = None
         self._departs_by = playback.header.length + 1
+        self._has_run_ahead = playback.header.length < _LONG
         self.seek(0)
 
     def seek(self, cycle: int) -> None:
@@ -52,14 +55,24 @@ class Replayed:
 
     def catch_up(self, seconds: float) -> None:
         """Bring the rerun towards the present cycle, so that `senses_of` can answer."""
+        if not self._is_caught_up and not self.has_departed:
+            self._is_caught_up = self._approach(self.cycle, seconds)
+
+    def run_ahead(self, seconds: float) -> None:
+        """Play a long replay through once, after which the rerun gets anywhere at once."""
+        if not self._has_run_ahead and not self.trouble:
+            self._is_caught_up = False
+            self._has_run_ahead = self._approach(self.playback.header.length, seconds)
+
+    def _approach(self, cycle: int, seconds: float) -> bool:
         deadline = time.perf_counter() + seconds
-        if self._is_caught_up or self.cycle >= self._departs_by:
-            return
         try:
-            rerun = self._rerun = self._rerun or Rerun(self.playback)
-            self._is_caught_up = rerun.approach(self.cycle, lambda: time.perf_counter() < deadline)
+            self._rerun = self._rerun or Rerun(self.playback)
+            return self._rerun.approach(cycle, lambda: time.perf_counter() < deadline)
         except UsageError as error:
-            self.trouble, self._departs_by = str(error), self._rerun.cycle if self._rerun else 0
+            self.trouble = str(error)
+            self._departs_by = self._rerun.agrees_until + 1 if self._rerun else 0
+            return False
 
     @property
     def has_departed(self) -> bool:
@@ -163,8 +176,7 @@ class ReplayViewer(BaseViewer):
         if cycles:
             replayed.seek(replayed.cycle + cycles)
         self.paused |= replayed.cycle == self._length
-        if self.selected is not None:
-            replayed.catch_up(0.6 / RENDER_FPS)
+        (replayed.run_ahead if self.selected is None else replayed.catch_up)(_SPARE_TIME)
         self.refusal = replayed.trouble if self.selected and replayed.has_departed else ""
 
     def _keys(self) -> panel.Keys:
