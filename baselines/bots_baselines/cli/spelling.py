@@ -62,8 +62,10 @@ def _respell_flag(group: list[str], kinds: dict[str, Any]) -> list[str]:
         return [flag, *values]
     if type(None) in options and text.lower() in ("none", "null"):
         return [f"{flag}=None"]
-    if typing.get_origin(kind) is typing.Literal:
-        return [f"{flag}={next((o for o in options if str(o).lower() == text.lower()), text)}"]
+    literals = [each for each in (kind, *options) if typing.get_origin(each) is typing.Literal]
+    if literals:
+        known = {str(choice).lower(): choice for choice in typing.get_args(literals[0])}
+        return [f"{flag}={known.get(text.lower(), text)}"]
     if kind in (int, float) and "--vary" in kinds and re.search(r"\d\.\.\d", text):
         raise UsageError(f"{flag} takes one value; for a range, type --vary {flag[2:]}={text}.")
     if int in (kind, *options):

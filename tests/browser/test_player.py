@@ -1,0 +1,179 @@
+"""The HTML player in a real Chromium, on local files."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from bots_env import PolicySpec, Replay
+from bots_env.scenarios.gatherers import GatherersGame
+from bots_env.scenarios.scene import RED, Scene, Score, Zone
+from tests.replays.episodes import edited, recorded
+
+QUIET = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+WIDE = {"viewport": {"width": 1100, "height": 760}}
+PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
+MARKUP = "</script></title><img src=x onerror=alert(1)>$data"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    assert program, "Install chromium, or name such a browser in CHROMIUM."
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET.split())
+
+
+@pytest.fixture(scope="module")
+def replay(tmp_path_factory):
+    return Replay.load(recorded(tmp_path_factory.mktemp("replays"), max_cycles=400))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a player. At the end, no page may have asked for anything or complained."""
+    path, requests, complaints, pages = tmp_path / "player.html", set(), [], []
+
+    def open_page(replay, device=WIDE, **span):
+        if isinstance(replay, str):
+            path.write_text(replay, "utf-8")
+        else:
+            replay.export(path, **span)
+        pages.append(page := browser.new_page(**device))
+        page.on("request", lambda request: requests.add(request.url))
+        page.on("console", lambda said: complaints.extend([said] * (said.type == "error")))
+        for kind in ("pageerror", "dialog"):
+            page.on(kind, complaints.append)
+        page.goto(path.as_uri())
+        expect(page.frames[-1].locator("#status")).to_contain_text("cycle")
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert (requests, complaints) == ({path.as_uri()}, [])
+
+
+def cycle_of(page):
+    return int(page.locator("#scrubber").input_value())
+
+
+def after(page, key):
+    page.keyboard.press(key)
+    return cycle_of(page)
+
+
+def place_of(page, replay, cycle, disc):
+    box, arena = page.locator("#arena").bounding_box(), replay.settings
+    size, sides = np.array([box["width"], box["height"]]), np.array([arena.width, arena.height])
+    x, y = size / 2 + (replay.positions[cycle, disc] - sides / 2) * min((size - 2) / sides)
+    return {"x": x, "y": y}
+
+
+def colour_at(page, canvas, x, y):
+    read = "(c, [x, y]) => [...c.getContext('2d').getImageData(x, y, 1, 1).data.slice(0, 3)]"
+    return tuple(page.locator(canvas).evaluate(read, [x, y]))
+
+
+def rows_of(page, name):
+    labels, values = (page.locator(f"#{name} {tag}").all_text_contents() for tag in ("dt", "dd"))
+    return dict(zip(labels, values, strict=True))
+
+
+def test_it_plays_at_the_chosen_speed_and_pauses(show, replay):
+    page = show(replay)
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    page.click("#play")
+    page.clock.run_for(1000)
+    assert 28 <= cycle_of(page) <= 30
+    page.select_option("#speed", "4")
+    page.clock.run_for(1000)
+    reached = after(page, "Space")
+    page.clock.run_for(1000)
+    assert 146 <= reached == cycle_of(page) <= 151
+    for key in ("+", "+", "Space"):
+        page.keyboard.press(key)
+    page.clock.run_for(1000)
+    assert (cycle_of(page), page.text_content("#play")) == (400, "Play")
+    red, blue = replay.scores
+    assert page.text_content("#status") == f"red {red}blue {blue}cycle 400"
+
+
+def test_keys_buttons_the_scrubber_and_the_time_line_go_to_a_cycle(show, replay):
+    page, cycles = show(replay), sorted({event.cycle for event in replay.events})
+    keys = ("ArrowLeft", "ArrowRight", "Shift+ArrowRight", "End", "[", "Home", "]", "]")
+    assert [after(page, key) for key in keys] == [0, 1, 26, 400, cycles[-1], 0, *cycles[:2]]
+    page.fill("#scrubber", "200")
+    assert after(page, "ArrowRight") == 201  # once, although the scrubber has the focus
+    page.click("#back")
+    expect(page.locator("#status")).to_contain_text("cycle 200")
+    box = page.locator("#timeline").bounding_box()
+    page.mouse.move(box["x"] + box["width"] - 100, box["y"] + 20)
+    page.mouse.down()
+    assert 320 < cycle_of(page) < 370
+    page.mouse.move(0, 0)
+    assert cycle_of(page) == 0
+
+
+def test_the_picture_the_marks_and_the_counts_are_the_episodes(show, replay):
+    page = show(replay)
+    page.fill("#scrubber", "250")
+    world = replay.env_at(250).world
+    for piece in np.flatnonzero(world.carrier < 0):
+        place = place_of(page, replay, 250, 10 + piece)
+        assert colour_at(page, "#arena", **place) == (245, 235, 110)
+    red, blue = world.events[:5, 0].sum(), world.events[5:, 0].sum()
+    assert rows_of(page, "details")["pick ups"] == f"red {red}, blue {blue}"
+    steal = next(event for event in replay.events if event.name == "steals")
+    x = page.evaluate("async (cycle) => (await player).timeline.xOf(cycle)", steal.cycle)
+    mark = colour_at(page, "#timeline", int(x), 58 + 15 + 6)
+    assert (max(mark) > 150, mark[0] > mark[2]) == (True, steal.agent.startswith("red"))
+
+
+@pytest.mark.parametrize("device", [WIDE, PHONE], ids=["wide", "phone"])
+def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, tmp_path):
+    replay = Replay.load(recorded(tmp_path, game, max_cycles=20, width=400))
+    page = show(replay, device, start=10)
+    assert page.evaluate("document.documentElement.scrollWidth") == device["viewport"]["width"]
+    for part in ("#arena", "#timeline", "#play", "#speed"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    before, arena = page.locator("#arena").screenshot(), page.locator("#arena")
+    (arena.tap if device is PHONE else arena.click)(position=place_of(page, replay, 10, 3))
+    assert page.input_value("#agent") == "3"
+    gaps = np.hypot(*(replay.positions[10] - replay.positions[10, 3]).T)
+    carried = getattr(replay.env_at(10).world, "carrier", np.zeros(0)) >= 0
+    is_solid = np.append(np.ones(len(gaps) - len(carried), bool), ~carried)
+    assert rows_of(page, "details")["in sight"] == str(((gaps <= 70) & is_solid).sum() - 1)
+    assert arena.screenshot() != before
+    page.keyboard.press("Escape")
+    assert arena.screenshot() == before
+
+
+class Shouting(GatherersGame):
+    def draw(self, world):
+        words = {"status": MARKUP, "banner": MARKUP, "notes": {MARKUP: [MARKUP] * 10}}
+        zones = [Zone((0, 0, 300, 300), RED, MARKUP)]
+        return Scene(zones=zones, scores=[Score(MARKUP, float("nan"))], **words)
+
+
+def test_names_stay_text(show, tmp_path):
+    path = recorded(tmp_path, Shouting, {"red": PolicySpec("idle", label=MARKUP)}, max_cycles=3)
+    page = show(Replay.load(path), PHONE)
+    page.keyboard.press("a")
+    assert rows_of(page, "details").items() >= {("policy", MARKUP), (MARKUP, MARKUP)}
+    assert page.text_content("#status") == f"{MARKUP} nan{MARKUP}cycle 0"
+    assert (page.locator("img").count(), page.evaluate("document.body.scrollWidth")) == (0, 320)
+    page = show(Replay.load(edited(path, environment_id=MARKUP, game_class="")))
+    assert page.title() == page.text_content("h1") == f"{MARKUP}, seed 0"
+
+
+def test_it_works_in_a_notebooks_frame(show, replay):
+    frame = show(replay._repr_html_()).frames[-1]
+    frame.click("#step")
+    assert cycle_of(frame) == 1

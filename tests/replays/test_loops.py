@@ -1,0 +1,168 @@
+import copy
+import pickle
+import shutil
+
+import gymnasium
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bots_env import RecordReplays, UsageError, gatherers_v0, tag_v0
+from bots_env.replays import tape
+from tests.replays.episodes import assert_plays_again, loaded
+
+QUICK = {"n_red": 2, "n_blue": 2, "n_food": 1, "width": 130, "height": 130, "max_cycles": 25}
+
+
+def play(env, steps=10**6, seed=0):
+    rng = np.random.default_rng(seed)
+    for _ in range(steps):
+        if not env.agents:
+            break
+        env.step({agent: rng.uniform(-1, 1, 3) for agent in env.agents})
+
+
+@settings(max_examples=12)
+@given(
+    autoreset=st.sampled_from(["same_step", "next_step", "disabled"]),
+    hold=st.integers(1, 4),
+    continuous=st.booleans(),
+    vary=st.sampled_from([None, {"n_blue": [0, 1, 2], "max_cycles": [9, 25]}]),
+    threads=st.integers(1, 2),
+)
+def test_a_batchs_replays_have_what_its_learners_saw_and_earned(
+    tmp_path_factory, autoreset, hold, continuous, vary, threads
+):
+    folder, rng = tmp_path_factory.mktemp("replays"), np.random.default_rng(0)
+    batch = gatherers_v0.batch_env(
+        3, threads, bots={"blue": "raider"}, autoreset=autoreset, hold=hold, stats=True,
+        vary=vary, continuous_actions=continuous, **QUICK,
+    )  # fmt: skip
+    assert RecordReplays(batch, folder) is batch
+    batch.reset(seed=5)
+    ended, counts = {}, [0, 0, 0]
+    for _ in range(60 // hold):
+        actions = rng.uniform(-2, 2, (3, 2, 3)) if continuous else rng.integers(18, size=(3, 2))
+        seen, _, terminated, truncated, info = batch.step(actions)
+        for w in np.flatnonzero(terminated | truncated):
+            last = info.get("final_obs", seen)[w]
+            ended[5 + w, counts[w]] = info["episode_length"][w], info["episode_return"][w], last
+            counts[w] += 1
+        if autoreset == "disabled" and batch.n_finished:
+            batch.reset(options={"reset_mask": terminated | truncated})
+    replays = {(replay.seed, replay.episode): replay for replay in loaded(folder).values()}
+    assert replays.keys() == ended.keys()
+    for key, (length, returns, last) in ended.items():
+        data = replays[key].dataset()
+        assert replays[key].length == length
+        assert np.allclose(data["rewards"].sum(axis=0)[:2], returns, atol=1e-5)
+        assert (data["observations"][-1, :2] == last).all()
+    assert_plays_again(replays[key])
+
+
+def test_every_counts_the_episodes_as_they_begin(tmp_path):
+    batch = RecordReplays(tag_v0.batch_env(2, bots={"agent": "tagger"}, max_cycles=2), tmp_path, 3)
+    batch.reset(seed=0)
+    for _ in range(8):
+        batch.step()
+    assert sorted(loaded(tmp_path)) == ["seed-0", "seed-0-episode-3", "seed-1-episode-1"]
+
+
+def test_a_reset_and_a_close_write_what_was_played_and_overwrite_nothing(tmp_path):
+    env = RecordReplays(gatherers_v0.parallel_env(**QUICK), tmp_path)
+    for steps in (0, 25, 25, 4, 7):
+        env.reset(seed=1)
+        play(env, steps)
+    env.close()
+    env.close()
+    replays = loaded(tmp_path)
+    assert {name: replay.length for name, replay in replays.items()} == {
+        "seed-1": 25,
+        "seed-1-take-2": 25,
+        "seed-1-unfinished": 4,
+        "seed-1-unfinished-take-2": 7,
+    }
+    assert_plays_again(replays["seed-1-unfinished"])
+
+
+def test_a_staged_start_and_a_limit_that_was_lowered_are_played_again(tmp_path):
+    env = RecordReplays(tag_v0.parallel_env(n_agents=2), tmp_path)
+    env.reset(0, {"positions": [[20.1, 30], [40, 30]], "velocities": [[3.3, 0], [0, 0]]})
+    play(env, 12)
+    env.max_cycles = 5
+    play(env)
+    replay = loaded(tmp_path)["seed-0"]
+    assert (replay.length, replay.ending) == (13, "truncated")
+    assert (assert_plays_again(replay).world.positions == env.world.positions).all()
+
+
+@pytest.mark.parametrize("buffer", [2**20, 1])
+def test_a_step_that_was_undone_is_not_in_the_replay(tmp_path, monkeypatch, buffer):
+    monkeypatch.setattr(tape, "BUFFER_BYTES", buffer)
+    calls = iter(range(1000))
+
+    def flaky(observations):
+        call = next(calls)
+        return np.full((*observations.shape[:-1], 3), np.nan if call % 7 == 6 else np.cos(call))
+
+    env = gatherers_v0.parallel_env(bots={"blue": flaky}, hold=4, max_cycles=40)
+    RecordReplays(env, tmp_path).reset(seed=0)
+    while env.agents:
+        try:
+            play(env, 1, next(calls))
+        except UsageError:
+            continue
+    replay = loaded(tmp_path)["seed-0"]
+    assert (replay.length, next(calls) > 60) == (40, True)
+    assert (assert_plays_again(replay).world.positions == env.world.positions).all()
+    assert replay.dataset()["rewards"].shape == (40, 10)
+
+
+def test_it_records_through_the_other_apis_and_from_a_reset_already_made(tmp_path):
+    env = RecordReplays(tag_v0.env(max_cycles=5), tmp_path / "aec")
+    env.reset(seed=0)
+    for _ in env.agent_iter():
+        env.step(None if env.last()[3] else [1, 0, 0])
+    assert loaded(tmp_path / "aec")["seed-0"].length == 5
+    env = gymnasium.make("bots/Gatherers-v0", max_cycles=3)
+    env.reset(seed=2)
+    assert RecordReplays(env, tmp_path / "gym") is env
+    for _ in range(3):
+        env.step(env.action_space.sample())
+    line_up = loaded(tmp_path / "gym")["seed-2"].line_up
+    assert (line_up["red_0"], line_up["red_1"]) == ("learner", "gatherer")
+
+
+@pytest.mark.parametrize("copy_of", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_records_from_its_next_episode(tmp_path, copy_of):
+    env = RecordReplays(gatherers_v0.parallel_env(**QUICK), tmp_path / "replays")
+    env.reset(seed=0)
+    play(env, 3)
+    shutil.rmtree(tmp_path / "replays")
+    other = copy_of(env)
+    play(other)
+    assert not (tmp_path / "replays").exists()
+    other.reset()
+    play(other)
+    assert_plays_again(loaded(tmp_path / "replays")["seed-0-episode-1"])
+
+
+def test_a_folder_that_fails_later_is_a_warning_and_the_play_goes_on(tmp_path, caplog):
+    batch = tag_v0.batch_env(1, bots={"agent": "tagger"}, max_cycles=2)
+    RecordReplays(batch, tmp_path / "replays").reset(seed=0)
+    (tmp_path / "replays").rmdir()
+    (tmp_path / "replays").touch()
+    assert [batch.step()[3].item() for _ in range(3)] == [False, True, False]
+    assert "is lost" in caplog.text
+
+
+def test_bad_arguments_are_refused(tmp_path):
+    env = tag_v0.parallel_env()
+    with pytest.raises(UsageError, match="takes a parallel environment or a batch"):
+        RecordReplays("tag", tmp_path)
+    with pytest.raises(UsageError, match="every must be from 1"):
+        RecordReplays(env, tmp_path, every=0)
+    with pytest.raises(UsageError, match="records replays already"):
+        RecordReplays(RecordReplays(env, tmp_path), tmp_path / "other")
+    assert not any(tmp_path.iterdir())
