@@ -6,7 +6,7 @@ import math
 import os
 import secrets
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -35,11 +35,42 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield scratch
             _put_in_place(scratch, path)
         except OSError as error:
-            if error.errno is not None and error.filename in (None, scratch, str(scratch)):
-                error.filename = str(path)
+            _name_in(error, scratch, path)
             raise
         finally:
             scratch.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def creating(candidates: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
+    """As `replacing`, for the first of some paths that is free. Yields the scratch path and that.
+
+    The scratch file is named after its target, and so keeps other processes from taking it too.
+    """
+    with exiting_cleanly():
+        for target in candidates:
+            scratch = target.with_name(f".{target.name}.partial")
+            try:
+                scratch.touch(exist_ok=False)
+            except FileExistsError:
+                continue
+            try:
+                if not target.exists():
+                    yield scratch, target
+                    scratch.rename(target)
+                    return
+            except BaseException as error:
+                scratch.unlink(missing_ok=True)
+                _name_in(error, scratch, target)
+                raise
+            scratch.unlink()
+
+
+def _name_in(error: BaseException, scratch: Path, path: str | os.PathLike[str]) -> None:
+    """Make a system's error speak of the file that was asked for."""
+    own = (None, scratch, str(scratch))
+    if isinstance(error, OSError) and error.errno is not None and error.filename in own:
+        error.filename = str(path)
 
 
 def _put_in_place(scratch: Path, path: str | os.PathLike[str]) -> None:

@@ -10,11 +10,12 @@ from bots_env.physics.worlds import Worlds
 class Listener:
     """A simulation's `listener`. Each method does nothing, unless a subclass says otherwise."""
 
-    for_copies: Callable[[Any], object] | None = None
-    """What is pickled with the simulation, and called with each copy of it."""
+    def for_copies(self) -> Callable[[Any], object] | None:
+        """What is to be pickled with the simulation, and called with each copy of it."""
+        return None
 
     def ending(self, which: Array) -> None:
-        """The worlds of a mask are about to be reset or closed, finished or not."""
+        """The worlds of a mask have finished in a step, or are about to be reset or closed."""
 
     def began(self, which: Array, staged: Mapping[int, Array]) -> None:
         """The worlds of a mask are at cycle 0. `staged` has the discs that a caller placed."""

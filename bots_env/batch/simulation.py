@@ -252,8 +252,14 @@ class Simulation(Restorable):
         chosen = self.read_actions(actions)
         if hold == 1:
             self._advance(chosen, True, True)
-            return self.worlds.rewards
+            rewards = self.worlds.rewards
+        else:
+            rewards = self._hold(chosen, hold, show)
+        if self.n_finished and self.listener is not None:
+            self.listener.ending(self.finished())
+        return rewards
 
+    def _hold(self, chosen: Array, hold: int, show: Callable[[], None] | None) -> Array:
         # Only users' code can fail, and after the first cycle it is too late to check.
         may_fail = show is not None or self.seating.callables
         chosen, total = chosen.copy() if may_fail else chosen, np.zeros_like(self.worlds.rewards)
@@ -384,7 +390,7 @@ class Simulation(Restorable):
             self.listener.ending(np.ones(self.num_worlds, bool))
 
     def _snapshot(self) -> dict[str, Any]:
-        listen = self.listener and self.listener.for_copies
+        listen = self.listener and self.listener.for_copies()
         return {
             "scenario": self.scenario,
             "num_worlds": self.num_worlds,

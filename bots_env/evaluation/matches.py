@@ -136,7 +136,7 @@ def _recording(
 ) -> contextlib.AbstractContextManager[list[tuple[int, Path]]]:
     if folder is None:
         if keep is not None:
-            raise UsageError("keep says how many replays to write, so it needs a folder: replays.")
+            raise UsageError("keep needs a folder for its replays: add replays=, or --replays.")
         return contextlib.nullcontext([])
     from bots_env.replays.recording import recording_all
 

@@ -9,13 +9,13 @@ from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.files import replacing
 from bots_env.render import check_pygame
 from bots_env.render.display import RENDER_FPS
-from bots_env.render.drawing.camera import FRAME_SIDE, Camera, frame_size
+from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, frame_size
 from bots_env.replays.figures import draw_figure
 from bots_env.replays.page import page_of
 from bots_env.replays.playback import Playback
 
 _VIDEOS = (".gif", ".mp4")
-_KINDS_THAT_TAKE = {"figure": charts.FORMATS, "size": _VIDEOS, "every": _VIDEOS}
+_KINDS_THAT_TAKE = {"figure": charts.FORMATS, "size": _VIDEOS + charts.FORMATS, "every": _VIDEOS}
 
 
 def export(playback: Playback, path: Any, start: Any, stop: Any, **options: Any) -> None:
@@ -28,24 +28,24 @@ def export(playback: Playback, path: Any, start: Any, stop: Any, **options: Any)
     for name, value in options.items():
         if value is not None and kind not in _KINDS_THAT_TAKE[name]:
             raise UsageError(f"{name} is for {', '.join(_KINDS_THAT_TAKE[name])}, not {kind}.")
-    length = playback.header.length
-    start = whole_number("start", start, 0, length - 1)
-    stop = length if stop is None else whole_number("stop", stop, start + 1, length)
+    length, least = playback.header.length, int(kind == ".html")  # a player needs two cycles
+    start = whole_number("start", start, 0, length - least)
+    stop = length if stop is None else whole_number("stop", stop, start + least, length)
+    side = None if options["size"] is None else checked_side("size", options["size"])
     cycles = range(start, stop + 1)
     if kind == ".html":
         with replacing(path) as scratch:
             scratch.write_text(page_of(playback, cycles), "utf-8")
     elif kind in _VIDEOS:
-        _record(playback, path, cycles, options["size"], options["every"])
+        _record(playback, path, cycles, side or FRAME_SIDE, options["every"])
     else:
-        draw_figure(playback, Path(path), cycles, options["figure"])
+        draw_figure(playback, Path(path), cycles, options["figure"], side)
 
 
-def _record(playback: Playback, path: Any, cycles: range, side: Any, every: Any) -> None:
+def _record(playback: Playback, path: Any, cycles: range, side: int, every: Any) -> None:
     check_pygame()
-    from bots_env.render.recording import checked_every, checked_side, recording
+    from bots_env.render.recording import checked_every, recording
 
-    side = FRAME_SIDE if side is None else checked_side("size", side)
     every = 1 if every is None else checked_every("every", every)
     size = frame_size(playback.drawn, side)
     with recording(path, size, RENDER_FPS / every) as add:

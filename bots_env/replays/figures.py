@@ -1,5 +1,6 @@
 """Figures for papers, on a light ground: the discs' paths, and where each team spends its time."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from bots_env.arrays import Array
 from bots_env.charts import check_can_plot, new_chart
 from bots_env.errors import UsageError, unknown
-from bots_env.policies.names import members_of, printable
+from bots_env.policies.names import printable
 from bots_env.render.drawing.pieces import looks_of
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.scene import Scene, format_value
@@ -22,30 +23,45 @@ _LUMA = (0.299, 0.587, 0.114)
 _STRETCHES = 100  # of a path, each with the colour that its disc then had
 _MOST_VECTORS = 100_000  # beyond so many points, an SVG or a PDF has the paths as pixels
 _CELLS = 40
+_MOST_PANELS = 4
 _LONGEST_TITLE = 48
+_AS_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # many venues refuse Type 3 fonts
 
 
-def draw_figure(playback: Playback, path: Path, cycles: range, kind: Any) -> None:
+def draw_figure(playback: Playback, path: Path, cycles: range, kind: Any, side: int | None) -> None:
     if kind is not None and (not isinstance(kind, str) or kind not in FIGURES):
         raise UsageError(unknown("figure", kind, FIGURES))
     check_can_plot(path)
+    from matplotlib import rc_context
+
     settings = playback.drawn
-    teams = _seats_by_team(playback) if kind == "time" else {"": np.arange(0)}
+    groups = _groups_of(playback) if kind == "time" else {"": np.arange(0)}
     longer = max(settings.width, settings.height)
-    width, height = (max(_SIDE * side / longer, 1) for side in (settings.width, settings.height))
-    size = max(width, 3) * len(teams) + 0.9 * (kind == "time"), height + 0.6
-    with new_chart(path, *size, _DPI) as chart:
-        panels = chart.subplots(1, len(teams), squeeze=False)[0]
+    width, height = (_SIDE * length / longer for length in (settings.width, settings.height))
+    size = max(width, 2) * len(groups) + 0.9 * (kind == "time"), max(height, 1.2) + 0.6
+    dpi = _DPI if side is None else side / _SIDE
+    with rc_context(_AS_TEXT), new_chart(path, *size, dpi) as chart:
+        panels = chart.subplots(1, len(groups), squeeze=False)[0]
         if kind == "time":
-            _draw_time(chart, panels, playback, cycles, teams)
+            _draw_time(chart, panels, playback, cycles, groups)
         else:
             _draw_paths(panels[0], playback, cycles)
 
 
-def _seats_by_team(playback: Playback) -> dict[str, Array]:
-    seats = np.flatnonzero(playback.present[: playback.settings.n_seats])
-    teams = np.array([playback.settings.seats[seat].rpartition("_")[0] for seat in seats])
-    return {team: seats[teams == team] for team in dict.fromkeys(teams.tolist())}
+def _groups_of(playback: Playback) -> dict[str, Array]:
+    """Each panel's title and seats: one for each policy of each team, or if too many, each team."""
+    by_policy, by_team = defaultdict(list), defaultdict(list)
+    for seat, (name, policy) in enumerate(playback.header.line_up.items()):
+        if playback.present[seat]:
+            team = name.rpartition("_")[0]
+            by_policy[team, policy].append(seat)
+            by_team[team].append(seat)
+    if len(by_policy) > _MOST_PANELS:
+        return {team: np.array(seats) for team, seats in by_team.items()}
+    return {
+        f"{team}: {len(seats):,} x {policy}": np.array(seats)
+        for (team, policy), seats in by_policy.items()
+    }
 
 
 def _inks(colours: ArrayLike) -> Array:
@@ -66,7 +82,7 @@ def _draw_arena(axes: Any, settings: Any, scene: Scene, title: str) -> None:
 
 
 def _span(cycles: range) -> str:
-    return f"cycles {cycles[0]:,} to {cycles[-1]:,}"
+    return f"cycles {cycles[0]:,} to {cycles[-1]:,}" if cycles[1:] else f"cycle {cycles[0]:,}"
 
 
 def _draw_paths(axes: Any, playback: Playback, cycles: range) -> None:
@@ -104,32 +120,33 @@ def _draw_paths(axes: Any, playback: Playback, cycles: range) -> None:
         place = {"offsets": centres, "offset_transform": axes.transData, "zorder": 3}
         axes.add_collection(EllipseCollection(sizes, sizes, 0, units="xy", **place, **style))
     scores = ", ".join(f"{score.label} {format_value(score.value)}" for score in scene.scores)
-    _draw_arena(axes, settings, scene, f"Paths, {_span(cycles)}")
+    _draw_arena(axes, settings, scene, _span(cycles).capitalize())
     axes.set_xlabel(printable(scores), fontsize=9, parse_math=False)
 
 
 def _draw_time(
-    chart: Any, panels: Any, playback: Playback, cycles: range, teams: dict[str, Array]
+    chart: Any, panels: Any, playback: Playback, cycles: range, groups: dict[str, Array]
 ) -> None:
-    """All panels have one scale: a cell's share of the team's time, over an even share."""
+    """All panels have one scale: a cell's share of the group's time, over an even share."""
     from matplotlib.colors import PowerNorm
 
     settings = playback.drawn
     sides = (settings.height, settings.width)
     cells = [max(round(_CELLS * side / max(sides)), 1) for side in sides]
     shares = {}
-    for team, seats in teams.items():
+    for title, seats in groups.items():
         x, y = playback.positions[cycles.start : cycles.stop, seats].reshape(-1, 2).T
         counts = np.histogram2d(y, x, cells, [(0, side) for side in sides])[0]
-        shares[team] = counts * counts.size / len(x)
-    scale = PowerNorm(0.5, 0, max(1, *(share.max() for share in shares.values())))
+        shares[title] = counts * counts.size / len(x)
+    most = max(1, *(share.max() for share in shares.values()))
+    scale = PowerNorm(0.5, 0, most)
     playback.seek(cycles[-1])
     extent = (0, settings.width, settings.height, 0)
-    for axes, (team, share) in zip(panels, shares.items(), strict=True):
+    for axes, (title, share) in zip(panels, shares.items(), strict=True):
         image = axes.imshow(share, "bone_r", scale, extent=extent, interpolation="nearest")
-        title = f"{team}: {members_of(playback.playing, team)}"
         _draw_arena(axes, settings, playback.scene(), title)
         axes.set_xlabel(_span(cycles), fontsize=9)
-    bar = chart.colorbar(image, ax=panels, shrink=0.8)
-    bar.set_label("Time there, over an even share", fontsize=9)
+    ticks = [0, 1, *(round(most * share) for share in (0.25, 0.6, 0.95) if most * share > 2)]
+    bar = chart.colorbar(image, ax=panels, shrink=0.9, pad=0.02, ticks=ticks)
+    bar.set_label("Time (1 is even)", fontsize=9)
     bar.ax.tick_params(labelsize=8)

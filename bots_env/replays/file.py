@@ -16,8 +16,8 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.files import replacing
 from bots_env.physics.streams import MAX_SEED
+from bots_env.policies.names import printable
 from bots_env.replays.frames import Column
 
 FORMAT_VERSION = 1
@@ -60,12 +60,12 @@ class Header:
     columns: dict[str, Column]
 
 
-def write_replay(path: Path, header: Header, tracks: Tracks) -> None:
-    """It is not deflated, which would take several times as long as playing the episode."""
+def write_replay(empty: Path, header: Header, tracks: Tracks) -> None:
+    """Fill an empty file. Deflating it would take several times as long as the episode's play."""
     text = json.dumps({"format_version": FORMAT_VERSION, **vars(header)})
     arrays = {"header": np.array(text.encode()), **tracks._asdict()}
     # ext4 would flush a file that "wb" has emptied.
-    with replacing(path) as scratch, scratch.open("r+b") as file, zipfile.ZipFile(file, "w") as npz:
+    with empty.open("r+b") as file, zipfile.ZipFile(file, "w") as npz:
         for name, array in arrays.items():
             with npz.open(f"{name}.npy", "w") as member:
                 member.write(_npy_header(array.dtype.str, array.shape))
@@ -127,10 +127,10 @@ def _header_from(stored: Mapping[str, Any]) -> Header:
         "seed": 0 <= header.seed <= MAX_SEED,
         "episode": 0 <= header.episode < 2**62,
         "options": header.options.keys() <= {"positions", "velocities"},
-        "line_up": seats and _all_are(str, header.line_up.values()),
+        "line_up": seats and _all_are(str, header.line_up.values()) and _are_plain(header.line_up),
         "length": header.length > 0,
         "ending": header.ending in ENDINGS,
-        "scores": len(header.scores) in (0, 2) and _all_are(int | float, header.scores),
+        "scores": len(header.scores) in (0, 2) and all(map(_is_score, header.scores)),
         "returns": len(header.returns) == seats and _all_are(float, header.returns),
         "unit": 2.0**-40 <= header.unit <= 2.0**10,
         "lanes": 0 < header.lanes <= MAX_BYTES // 2,
@@ -142,6 +142,14 @@ def _header_from(stored: Mapping[str, Any]) -> Header:
 
 def _all_are(kind: Any, values: Any) -> bool:
     return all(isinstance(value, kind) for value in values)
+
+
+def _is_score(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, int) and abs(value) <= 2**63)
+
+
+def _are_plain(names: Any) -> bool:
+    return all(name == printable(name) for name in names)
 
 
 def _check_tracks(header: Header, tracks: Tracks) -> None:

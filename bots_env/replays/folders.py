@@ -1,6 +1,7 @@
 """Where replays go, under what names, and which of them are kept. None is ever overwritten."""
 
 import bisect
+import contextlib
 import itertools
 import math
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.files import check_writable, expanded
+from bots_env.files import check_writable, creating, expanded
 from bots_env.replays.file import SUFFIX, Header, Tracks, write_replay
 
 _LONGEST_LABEL = 60
@@ -49,7 +50,11 @@ def folder_names(labels: Iterable[str]) -> dict[str, str]:
     """For each label, a plain name that differs from the others', even ignoring case."""
     plain = {x: re.sub(r"[^A-Za-z0-9_]+", "-", x)[-_LONGEST_LABEL:].strip("-") for x in labels}
     names = [name.lower() for name in plain.values()]
-    if all(names) and len(set(names)) == len(names) and not any("-vs-" in n for n in names):
+    if (
+        all(names)
+        and len(set(names)) == len(names)
+        and not any("vs" in n.split("-") for n in names)
+    ):
         return plain
     return {label: f"{k + 1}_{name}" for k, (label, name) in enumerate(plain.items())}
 
@@ -62,18 +67,18 @@ class Folder:
         self.written: list[tuple[int, Path]] = []
 
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
-        target = self._free_path(header)
-        write_replay(target, header, read())
+        with self._creating(header) as (scratch, target):
+            write_replay(scratch, header, read())
         if self._remembers:
             self.written.append((header.seed, target))
 
-    def _free_path(self, header: Header) -> Path:
+    def _creating(self, header: Header) -> contextlib.AbstractContextManager[tuple[Path, Path]]:
         stem = f"seed-{header.seed}" + f"-episode-{header.episode}" * (header.episode > 0)
         stem += "-unfinished" * (header.ending == "unfinished")
         names = (stem + f"-take-{k}" * (k > 1) + SUFFIX for k in itertools.count(1))
         if not self.path.is_dir():
             make_folder(self.path)
-        return next(self.path / name for name in names if not (self.path / name).exists())
+        return creating(path for name in names if not (path := self.path / name).exists())
 
     def finish(self) -> None:
         """Call once the last episode has been added."""
@@ -93,12 +98,15 @@ class Extremes(Folder):
 
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
         payoff = -math.inf if math.isnan(header.payoff) else header.payoff
-        bisect.insort(self._ranked, (payoff, header.seed, header), key=lambda entry: entry[:2])
-        if len(self._ranked) > 2 * self._keep:
-            *_, middling = self._ranked.pop(self._keep)
+        ranked, keep = self._ranked, self._keep
+        bisect.insort(ranked, (payoff, header.seed, header), key=lambda entry: entry[:2])
+        if len(ranked) > 2 * keep:  # of equals the first seed stays, as `argmax` would name it
+            last_equal = bisect.bisect(ranked, ranked[keep][0], key=lambda entry: entry[0]) - 1
+            *_, middling = ranked.pop(last_equal)
             if middling is header:
                 return
             self._hiding_place(middling).unlink()
+        self._hiding_place(header).touch()
         write_replay(self._hiding_place(header), header, read())
 
     def _hiding_place(self, header: Header) -> Path:
@@ -106,7 +114,8 @@ class Extremes(Folder):
 
     def finish(self) -> None:
         for *_, header in self._ranked:
-            target = self._hiding_place(header).rename(self._free_path(header))
+            with self._creating(header) as (scratch, target):
+                self._hiding_place(header).replace(scratch)
             self.written.append((header.seed, target))
 
     def close(self) -> None:

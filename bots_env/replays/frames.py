@@ -14,6 +14,7 @@ from bots_env.arrays import Array
 from bots_env.batch.snapshots import split_by_name
 from bots_env.batch.storage import state_arrays
 from bots_env.compilation.lanes import ROW
+from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.scenario import Scenario
 
@@ -57,10 +58,11 @@ class FrameLayout:
             for (name, part), start in zip(parts.items(), starts, strict=False)
         }
         self.lanes, self.starts = len(frame), starts[2:-1].copy()
-        undrawn = tuple(f"game.{name}." for name in scenario.undrawn)
+        fields = split_by_name(scenario, views)
+        undrawn = _undrawn(scenario, [name for name in fields if name.startswith("game.")])
         self.columns = {
             name: Column(v.dtype.str, v.shape, v.ctypes.data - frame.ctypes.data, v.strides)
-            for name, v in split_by_name(scenario, views).items()
+            for name, v in fields.items()
             if v.size and v.dtype.kind in "biuf" and not f"{name}.".startswith(undrawn)
         }
         self.watched = _watched(self.columns, frame)
@@ -70,6 +72,19 @@ class FrameLayout:
         """Each of the `sources` as (W, bytes)."""
         arrays = map(np.ascontiguousarray, self.sources.values())
         return tuple(array.reshape(len(array), -1).view(np.uint8) for array in arrays)
+
+
+def _undrawn(scenario: Scenario[Any], fields: list[str]) -> tuple[str, ...]:
+    """How the names start of the fields that a game leaves out."""
+    game = type(scenario).__name__
+    if isinstance(scenario.undrawn, str):
+        raise UsageTypeError(f"{game}.undrawn is a tuple of names: ({scenario.undrawn!r},).")
+    starts = {name: f"game.{name}." for name in scenario.undrawn}
+    for name, start in starts.items():
+        if not any(f"{field}.".startswith(start) for field in fields):
+            valid = [field.removeprefix("game.") for field in fields]
+            raise UsageError(f"{game}.undrawn: {unknown('field', name, valid)}")
+    return tuple(starts.values())
 
 
 def _watched(columns: Mapping[str, Column], frame: Array) -> Array:

@@ -79,9 +79,6 @@ def _css(colour: Iterable[float]) -> str:
 def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
     settings, drawn, span = playback.settings, playback.drawn, slice(cycles.start, cycles.stop)
     shares = np.nan_to_num(playback.positions[span]) / (drawn.width, drawn.height)
-    facing = playback.world.facing[: settings.n_seats, None]
-    actions = np.concatenate([np.zeros_like(playback.tracks.actions[:1]), playback.tracks.actions])
-    thrusts = (actions[span, :, :2] * facing * 127).round().astype(np.int8)
 
     def within(rows: Array) -> Any:
         return rows[rows[:, 0] <= cycles[-1]].T.tolist()
@@ -100,7 +97,6 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
         ],
         "present": playback.present.tolist(),
         "positions": _base64((shares.clip(0, 1) * 65535).round().astype("<u2").tobytes()),
-        "thrusts": _base64(thrusts.tobytes()),
         "events": [
             [label, *within(playback.happenings[name])]
             for name, label in playback.event_labels.items()
@@ -116,8 +112,11 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, Any]:
     discs: list[Any] = [([], []) for _ in range(settings.n_discs)]
     notes: list[Any] = [([], []) for _ in range(settings.n_seats)]
     before = np.full((settings.n_discs, 6), np.nan)
+    thrusts = np.empty((len(cycles), settings.n_seats, 2), np.int8)
     for cycle in cycles:
         playback.seek(cycle)
+        facing = playback.world.facing[: settings.n_seats, None]
+        thrusts[cycle - cycles.start] = 127 * facing * playback.actions[:, :2]
         with playback.drawing():
             scene = playback.scene()
             looks = looks_of(scene, settings.n_discs)
@@ -133,7 +132,7 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, Any]:
         for own, *values in zip(notes, *columns.values(), strict=True):
             _note(own, cycle, values)
     notes = [_as_words(*own) for own in notes]
-    return {**whole, "discs": discs, "notes": notes}
+    return {**whole, "discs": discs, "notes": notes, "thrusts": _base64(thrusts.tobytes())}
 
 
 def _note(track: tuple[list[int], list[Any]], cycle: int, value: Any) -> None:

@@ -1,6 +1,7 @@
 """Any cycle of a replay, from the file alone. No kernel ever sees these numbers."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from functools import cached_property
@@ -73,7 +74,7 @@ class Playback:
         if not (is_told and self.present[: settings.n_seats].any()):
             raise ValueError("its settings do not give the discs that are present")
         self._worlds.discs["present"] = self.present
-        self.playing = dict(itertools.compress(header.line_up.items(), self.present))
+        self.actions: Array = self._worlds.actions[0]  # those that led to the present cycle
         self.solid: Array = self._worlds.discs["solid"][0]
         self.seek(0)
 
@@ -90,10 +91,13 @@ class Playback:
         return printable(f"{header.environment_id}, seed {header.seed}{episode}")
 
     def facts(self) -> list[tuple[str, str]]:
-        """Labels and words for who played, what was drawn, and how it ended."""
+        """Labels and words: who played, any unusual settings, and how it ended."""
         header, facts = self.header, []
-        facts += [(team, members_of(self.playing, team)) for team in self.settings.teams]
-        facts += [(name, format_setting(value)) for name, value in header.drawn.items()]
+        playing = dict(itertools.compress(header.line_up.items(), self.present))
+        facts += [(team, members_of(playing, team)) for team in self.settings.teams]
+        for field in dataclasses.fields(self.drawn):
+            value = getattr(self.drawn, field.name)
+            facts += [(field.name, format_setting(value))] * (value != field.default)
         facts.append(("cycles", f"{header.length:,}, {header.ending}"))
         scores = " to ".join(f"{score:.6g}" for score in header.scores)
         facts += [("final score", scores)] * bool(scores)
@@ -170,34 +174,44 @@ class Playback:
     def _points(self) -> Array:
         fine = self.tracks.fine
         coarse = np.zeros(fine.shape, np.uint16)
-        cycles, places, values = self._changes_of("coarse")
+        cycles, places, _, values = self._changes_of("coarse")
         np.add.at(coarse.reshape(len(fine), -1), (cycles, places), values)
         high = coarse.cumsum(axis=0, dtype=np.uint16).view(np.int16)
         points: Array = (high * 65536.0 + fine) * self.header.unit
         points[:, ~self.present] = 0
         return points
 
-    def _changes_of(self, name: str) -> tuple[Array, Array, Array]:
-        """The cycle, the flat index and the amount of each change to a column's lowest lanes."""
+    def _changes_of(self, name: str) -> tuple[Array, Array, Array, Array]:
+        """Of each change to a column: the cycle, the number, which lane of that, and the amount."""
         column, (lanes, values) = self.header.columns[name], self.tracks.changes.T
         indices = np.indices(column.shape).reshape(len(column.shape), -1)
-        own = (column.offset + np.array(column.strides) @ indices) // 2  # which ascend
+        firsts = (column.offset + np.array(column.strides) @ indices) // 2  # which ascend
+        width = np.dtype(column.dtype).itemsize // 2
+        own = (firsts[:, None] + np.arange(width)).ravel()
         found = np.flatnonzero(np.isin(lanes, own, kind="table"))
         cycles = np.searchsorted(self.tracks.ends, found, side="right")
-        return cycles, np.searchsorted(own, lanes[found]), values[found].astype(np.uint16)
+        places, parts = np.divmod(np.searchsorted(own, lanes[found]), width)
+        return cycles, places, parts, values[found].astype(np.uint16)
 
     @cached_property
     def happenings(self) -> dict[str, Array]:
         """For each event's name, rows of a cycle, a seat and how many times, in order."""
-        happenings, seats = {}, self.settings.n_seats
-        for name in self.header.columns:
-            if name.startswith("events."):
-                cycles, places, values = self._changes_of(name)
-                keys, which = np.unique(cycles * seats + places, return_inverse=True)
-                times = np.bincount(which, values.view(np.int16), len(keys)).astype(np.int64)
-                rows = np.column_stack([*np.divmod(keys, seats), times])
-                happenings[name.removeprefix("events.")] = rows[times != 0]
-        return happenings
+        names = [name for name in self.header.columns if name.startswith("events.")]
+        return {name.removeprefix("events."): self._rises_of(name) for name in names}
+
+    def _rises_of(self, name: str) -> Array:
+        """A count's four lanes wrap round each on its own, so each is summed for each seat."""
+        cycles, seats, parts, values = self._changes_of(name)
+        keys, which = np.unique(seats * len(self.tracks.ends) + cycles, return_inverse=True)
+        seats, cycles = np.divmod(keys, len(self.tracks.ends))
+        added = np.zeros((len(keys), 4), np.uint16)
+        np.add.at(added, (which, parts), values)
+        before = added.cumsum(axis=0, dtype=np.uint16) - added
+        before -= before[np.searchsorted(seats, seats)]
+        times = ((before + added).view(np.int64) - before.view(np.int64)).ravel()
+        order = np.lexsort((seats, cycles))
+        rows: Array = np.column_stack([cycles, seats, times])[order]
+        return rows[rows[:, 2].nonzero()]
 
     @property
     def event_labels(self) -> dict[str, str]:

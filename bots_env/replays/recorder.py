@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -32,22 +33,22 @@ class _Start:
 class Recorder(Listener):
     """It records one episode in `every`, in the order in which they begin.
 
-    With `goes_on`, an episode that cannot be written is a warning, and no step fails for it.
+    An episode that cannot be written is an error.
     """
 
     def __init__(
-        self, simulation: Simulation, folder: Folder, every: int = 1, goes_on: bool = False
+        self, simulation: Simulation, folder: Folder, every: int = 1, n_begun: int = 0
     ) -> None:
         self._simulation, self._folder = simulation, folder
-        self._every, self._goes_on = every, goes_on
+        self._every, self._n_begun, self._pid = every, n_begun, os.getpid()
         self._tape = Tape(simulation, folder.path)
         self._line_up = simulation.seating.line_up()
         self._starts: dict[int, _Start] = {}
-        self._n_begun = 0
         self._is_any_full = False
         simulation.listener = self
 
     def began(self, which: Array, staged: Mapping[int, Array]) -> None:
+        self._notice_fork()
         worlds, begun = self._simulation.worlds, np.flatnonzero(which)
         chosen = begun[-self._n_begun % self._every :: self._every].copy()
         self._n_begun += len(begun)
@@ -59,6 +60,13 @@ class Recorder(Listener):
         if len(chosen):
             self._tape.begin(worlds._replace(active=chosen))
             self._spill()
+
+    def _notice_fork(self) -> None:
+        """The running episodes and the temporary file are the parent's."""
+        if self._pid != os.getpid():
+            self._pid = os.getpid()
+            self.abandon()
+            self._tape.release_file()
 
     def _identity(self, w: int) -> tuple[int, int]:
         clock = self._simulation.worlds.clocks[w]
@@ -73,12 +81,12 @@ class Recorder(Listener):
             self._is_any_full = True
 
     def played(self) -> None:
-        if self._simulation.n_finished:
-            self._hand_over(self._simulation.finished())
         if self._is_any_full:
+            self._notice_fork()
             self._spill()
 
     def ending(self, which: Array) -> None:
+        self._notice_fork()
         self._hand_over(which)
         if which.all():
             self._tape.release_file()
@@ -100,33 +108,42 @@ class Recorder(Listener):
         most -= _HEADER_BYTES * self._simulation.settings.n_discs
         for w in np.flatnonzero(self._tape.heads["is_full"]).tolist():
             if self._tape.most_bytes(w) > most:
-                _warn(f"a replay has reached {file.MAX_BYTES // 2**20:,} MiB, and ends there.")
-                self._hand_over(np.arange(len(self._tape.heads)) == w)
+                self._cut(w)
                 continue
             try:
                 self._tape.spill(w)
             except OSError as error:
-                self._fail(w, error)
+                self._fail([w], error)
 
-    def _fail(self, w: int, error: Exception) -> None:
-        self._drop(w)
-        if not self._goes_on:
-            self.abandon()
-            raise error
-        _warn(f"a replay for {self._folder.path} is lost: {error}")
+    def _cut(self, w: int) -> None:
+        limit = f"A replay has reached the limit of {file.MAX_BYTES // 2**20:,} MiB"
+        if self._must_be_whole():
+            self._fail([w], UsageError(f"{limit}. Lower max_cycles, or use fewer discs."))
+        logging.getLogger("bots_env").warning("bots-env: %s, and ends there.", limit)
+        self._hand_over(np.arange(len(self._tape.heads)) == w)
+
+    def _must_be_whole(self) -> bool:
+        return self._simulation.settings.max_cycles is not None
+
+    def _fail(self, worlds: Iterable[int], error: Exception) -> None:
+        self.abandon()
+        raise error
 
     def _hand_over(self, which: Array) -> None:
         worlds = np.flatnonzero(which & self._tape.heads["is_on"])
-        if not len(worlds):
-            return
-        for w, header in zip(worlds.tolist(), self._headers(worlds), strict=True):
+        try:
+            headers = self._headers(worlds) if len(worlds) else []
+        except UsageError as error:
+            return self._fail(worlds.tolist(), error)
+        for w, header in zip(worlds.tolist(), headers, strict=True):
             try:
                 if header.length and (header.seed, header.episode) == self._identity(w):
                     self._folder.add(header, functools.partial(self._tape.read, w, header.length))
             except (OSError, UsageError) as error:
-                self._fail(w, error)
+                self._fail([w], error)
             finally:
                 self._drop(w)
+        return None
 
     def _headers(self, worlds: Array) -> list[file.Header]:
         simulation, layout = self._simulation, self._tape.layout
@@ -183,7 +200,3 @@ class Recorder(Listener):
 def _options_for(discs: Array) -> dict[str, list[list[float]]]:
     pairs = {"positions": ["x", "y"], "velocities": ["vx", "vy"]}
     return {key: [*map(list, discs[names].tolist())] for key, names in pairs.items()}
-
-
-def _warn(message: str) -> None:
-    logging.getLogger("bots_env").warning("bots-env: %s", message)

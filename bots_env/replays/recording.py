@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,8 +27,9 @@ def RecordReplays(env: E, folder: str | os.PathLike[str], every: int = 1) -> E:
     """Make an environment write a replay of its episodes, and return that same environment.
 
     An episode is written when it ends, or as unfinished when a `reset` or `close` cuts it short.
-    One that is past its first cycle now is not recorded. A copy of the environment records too,
-    from its next episodes. A replay that cannot be written is a warning, and the play goes on.
+    One that is running now is recorded only if it is at cycle 0 and was not staged. A copy of the
+    environment records too, from its next episodes. A replay that cannot be written is a warning,
+    and the play goes on.
 
     Args:
         env: A parallel environment or a batch, or one of the package's PettingZoo, Gymnasium or
@@ -41,19 +43,24 @@ def RecordReplays(env: E, folder: str | os.PathLike[str], every: int = 1) -> E:
     simulations = _simulations_in(getattr(env, "unwrapped", env))
     if not simulations:
         raise UsageTypeError(
-            f"RecordReplays takes a parallel environment or a batch of bots-env, not {env!r:.80}. "
-            "Call it before you wrap that."
+            f"RecordReplays takes a parallel environment or a batch of bots-env, or an adapter of "
+            f"ours, not a {type(env).__name__}. Call it on each environment that goes into that."
         )
-    recording = Recording(
-        checked_folder(folder).absolute(), whole_number("every", every, 1, MAX_EVERY)
-    )
+    path = checked_folder(folder).absolute()
+    recording = Recording(str(path), whole_number("every", every, 1, MAX_EVERY))
     if any(simulation.listener is not None for simulation in simulations):
         raise UsageError("This environment records replays already.")
-    make_folder(recording.folder)
+    make_folder(path)
     for simulation in simulations:
         recorder, clocks = recording(simulation), simulation.worlds.clocks
         if simulation.started:
-            recorder.began((clocks["cycle"] == 0) & ~clocks["staged"], {})
+            is_fresh = (clocks["cycle"] == 0) & ~clocks["staged"]
+            recorder.began(is_fresh, {})
+            if (~is_fresh & ~simulation.finished()).any():
+                logging.getLogger("bots_env").warning(
+                    "bots-env: an episode that is under way, or was staged, cannot be recorded "
+                    "from here. Recording begins with the next one."
+                )
     return env
 
 
@@ -66,23 +73,32 @@ def _simulations_in(env: Any) -> list[Simulation]:
 
 @dataclasses.dataclass(frozen=True)
 class Recording:
-    """What `RecordReplays` was asked for. Pickles name this class."""
+    """What `RecordReplays` was asked for, and how far it has counted. Pickles name this class."""
 
-    folder: Path
+    folder: str
     every: int
+    n_begun: int = 0
 
     def __call__(self, simulation: Simulation) -> Recorder:
-        folder = Folder(self.folder, remembers=False)
-        recorder = Recorder(simulation, folder, self.every, goes_on=True)
-        recorder.for_copies = self
-        return recorder
+        folder = Folder(Path(self.folder), remembers=False)
+        return _LoopRecorder(simulation, folder, self.every, self.n_begun)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).of, (str(self.folder), self.every)  # a Path is of one system only
 
-    @classmethod
-    def of(cls, folder: str, every: int) -> "Recording":
-        return cls(Path(folder), every)
+class _LoopRecorder(Recorder):
+    """No training fails for the sake of a replay."""
+
+    def for_copies(self) -> Recording:
+        return Recording(str(self._folder.path), self._every, self._n_begun)
+
+    def _must_be_whole(self) -> bool:
+        return False
+
+    def _fail(self, worlds: Iterable[int], error: Exception) -> None:
+        for w in worlds:
+            self._drop(w)
+        logging.getLogger("bots_env").warning(
+            "bots-env: a replay for %s is lost: %s", self._folder.path, error
+        )
 
 
 @contextlib.contextmanager

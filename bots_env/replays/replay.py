@@ -41,11 +41,21 @@ class Replay:
         with reading_arrays(path, "replay", file.MAX_BYTES) as arrays:
             header, tracks = file.checked(arrays)
             try:
-                scenario = _scenario_for(header, tracks, given)
-                playback = Playback(scenario, header, tracks, str(path))
+                return cls._of(header, tracks, str(path), given)
             except UsageError as error:
                 raise UsageError(f"does not fit its game: {str(error).rstrip('.')}") from error
-        return cls(playback)
+
+    @classmethod
+    def _of(
+        cls, header: file.Header, tracks: file.Tracks, path: str, game: Game | None
+    ) -> "Replay":
+        return cls(Playback(_scenario_for(header, tracks, game), header, tracks, path))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes. A playback is views of its own memory, so it is made again."""
+        playback, game = self._playback, type(self._playback.scenario)
+        known = None if issubclass(game, games.StandIn) else game
+        return self._of, (playback.header, playback.tracks, playback.source, known)
 
     @property
     def environment_id(self) -> str:
@@ -150,7 +160,8 @@ class Replay:
         Returns:
             `observations` (T + 1, seats, D) and `states` (T + 1, S), of which row k came before
             row k of `actions` (T, seats, 3), `rewards`, `terminations` and `truncations`
-            (T, seats); `present` (seats,); and for a discrete game `discrete_actions` (T, seats).
+            (T, seats); `present` (seats,); and for a discrete game `discrete_actions` (T, seats),
+            which for a compiled bot are the nearest to its continuous ones.
 
         Raises:
             UsageError: The game is not at hand, or the simulation departs from the file.
@@ -174,7 +185,7 @@ class Replay:
             start: The first cycle.
             stop: The last; by default T.
             figure: For a figure: "paths", the default, or "time", for where each team spends it.
-            size: For a video: pixels on the longer side; by default 700.
+            size: For a video or a figure: pixels on the arena's longer side, about 700 by default.
             every: For a video: one cycle in this many is a frame.
 
         Raises:

@@ -112,7 +112,7 @@ class Rerun(Listener):
 
 
 def advice(playback: Playback) -> str:
-    name = f"{playback.header.game_class!r:.200}"
+    name = f"{playback.header.game_class.replace('__main__:', 'its_script.py:')!r:.200}"
     return f"A replay imports nothing; if you trust {name}, pass it as game= or --game."
 
 

@@ -100,15 +100,17 @@ class Tape:
         """Move a world's block to disk."""
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
-            self.close = weakref.finalize(self, self._file.close)
+            self._file = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
+            self._close_file = weakref.finalize(self, self._file.close)
         if not self._free:
             self._free.append(self._n_places * self._blocks.itemsize)
             self._n_places += 1
         is_on, _, rows, changes, steps = self.heads[w].item()
         self._spilt.setdefault(w, []).append((self._free.pop(), rows, changes))
         self._file.seek(self._spilt[w][-1][0])
-        self._file.write(self._bytes[w, : self._used_bytes(changes)].data)
+        left = self._bytes[w, : self._used_bytes(changes)].data
+        while left:
+            left = left[self._file.write(left) :]
         self.heads[w] = (is_on, False, 0, 0, steps)
 
     def _used_bytes(self, n_changes: int) -> int:
@@ -160,7 +162,7 @@ class Tape:
     def release_file(self) -> None:
         """Remove the temporary file, if no world needs it."""
         if self._file is not None and not self._spilt:
-            self.close()
+            self._close_file()
             self._file, self._free, self._n_places = None, [], 0
 
 

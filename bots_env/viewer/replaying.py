@@ -85,7 +85,7 @@ class Replayed:
         return simulation.observations.all[0, seat], simulation.worlds.rewards[0, seat]
 
     def action_of(self, seat: int) -> Array:
-        return self.playback.tracks.actions[self.cycle - 1, seat] if self.cycle else np.zeros(3)
+        return np.asarray(self.playback.actions[seat])
 
     def policy_of(self, seat: int) -> str:
         return printable(self.playback.header.line_up[self.settings.seats[seat]])

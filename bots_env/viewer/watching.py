@@ -16,7 +16,7 @@ from bots_env.policies.seating import LineUp
 from bots_env.registry import make_scenario
 from bots_env.render import check_pygame
 from bots_env.render.display import RENDER_FPS
-from bots_env.render.drawing.camera import FRAME_SIDE, Camera, frame_size
+from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, frame_size
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Vary
 
@@ -64,7 +64,7 @@ def watch(
         UsageError: An argument is bad, or the match needs a window and there is no display.
     """
     check_pygame()
-    from bots_env.render.recording import checked_every, checked_side
+    from bots_env.render.recording import checked_every
     from bots_env.render.window import has_display
     from bots_env.replays.folders import Folder, checked_folder, make_folder
     from bots_env.viewer.match import Match
@@ -112,11 +112,11 @@ def watch(
     return "\n".join([match.result(), *(f"Wrote {path}" for _, path in written)])
 
 
-def watch_replay(replay: "Replay", *, start: int = 0) -> None:
+def watch_replay(replay: "Replay | str | os.PathLike[str]", *, start: int = 0) -> None:
     """Show a replay, with a time line, until its window closes. With no display, say so.
 
     Args:
-        replay: From `Replay.load`.
+        replay: One that is loaded, or its file.
         start: The cycle at which it opens. Unless that is 0, it opens paused.
 
     Raises:
@@ -126,8 +126,7 @@ def watch_replay(replay: "Replay", *, start: int = 0) -> None:
     from bots_env.render.window import has_display
     from bots_env.replays.replay import Replay, playback_to_draw
 
-    if not isinstance(replay, Replay):
-        raise UsageTypeError(f"watch_replay takes what Replay.load gives, not {replay!r:.80}.")
+    replay = replay if isinstance(replay, Replay) else Replay.load(replay)
     start = whole_number("start", start, 0, replay.length)
     if not has_display():
         logging.getLogger("bots_env").warning(

@@ -18,6 +18,7 @@ QUIET = (
 )
 WIDE = {"viewport": {"width": 1100, "height": 760}}
 PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
+SIDEWAYS = PHONE | {"viewport": {"width": 667, "height": 375}}
 MARKUP = "</script></title><img src=x onerror=alert(1)>$data"
 
 
@@ -136,7 +137,7 @@ def test_the_picture_the_marks_and_the_counts_are_the_episodes(show, replay):
     assert (max(mark) > 150, mark[0] > mark[2]) == (True, steal.agent.startswith("red"))
 
 
-@pytest.mark.parametrize("device", [WIDE, PHONE], ids=["wide", "phone"])
+@pytest.mark.parametrize("device", [WIDE, PHONE, SIDEWAYS], ids=["wide", "phone", "sideways"])
 def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, tmp_path):
     replay = Replay.load(recorded(tmp_path, game, max_cycles=20, width=400))
     page = show(replay, device, start=10)
@@ -144,7 +145,7 @@ def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, 
     for part in ("#arena", "#timeline", "#play", "#speed"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     before, arena = page.locator("#arena").screenshot(), page.locator("#arena")
-    (arena.tap if device is PHONE else arena.click)(position=place_of(page, replay, 10, 3))
+    (arena.click if device is WIDE else arena.tap)(position=place_of(page, replay, 10, 3))
     assert page.input_value("#agent") == "3"
     gaps = np.hypot(*(replay.positions[10] - replay.positions[10, 3]).T)
     carried = getattr(replay.env_at(10).world, "carrier", np.zeros(0)) >= 0
@@ -153,6 +154,22 @@ def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, 
     assert arena.screenshot() != before
     page.keyboard.press("Escape")
     assert arena.screenshot() == before
+
+
+def test_a_finger_seeks_by_a_tap_or_sideways_but_not_as_it_scrolls(show, replay):
+    page = show(replay, PHONE)
+    box, session = page.locator("#timeline").bounding_box(), page.context.new_cdp_session(page)
+
+    def swipe(dx, dy):
+        for kind, k in (("touchStart", 0), *(("touchMove", k) for k in range(1, 6))):
+            point = {"x": box["x"] + 150 + k * dx, "y": box["y"] + 30 + k * dy}
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return cycle_of(page)
+
+    tapped, dragged = swipe(0, 0), swipe(12, 0)
+    assert 100 < tapped < dragged - 100
+    assert swipe(1, -15) == dragged
 
 
 class Shouting(GatherersGame):

@@ -37,6 +37,9 @@ def test_a_tournament_and_a_watched_match_are_recorded(run):
     ("flags", "reason"),
     [
         ("games", "is a folder. Name one replay in it"),
+        ("games/seed-1", "Did you mean games/seed-1.replay.npz"),
+        ("gatherers games/seed-1.replay.npz", "Name one replay first"),
+        ("games/seed-0.replay.npz -o a.txt", "must end in .html"),
         ("games/seed-9.replay.npz", "No such file"),
         ("games/seed-0.replay.npz --figure Time", "--figure is for a file"),
         ("games/seed-0.replay.npz --out a.html --size 300", "size is for .gif"),

@@ -3,7 +3,16 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from bots_env import Between, Pool, Replay, UsageError, evaluate, tournament
+from bots_env import (
+    Between,
+    Pool,
+    RecordReplays,
+    Replay,
+    UsageError,
+    evaluate,
+    gatherers_v0,
+    tournament,
+)
 from bots_env.replays import file, tape
 from tests.games import Race, eager
 from tests.replays.episodes import assert_plays_again, loaded, recorded
@@ -153,9 +162,34 @@ def test_a_tournament_has_a_folder_for_each_pair_whatever_the_labels(tmp_path):
     assert not any((tmp_path / "1_a-vs-1_a").iterdir())
 
 
-def test_an_episode_too_long_for_a_file_is_cut_with_a_warning(tmp_path, monkeypatch, caplog):
+def test_an_episode_too_long_for_a_file_is_refused_or_in_a_loop_cut(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(tape, "BUFFER_BYTES", 10_000)
     monkeypatch.setattr(file, "MAX_BYTES", 125_000)
-    evaluate("gatherers", episodes=1, max_cycles=600, replays=tmp_path)
+    with pytest.raises(UsageError, match="has reached the limit"):
+        evaluate("gatherers", episodes=1, max_cycles=600, replays=tmp_path)
+    batch = gatherers_v0.batch_env(1, bots={"red": "raider", "blue": "raider"})
+    RecordReplays(batch, tmp_path).reset(seed=0)
+    for _ in range(600):
+        batch.step()
     assert "ends there" in caplog.text
+    assert list(loaded(tmp_path)) == ["seed-0-unfinished"]
     assert_plays_again(loaded(tmp_path)["seed-0-unfinished"])
+
+
+def test_of_equal_payoffs_keep_has_those_that_argmin_and_argmax_name(tmp_path):
+    result = evaluate("gatherers", episodes=30, max_cycles=40, replays=tmp_path, keep=1)
+    payoffs = result.payoffs
+    assert (payoffs == payoffs.max()).sum() + (payoffs == payoffs.min()).sum() > 2
+    assert set(result.replays) == {payoffs.argmin(), payoffs.argmax()}
+
+
+def test_no_two_pairs_have_one_folder(tmp_path):
+    policies = dict.fromkeys(("a", "a-vs", "vs-a"), "idle")
+    tournament("tag", policies, episodes=1, max_cycles=1, replays=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 9
+
+
+@pytest.mark.parametrize(("undrawn", "reason"), [("points", "a tuple"), (["point"], "Did you")])
+def test_undrawn_must_name_fields_of_the_state(tmp_path, undrawn, reason):
+    with pytest.raises(UsageError, match=reason):
+        recorded(tmp_path, type("Hidden", (Race,), {"undrawn": undrawn}))

@@ -53,13 +53,16 @@ def test_the_time_figure_is_dark_where_a_team_has_been(tmp_path):
 
 def test_a_name_stays_text_in_an_svg(replay, tmp_path):
     replay.export(tmp_path / "a.svg", figure="time")
-    parser = ET.XMLParser(target=ET.TreeBuilder(insert_comments=True))
-    tags = {
-        str(element.tag).rpartition("}")[2]
-        for element in ET.parse(tmp_path / "a.svg", parser).iter()
-    }
-    assert "path" in tags
-    assert "b" not in tags
+    texts = ET.parse(tmp_path / "a.svg").iter("{http://www.w3.org/2000/svg}text")
+    assert f"red: 5 x {NAME}" in [text.text for text in texts]
+
+
+def test_a_pdf_has_no_type_3_font_and_a_still_has_the_size_asked_for(replay, tmp_path):
+    replay.export(tmp_path / "a.pdf", start=90)
+    assert b"/Type3" not in (tmp_path / "a.pdf").read_bytes()
+    replay.export(tmp_path / "a.png", start=40, stop=40, size=1200)
+    with Image.open(tmp_path / "a.png") as image:
+        assert image.width == 1200
 
 
 def test_a_video_has_the_frames_that_watching_gives(replay, tmp_path):
@@ -80,8 +83,8 @@ def test_a_video_has_the_frames_that_watching_gives(replay, tmp_path):
         ("a.html", {"figure": "time"}, "figure is for .png"),
         ("a.png", {"every": 2}, "every is for .gif"),
         ("a.png", {"figure": "path"}, "Did you mean 'paths'"),
-        ("a.gif", {"start": 90}, "start must be from 0 to 89"),
-        ("a.svg", {"start": 5, "stop": 5}, "stop must be from 6 to 90"),
+        ("a.html", {"start": 90}, "start must be from 0 to 89"),
+        ("a.svg", {"start": 5, "stop": 4}, "stop must be from 5 to 90"),
         ("no/a.html", {}, "Cannot write"),
     ],
 )

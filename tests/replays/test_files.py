@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots_env import Replay, UsageError
+from bots_env import RecordReplays, Replay, UsageError, tag_v0
 from bots_env.render.drawing.camera import Camera
 from bots_env.replays import file
 from bots_env.replays.replay import playback_to_draw
@@ -66,6 +67,8 @@ def test_version_1_opens_whole(tmp_path):
     ("changes", "reason"),
     [
         ({"format_version": 2}, "format version 2, and this bots-env reads 1: upgrade"),
+        ({"scores": [10**400, 1]}, "scores cannot be"),
+        ({"line_up": lambda old: {f"\0{seat}": "a" for seat in old}}, "line_up cannot be"),
         ({"seed": -1}, "seed cannot be -1"),
         ({"length": "12"}, "length is not a int"),
         ({"actions": lambda a: a * np.nan}, "an action is not from -1 to 1"),
@@ -197,3 +200,20 @@ def test_importing_the_package_does_not_load_replays():
         "import sys, bots_env; print('bots_env.replays' in sys.modules, bots_env.Replay.__name__)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False Replay\n"
+
+
+@pytest.mark.parametrize("changes", [{}, {"environment_id": "lost_v0", "game_class": ""}])
+def test_a_pickled_replay_is_the_same(tmp_path, changes):
+    replay = Replay.load(edited(recorded(tmp_path), **changes))
+    assert pickle.loads(pickle.dumps(replay))._repr_html_() == replay._repr_html_()
+
+
+def test_an_event_may_happen_any_number_of_times_in_a_cycle(tmp_path):
+    env = RecordReplays(tag_v0.parallel_env(n_agents=3, max_cycles=4), tmp_path)
+    env.reset(seed=0)
+    rises = [(2, 40_000), (1, 65_536), (2, 30_000), (1, -(2**40))]
+    for seat, times in rises:
+        env._inner.worlds.events[0, seat, 0] += times
+        env.step(dict.fromkeys(env.agents, (0, 0, 0)))
+    expected = [(k + 1, f"agent_{seat}", "tags", times) for k, (seat, times) in enumerate(rises)]
+    assert Replay.load(tmp_path / "seed-0.replay.npz").events == expected

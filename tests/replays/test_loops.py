@@ -1,4 +1,8 @@
 import copy
+import errno
+import io
+import multiprocessing
+import os
 import pickle
 import shutil
 
@@ -8,8 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bots_env import RecordReplays, UsageError, gatherers_v0, tag_v0
-from bots_env.replays import tape
+from bots_env import ParallelEnv, RecordReplays, UsageError, gatherers_v0, tag_v0
+from bots_env.replays import folders, tape
+from tests.games import Race
 from tests.replays.episodes import assert_plays_again, loaded
 
 QUICK = {"n_red": 2, "n_blue": 2, "n_food": 1, "width": 130, "height": 130, "max_cycles": 25}
@@ -166,3 +171,91 @@ def test_bad_arguments_are_refused(tmp_path):
     with pytest.raises(UsageError, match="records replays already"):
         RecordReplays(RecordReplays(env, tmp_path), tmp_path / "other")
     assert not any(tmp_path.iterdir())
+
+
+def test_an_ending_that_was_undone_is_not_written(tmp_path):
+    answers = iter([0, 0, np.nan, 0, 0, 0, 0])
+
+    def flaky(observations):
+        return np.full((*observations.shape[:-1], 3), next(answers))
+
+    keywords = {"bots": {"agent_0": flaky}, "hold": 4, "autoreset": "disabled", "n_agents": 2}
+    batch = RecordReplays(tag_v0.batch_env(2, vary={"max_cycles": [2]}, **keywords), tmp_path)
+    batch.reset(seed=0)
+    batch.vary = {}
+    batch.reset(options={"reset_mask": np.array([False, True])})
+    with pytest.raises(UsageError, match="must be finite"):
+        batch.step(np.ones((2, 1, 3)))
+    batch.step(-np.ones((2, 1, 3)))
+    assert (loaded(tmp_path)["seed-0"].actions[:, 1] == -1).all()
+
+
+def test_a_name_that_another_process_is_writing_is_not_taken(tmp_path, monkeypatch):
+    first, second = (RecordReplays(tag_v0.parallel_env(max_cycles=n), tmp_path) for n in (2, 3))
+    write = folders.write_replay
+
+    def write_while_the_other_ends(*arguments):
+        monkeypatch.setattr(folders, "write_replay", write)
+        play(second)
+        write(*arguments)
+
+    first.reset(seed=0), second.reset(seed=0)
+    monkeypatch.setattr(folders, "write_replay", write_while_the_other_ends)
+    play(first)
+    lengths = {name: replay.length for name, replay in loaded(tmp_path).items()}
+    assert lengths == {"seed-0": 2, "seed-0-take-2": 3}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_a_forked_child_leaves_the_parents_episode_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(tape, "BUFFER_BYTES", 1)
+    env = RecordReplays(tag_v0.parallel_env(max_cycles=30), tmp_path)
+    env.reset(seed=0)
+    play(env, 10)
+    context = multiprocessing.get_context("fork")
+    its_turn = context.Event()
+    child = context.Process(target=lambda: (its_turn.wait(), play(env, seed=1)))
+    child.start()
+    play(env, 19, seed=2)
+    its_turn.set()
+    child.join()
+    play(env)
+    assert (child.exitcode, list(loaded(tmp_path))) == (0, ["seed-0"])
+    again = assert_plays_again(loaded(tmp_path)["seed-0"])
+    assert (again.world.positions == env.world.positions).all()
+
+
+def test_a_full_disk_or_a_game_that_cannot_be_scored_stops_no_loop(tmp_path, monkeypatch, caplog):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    unscored = ParallelEnv(type("Unscored", (Race,), {"payoff_name": "luck"})(max_cycles=2))
+    RecordReplays(unscored, tmp_path).reset()
+    play(unscored)
+    assert "Unknown payoff 'luck'" in caplog.text
+    monkeypatch.setattr(tape, "BUFFER_BYTES", 1)
+    monkeypatch.setattr(tape.tempfile, "TemporaryFile", lambda **_: Full())
+    env = RecordReplays(tag_v0.parallel_env(max_cycles=9), tmp_path)
+    for _ in range(2):
+        env.reset()
+        play(env)
+    assert (caplog.text.count("No space left"), loaded(tmp_path)) == (2, {})
+
+
+def test_a_copy_goes_on_counting_for_every(tmp_path):
+    env = RecordReplays(tag_v0.parallel_env(max_cycles=1), tmp_path, every=3)
+    for seed in range(5):
+        env = copy.deepcopy(env)
+        env.reset(seed=seed)
+        play(env)
+    assert sorted(loaded(tmp_path)) == ["seed-0", "seed-3"]
+
+
+def test_an_episode_that_is_under_way_is_not_recorded_and_that_is_said(tmp_path, caplog):
+    env = tag_v0.parallel_env(max_cycles=3)
+    env.reset(seed=0)
+    play(env, 1)
+    play(RecordReplays(env, tmp_path))
+    assert ("under way" in caplog.text, loaded(tmp_path)) == (True, {})

@@ -1,6 +1,7 @@
 """`bots-env replay`"""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -26,11 +27,11 @@ class Options:
     start: int = 0
     """The first cycle"""
     stop: int | None = None
-    """The last cycle to write; by default the episode's"""
+    """The last cycle to write; None for the episode's"""
     figure: Literal["paths", "time"] | None = None
-    """For a figure: the discs' paths, which is the default, or where each team spends its time"""
+    """For a figure: the agents' paths, as with None, or where each team spends its time"""
     size: int | None = None
-    """For a video: pixels on the longer side; by default 700"""
+    """For a video or a figure: pixels on the arena's longer side; None for about 700"""
     every: int | None = None
     """For a video: one cycle in this many is a frame"""
     game: str | None = None
@@ -38,10 +39,9 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> None:
-    if arguments and arguments[0].startswith("-") and not {"-h", "--help"} & set(arguments):
-        raise UsageError("Name the file first; usage: bots-env replay FILE [flags]")
-    options = tyro.cli(Options, args=respell(arguments, [Options]), prog="bots-env replay")
-    _refuse_folder(options.file)
+    _check_one_file([*itertools.takewhile(lambda word: word[:1] != "-", arguments)], arguments)
+    words = ["--out" if word in ("-o", "--output") else word for word in arguments]
+    options = tyro.cli(Options, args=respell(words, [Options]), prog="bots-env replay")
     look_in_current_folder(options.game or "")
     replay = Replay.load(options.file, options.game)
     of_file = {name: getattr(options, name) for name in ("stop", "figure", "size", "every")}
@@ -57,6 +57,13 @@ def main(arguments: Sequence[str]) -> None:
         print(f"Wrote {options.out}")
 
 
-def _refuse_folder(path: Path) -> None:
-    if expanded(path).is_dir() and (inside := next(expanded(path).rglob("*.replay.npz"), None)):
+def _check_one_file(names: list[str], arguments: Sequence[str]) -> None:
+    if {"-h", "--help"} & set(arguments):
+        return
+    if len(names) != 1:
+        raise UsageError("Name one replay first; usage: bots-env replay FILE [--out X] [flags]")
+    path = expanded(names[0])
+    if path.is_dir() and (inside := min(path.rglob("*.replay.npz"), default=None)):
         raise UsageError(f"{path} is a folder. Name one replay in it, such as {inside}.")
+    if not path.exists() and Path(f"{path}.replay.npz").exists():
+        raise UsageError(f"There is no {path}. Did you mean {path}.replay.npz?")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bots_env.arrays import Array
+from bots_env.errors import whole_number
 from bots_env.scenarios.settings import Box, Settings
 
 Size = tuple[int, int]
@@ -13,6 +14,10 @@ Size = tuple[int, int]
 
 FRAME_SIDE = 700
 _LEAST_SHARES = (0.5, 0.16)  # of the longer side, across and down: room for the status line
+
+
+def checked_side(name: str, pixels: object) -> int:
+    return whole_number(name, pixels, 100, 4096)
 
 
 def frame_size(settings: Settings, side: int = FRAME_SIDE) -> Size:

@@ -13,10 +13,6 @@ from bots_env.render.recording.gif import write_gif
 from bots_env.render.recording.mp4 import write_mp4
 
 
-def checked_side(name: str, pixels: object) -> int:
-    return whole_number(name, pixels, 100, 4096)
-
-
 def checked_every(name: str, cycles: object) -> int:
     return whole_number(name, cycles, 1, 100)
 

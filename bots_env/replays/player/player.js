@@ -26,7 +26,10 @@ class Player {
     byId("speed").append(...episode.speeds.map((speed) => new Option(`${speed}\u00d7`, speed)));
     byId("speed").value = 1;
     byId("agent").append(new Option("Click an agent, or choose one", ""));
-    for (const seat of episode.agents) byId("agent").append(new Option(episode.seats[seat].name, seat));
+    for (const seat of episode.agents) {
+      const { name, policy } = episode.seats[seat];
+      byId("agent").append(new Option(`${name}: ${policy}`, seat));
+    }
     byId("previous").hidden = byId("next").hidden = !episode.events.length;
     fillList(byId("facts"), episode.facts);
     this.listen();
@@ -46,13 +49,20 @@ class Player {
     for (const [id, obey] of Object.entries(clicks)) byId(id).addEventListener("click", obey);
     byId("scrubber").addEventListener("input", ({ target }) => this.stopAt(Number(target.value)));
     byId("agent").addEventListener("change", ({ target }) => this.select(target.value ? +target.value : null));
+    // A finger may be about to scroll the page, so it counts once it has moved sideways or lifted.
+    const follow = (event) => this.stopAt(timeline.cycleAt(event.offsetX));
+    let pressedAt = null;
     timeline.canvas.addEventListener("pointerdown", (event) => {
       timeline.canvas.setPointerCapture(event.pointerId);
-      this.stopAt(timeline.cycleAt(event.offsetX));
+      pressedAt = event.pointerType === "touch" ? event.offsetX : null;
+      if (pressedAt === null) follow(event);
     });
-    timeline.canvas.addEventListener("pointermove", (event) => {
-      if (timeline.canvas.hasPointerCapture(event.pointerId)) this.stopAt(timeline.cycleAt(event.offsetX));
-    });
+    for (const kind of ["pointermove", "pointerup"]) {
+      timeline.canvas.addEventListener(kind, (event) => {
+        if (kind === "pointerup" || Math.abs(event.offsetX - pressedAt) > 12) pressedAt = null;
+        if (pressedAt === null && timeline.canvas.hasPointerCapture(event.pointerId)) follow(event);
+      });
+    }
 
     const keys = {
       " ": clicks.play,
