@@ -1,6 +1,5 @@
 """Measures what replays cost in time and room, and rewrites replays.md's table. It needs torch."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -32,14 +31,6 @@ def command(replays: str | None = None) -> None:
     subprocess.run([program, "evaluate", "gatherers", *flags], check=True, capture_output=True)
 
 
-def bare_files(replays: str | None = None) -> None:
-    """An evaluation, and then only the writing of as many bytes as its replays have."""
-    evaluate("gatherers")
-    data = os.urandom(1000) * 250
-    for k in range(200 if replays else 0):
-        Path(replays, str(k)).write_bytes(data)
-
-
 def added_time(rounds: int) -> list[tuple[str, str]]:
     """No folder is removed until the end, so that each round writes to fresh memory."""
     layers = [torch.nn.Linear(93, 128), torch.nn.ReLU(), torch.nn.Linear(128, 128)]
@@ -50,10 +41,9 @@ def added_time(rounds: int) -> list[tuple[str, str]]:
         "`bots-env evaluate gatherers`": (command, {}),
         "`evaluate`, a torch network as one team": (team, {}),
         "`evaluate`, a torch network in one seat": (seat, {}),
-        "The same with `keep=5`": (seat, {"keep": 5}),
+        "That seat with `keep=5`": (seat, {"keep": 5}),
         "`evaluate`, scripts alone": (scripts, {}),
-        "The same with `keep=5` ": (scripts, {"keep": 5}),
-        "Scripts alone, and a bare write of as many bytes": (bare_files, {}),
+        "Scripts alone with `keep=5`": (scripts, {"keep": 5}),
     }
     added = {name: [] for name in cases}
     with tempfile.TemporaryDirectory() as root:
@@ -62,7 +52,7 @@ def added_time(rounds: int) -> list[tuple[str, str]]:
                 recorded = partial(play, replays=tempfile.mkdtemp(dir=root), **more)
                 before, during, after = map(seconds, (play, recorded, play))
                 added[name] += [100 * (2 * during / (before + after) - 1)] * (k > 0)
-    return [(name.strip(), spread(values, "+.0f")) for name, values in added.items()]
+    return [(name, spread(values, "+.0f")) for name, values in added.items()]
 
 
 def peak_memory(episodes: int) -> float:
