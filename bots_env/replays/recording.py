@@ -43,7 +43,7 @@ def RecordReplays(env: E, folder: str | os.PathLike[str], every: int = 1) -> E:
     simulations = _simulations_in(getattr(env, "unwrapped", env))
     if not simulations:
         raise UsageTypeError(
-            f"RecordReplays takes a parallel environment or a batch of bots-env, or an adapter of "
+            "RecordReplays takes a parallel environment or a batch of bots-env, or an adapter of "
             f"ours, not a {type(env).__name__}. Call it on each environment that goes into that."
         )
     path = checked_folder(folder).absolute()

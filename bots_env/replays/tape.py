@@ -191,8 +191,10 @@ def _block_type(settings: Any, lanes: int, count: int) -> np.dtype[Any]:
 def _note_actions(worlds: Worlds, tape: _Arrays) -> None:
     size = 4 * tape.actions.shape[2]
     for w in worlds.active:
-        if tape.heads[w].is_on:
-            row = tape.actions[w, tape.heads[w].rows]
+        head = tape.heads[w]
+        head.is_on &= not head.is_full  # only an exception in mid-step can have left it so
+        if head.is_on:
+            row = tape.actions[w, head.rows]
             copy_bytes(row, 0, worlds.actions[w], size)
             prefetch(row, size, size + 63)
 

@@ -259,3 +259,18 @@ def test_an_episode_that_is_under_way_is_not_recorded_and_that_is_said(tmp_path,
     play(env, 1)
     play(RecordReplays(env, tmp_path))
     assert ("under way" in caplog.text, loaded(tmp_path)) == (True, {})
+
+
+def test_a_block_that_an_exception_kept_from_the_disk_is_not_overrun(tmp_path, monkeypatch):
+    monkeypatch.setattr(tape, "BUFFER_BYTES", 1)
+    env = RecordReplays(tag_v0.parallel_env(max_cycles=5), tmp_path)
+    env.reset(seed=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(tape.Tape, "spill", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            play(env)
+    play(env)
+    env.reset(seed=1)
+    play(env)
+    assert list(loaded(tmp_path)) == ["seed-1"]
+    assert_plays_again(loaded(tmp_path)["seed-1"])
