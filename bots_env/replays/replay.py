@@ -69,7 +69,7 @@ class Replay:
 
     @property
     def episode(self) -> int:
-        """How many episodes the world had begun since it was given the seed: 0 for the first."""
+        """How many episodes the world had begun since it was given the seed; 0 for the first."""
         return self._header.episode
 
     @property
@@ -84,7 +84,7 @@ class Replay:
 
     @property
     def line_up(self) -> dict[str, str]:
-        """Each seat's policy: a bot's label, the member drawn from a pool, or "learner"."""
+        """Each seat's policy, which is a bot's label, a pool's member, or "learner"."""
         return dict(self._header.line_up)
 
     @property
@@ -109,7 +109,7 @@ class Replay:
 
     @property
     def actions(self) -> Array:
-        """(T, seats, 3), read-only: what each seat chose, in its own frame and clipped."""
+        """What each seat chose, in its own frame and clipped; read-only, in shape (T, seats, 3)."""
         return self._playback.tracks.actions
 
     @property
