@@ -94,6 +94,11 @@ def environment_id(game: Game) -> str:
     return next((key for key, known in _games.items() if known is game), game.name)
 
 
+def class_name(game: Game) -> str:
+    """As "module:Class"."""
+    return f"{game.__module__}:{game.__qualname__}"
+
+
 def ids_for(settings: Settings) -> list[str]:
     """The ids of the games that these settings are for, or whose settings they extend."""
     return [key for key, game in _games.items() if isinstance(settings, game.settings_type)]

@@ -12,7 +12,7 @@ from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import Autoreset, BatchEnv
 from bots_env.batch.reports import StateChoice
 from bots_env.policies.seating import Bots
-from bots_env.registry import add_game, setting_names
+from bots_env.registry import add_game, class_name, setting_names
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Vary
 
@@ -108,5 +108,5 @@ class Entries:
             f"{namespace}/{title.capitalize()}-{version}",
             entry_point="bots_env.adapters.gym:GymEnv",
             vector_entry_point="bots_env.adapters.gym:GymVectorEnv",
-            kwargs={"game": f"{self.game.__module__}:{self.game.__qualname__}"},
+            kwargs={"game": class_name(self.game)},
         )

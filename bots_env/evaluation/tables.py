@@ -94,17 +94,22 @@ def of_events(result: "Evaluation") -> list[Table]:
     return [Table(header, rows)] if result.events else []
 
 
-def tournament_heading(result: "Tournament") -> str:
+def captions(result: "Tournament") -> tuple[str, str, str]:
+    """What its cells are, who the rows are, and who the columns."""
     match = next(iter(result.matches.values()))
-    what = f"{_caption(match.payoff)} of the row's policy"
-    return f"{what}, with 95% intervals, over {match.episodes} episodes"
+    first, *others = match.settings.teams
+    row, column = (first, " and ".join(others)) if others else ("one", "the others")
+    return f"{_caption(match.payoff)} of the row's policy", row, column
+
+
+def tournament_heading(result: "Tournament") -> str:
+    episodes = next(iter(result.matches.values())).episodes
+    return f"{captions(result)[0]}, with 95% intervals, over {episodes} episodes"
 
 
 def of_tournament(result: "Tournament") -> Table:
     """Long names, such as paths, are written once, and the columns have their numbers."""
-    names = result.policies
-    first, *others = next(iter(result.matches.values())).settings.teams
-    corner = f"{first} \\ {' and '.join(others)}" if others else "one \\ the others"
+    names, corner = result.policies, " \\ ".join(captions(result)[1:])
     is_short = max(map(len, names)) <= _LONGEST_COLUMN
     columns = names if is_short else [f"#{k + 1}" for k in range(len(names))]
     rows = []

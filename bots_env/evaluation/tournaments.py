@@ -54,6 +54,10 @@ class Tournament:
         """A line that says what the `table` holds."""
         return tables.tournament_heading(self)
 
+    def captions(self) -> tuple[str, str, str]:
+        """For a chart of the `table`: what its cells are, who the rows are, and who the columns."""
+        return tables.captions(self)
+
     def table(self) -> tables.Table:
         """What `bots-env tournament` prints."""
         return tables.of_tournament(self)

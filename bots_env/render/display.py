@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, real_number, unknown
+from bots_env.errors import UsageError, real_number, unknown, whole_number
 from bots_env.render import check_pygame
 from bots_env.render.drawing.camera import Camera, Size, frame_size
 from bots_env.render.drawing.trails import Trails
@@ -116,6 +116,11 @@ class Display(Restorable):
         points, moment = attributes.pop("trails"), attributes.pop("moment")
         history = Trails.history_from(points, cycle=moment[2]) if moment else None
         return {"render_mode": attributes["render_mode"], "trails": history}
+
+
+def checked_every(name: str, cycles: object) -> int:
+    """For a video that has one frame for so many cycles."""
+    return whole_number(name, cycles, 1, 100)
 
 
 def warn_of_no_render_mode() -> None:

@@ -8,7 +8,7 @@ from bots_env import charts
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.files import replacing
 from bots_env.render import check_pygame
-from bots_env.render.display import RENDER_FPS
+from bots_env.render.display import RENDER_FPS, checked_every
 from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, frame_size
 from bots_env.replays.figures import draw_figure
 from bots_env.replays.page import page_of
@@ -44,7 +44,7 @@ def export(playback: Playback, path: Any, start: Any, stop: Any, **options: Any)
 
 def _record(playback: Playback, path: Any, cycles: range, side: int, every: Any) -> None:
     check_pygame()
-    from bots_env.render.recording import checked_every, recording
+    from bots_env.render.recording import recording
 
     every = 1 if every is None else checked_every("every", every)
     size = frame_size(playback.drawn, side)

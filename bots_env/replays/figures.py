@@ -141,10 +141,10 @@ def _draw_time(
     most = max(1, *(share.max() for share in shares.values()))
     scale = PowerNorm(0.5, 0, most)
     playback.seek(cycles[-1])
-    extent = (0, settings.width, settings.height, 0)
+    scene, extent = playback.scene(), (0, settings.width, settings.height, 0)
     for axes, (title, share) in zip(panels, shares.items(), strict=True):
         image = axes.imshow(share, "bone_r", scale, extent=extent, interpolation="nearest")
-        _draw_arena(axes, settings, playback.scene(), title)
+        _draw_arena(axes, settings, scene, title)
         axes.set_xlabel(_span(cycles), fontsize=9)
     ticks = [0, 1, *(round(most * share) for share in (0.25, 0.6, 0.95) if most * share > 2)]
     bar = chart.colorbar(image, ax=panels, shrink=0.9, pad=0.02, ticks=ticks)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.registry import Game, registered_game
+from bots_env.registry import Game, class_name, registered_game
 from bots_env.replays.file import Header
 from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.scenario import Scenario
@@ -15,10 +15,6 @@ from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Sce
 from bots_env.scenarios.settings import Settings
 
 _TEAM_COLOURS = np.array([RED, BLUE, YELLOW, ORANGE, WHITE])
-
-
-def class_name(game: type) -> str:
-    return f"{game.__module__}:{game.__qualname__}"
 
 
 def known_game(header: Header) -> Game | None:

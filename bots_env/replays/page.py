@@ -6,7 +6,6 @@ import hashlib
 import html
 import json
 import math
-from collections.abc import Iterable
 from importlib import resources
 from string import Template
 from typing import Any
@@ -19,7 +18,7 @@ from bots_env.policies.names import printable
 from bots_env.render.display import PLAYBACKS, RENDER_FPS
 from bots_env.render.drawing import palette
 from bots_env.render.drawing.pieces import looks_of
-from bots_env.render.drawing.trails import trail_length
+from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
 
@@ -44,7 +43,9 @@ def page_of(playback: Playback, cycles: range) -> str:
     colours = {"WHITE": WHITE} | {n: c for n, c in vars(palette).items() if n.isupper()}
     return Template(_source("player.html")).substitute(
         title=html.escape(playback.title),
-        colours="".join(f"--{name.lower()}:{_css(colour)};" for name, colour in colours.items()),
+        colours="".join(
+            f"--{name.lower()}:{palette.as_hex(colour)};" for name, colour in colours.items()
+        ),
         style=_source("player.css"),
         data=_base64(gzip.compress(text.encode(), 6, mtime=0)),
         script=script,
@@ -72,10 +73,6 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _css(colour: Iterable[float]) -> str:
-    return "#" + bytes(min(max(round(part), 0), 255) for part in colour).hex()
-
-
 def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
     settings, drawn, span = playback.settings, playback.drawn, slice(cycles.start, cycles.stop)
     shares = np.nan_to_num(playback.positions[span]) / (drawn.width, drawn.height)
@@ -90,9 +87,10 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
         "fps": RENDER_FPS,
         "speeds": PLAYBACKS,
         "trail": trail_length(settings.n_discs),
+        "longest_move": LONGEST_MOVE * drawn.max_speed,
         **{name: getattr(drawn, name) for name in ("width", "height", "radius", "max_speed")},
         "seats": [
-            [printable(seat), printable(policy), drawn.sight_of(seat.rpartition("_")[0])]
+            [seat, printable(policy), drawn.sight_of(seat.rpartition("_")[0])]
             for seat, policy in playback.header.line_up.items()
         ],
         "present": playback.present.tolist(),
@@ -126,10 +124,12 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, Any]:
         now = np.column_stack([looks.colours, looks.sizes, looks.hollow, playback.solid])
         for k in np.flatnonzero((now != before).any(axis=1)).tolist():
             *colour, size, hollow, solid = now[k].tolist()
-            _note(discs[k], cycle, [_css(colour), round(size, 3), int(hollow), int(solid)])
+            _note(
+                discs[k], cycle, [palette.as_hex(colour), round(size, 3), int(hollow), int(solid)]
+            )
         before = now
         _note(whole.setdefault("labels", ([], [])), cycle, [*map(str, columns)])
-        for own, *values in zip(notes, *columns.values(), strict=True):
+        for own, *values in zip(notes, *(each.tolist() for each in columns.values()), strict=True):
             _note(own, cycle, values)
     notes = [_as_words(*own) for own in notes]
     return {**whole, "discs": discs, "notes": notes, "thrusts": _base64(thrusts.tobytes())}
@@ -152,9 +152,11 @@ def _as_words(cycles: list[int], rows: list[list[Any]]) -> tuple[list[int], list
 def _words_and_zones(scene: Scene, links: Array) -> dict[str, Any]:
     return {
         "arrows": links.ravel().tolist(),
-        "zones": [[*map(float, z.box), _css(z.colour), str(z.label)] for z in scene.zones],
+        "zones": [
+            [*map(float, z.box), palette.as_hex(z.colour), str(z.label)] for z in scene.zones
+        ],
         "scores": [
-            [str(s.label), format_value(s.value), _for_plot(s.value), _css(s.colour)]
+            [str(s.label), format_value(s.value), _for_plot(s.value), palette.as_hex(s.colour)]
             for s in scene.scores
         ],
         "status": str(scene.status),

@@ -15,7 +15,7 @@ from bots_env.batch.snapshots import named_arrays
 from bots_env.errors import UsageError
 from bots_env.policies.names import members_of, printable
 from bots_env.render.drawing.camera import Camera
-from bots_env.render.drawing.trails import trail_length
+from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
 from bots_env.replays import frames
 from bots_env.replays.file import Header, Tracks
 from bots_env.replays.games import StandIn
@@ -24,8 +24,6 @@ from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import format_setting
 from bots_env.scenarios.view import WorldView, make_view
-
-_JUMP = 1.01  # times max_speed: a disc that went further was put there
 
 
 class Event(NamedTuple):
@@ -123,7 +121,7 @@ class Playback:
         discs["x"], discs["y"] = self._points[cycle].T
         before, after = self._points[max(cycle - 1, 0) :][:2]
         moves = after - before
-        moves[np.hypot(*moves.T) > _JUMP * self.drawn.max_speed] = 0
+        moves[np.hypot(*moves.T) > LONGEST_MOVE * self.drawn.max_speed] = 0
         discs["vx"], discs["vy"] = moves.T
         discs["solid"], discs["collided"] = marks & frames.SOLID, marks & frames.COLLIDED
         discs["facing"] = np.where(marks & frames.TURNED, -1, 1)

@@ -13,10 +13,9 @@ from bots_env.batch.listeners import Listener
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
-from bots_env.registry import environment_id
+from bots_env.registry import class_name, environment_id
 from bots_env.replays import file
 from bots_env.replays.folders import Folder
-from bots_env.replays.games import class_name
 from bots_env.replays.tape import Tape
 from bots_env.scenarios.outcomes import payoffs_of, read_outcome
 
@@ -66,7 +65,6 @@ class Recorder(Listener):
         if self._pid != os.getpid():
             self._pid = os.getpid()
             self.abandon()
-            self._tape.release_file()
 
     def _identity(self, w: int) -> tuple[int, int]:
         clock = self._simulation.worlds.clocks[w]
@@ -95,9 +93,10 @@ class Recorder(Listener):
         return [self._tape.returns]
 
     def abandon(self) -> None:
-        """Forget the episodes that are running."""
+        """Forget the episodes that are running, and remove the temporary file."""
         for w in list(self._starts):
             self._drop(w)
+        self._tape.release_file()
 
     def _drop(self, w: int) -> None:
         self._starts.pop(w, None)

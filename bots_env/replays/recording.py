@@ -124,5 +124,4 @@ def recording_all(
                 target.finish()
             finally:
                 recorder.abandon()
-                simulation.close()
                 simulation.listener = None

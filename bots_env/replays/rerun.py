@@ -70,8 +70,8 @@ class Rerun(Listener):
             self.step()
         self._check()
 
-    def approach(self, cycle: int, has_time: Callable[[], bool]) -> bool:
-        """Go back or on towards a cycle, for as long as there is time. Say if it was reached."""
+    def approach(self, cycle: int, has_time: Callable[[], bool]) -> None:
+        """Go back or on towards a cycle, for as long as there is time."""
         known = min(cycle // _BOOKMARK_EVERY, len(self._bookmarks) - 1)
         if known >= 0 and not known * _BOOKMARK_EVERY <= self.cycle <= cycle:
             self._bookmarks[known]()
@@ -79,12 +79,11 @@ class Rerun(Listener):
         while True:
             if self.cycle == len(self._bookmarks) * _BOOKMARK_EVERY:
                 self._bookmarks.append(self.simulation.bookmark())
-            if self.cycle == cycle:
-                self._check()
-                return True
-            if not has_time():
-                return False
+            if self.cycle == cycle or not has_time():
+                break
             self.step()
+        if self.cycle == cycle:
+            self._check()
 
     def _check(self) -> None:
         if self.cycle <= self.agrees_until:

@@ -77,9 +77,8 @@ class Tape:
         self._note_frames = _note_frames.compiled_for(*self._for_frames(simulation.worlds))
 
     def begin(self, worlds: Worlds) -> None:
-        """Start to record the active worlds, which are at cycle 0."""
+        """Start to record the active worlds, which are at cycle 0 and have been dropped."""
         for w in worlds.active.tolist():
-            self.drop(w)
             self.heads[w] = (True, False, 0, 0, 1 / frames.unit_for(worlds.arena[w]))
         self._arrays.last[worlds.active] = self.returns[worlds.active] = 0
         self.note_frames(worlds)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.scenarios.settings import Box
 
@@ -71,14 +72,14 @@ class Scene:
     """Labelled values, each of shape (agents,), which the viewer lists for the selected agent."""
 
 
-def notes_of(scene: Scene, n_seats: int) -> dict[str, list[object]]:
+def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:
     """Its checked `notes`."""
     notes = {label: np.asarray(values) for label, values in scene.notes.items()}
     for label, values in notes.items():
         if values.shape != (n_seats,):
             shape = values.shape
             raise UsageError(f"Scene.notes[{label!r}] needs one value an agent, not {shape}.")
-    return {label: values.tolist() for label, values in notes.items()}
+    return notes
 
 
 def format_value(value: object) -> str:

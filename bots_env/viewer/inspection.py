@@ -100,6 +100,6 @@ def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:
         (shown.settings.seats[seat], shown.policy_of(seat)),
         ("last action", f"({action[AX]:+z.2f}, {action[AY]:+z.2f}), interact {interact}"),
         ("reward", "..." if senses is None else f"{senses[1]:+z.3f}"),
-        *((label, format_value(values[seat])) for label, values in notes.items()),
+        *((label, format_value(values.item(seat))) for label, values in notes.items()),
         ("observes", "..." if senses is None else seen or "nothing"),
     ]

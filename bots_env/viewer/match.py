@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,14 +15,15 @@ from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
-from bots_env.replays.folders import Folder
-from bots_env.replays.recorder import Recorder
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import format_setting
 from bots_env.scenarios.variation import Vary
 from bots_env.scenarios.view import presence_of, settings_of
 from bots_env.viewer.keyboard import Keyboard
+
+if TYPE_CHECKING:
+    from bots_env.replays.folders import Folder
 
 
 class Match:
@@ -38,7 +39,7 @@ class Match:
         seed: int,
         player: str | None = None,
         vary: Vary = None,
-        replays: Folder | None = None,
+        replays: "Folder | None" = None,
     ) -> None:
         self.player, self._vary, self._replays = player, vary, replays
         self.game_name = scenario.name
@@ -53,6 +54,8 @@ class Match:
         if self.player is not None and may_be_absent([self.player], simulation.own.extent):
             raise UsageError(f"With this vary {self.player} may be absent; play another seat.")
         if self._replays is not None:
+            from bots_env.replays.recorder import Recorder
+
             Recorder(simulation, self._replays)
         simulation.reset(seed)
         self.simulation, self.seed, self.trails = simulation, seed, Trails()

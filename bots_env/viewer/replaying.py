@@ -45,41 +45,45 @@ class Replayed:
 
         self._rerun: Rerun | None = None
         self._departs_by = playback.header.length + 1
-        self._has_run_ahead = playback.header.length < _LONG
         self.seek(0)
 
+    @property
+    def cycle(self) -> int:
+        return self.playback.cycle
+
     def seek(self, cycle: int) -> None:
-        self.cycle = min(max(cycle, 0), self.playback.header.length)
-        self.playback.seek(self.cycle)
-        self.scene, self._is_caught_up = self.playback.scene(), False
+        self.playback.seek(min(max(cycle, 0), self.playback.header.length))
+        self.scene = self.playback.scene()
 
     def catch_up(self, seconds: float) -> None:
         """Bring the rerun towards the present cycle, so that `senses_of` can answer."""
-        if not self._is_caught_up and not self.has_departed:
-            self._is_caught_up = self._approach(self.cycle, seconds)
+        if not self.has_departed:
+            self._approach(self.cycle, seconds)
 
     def run_ahead(self, seconds: float) -> None:
         """Play a long replay through once, after which the rerun gets anywhere at once."""
-        if not self._has_run_ahead and not self.trouble:
-            self._is_caught_up = False
-            self._has_run_ahead = self._approach(self.playback.header.length, seconds)
+        length, checked = (
+            self.playback.header.length,
+            self._rerun.agrees_until if self._rerun else 0,
+        )
+        if length >= _LONG and checked < length and not self.trouble:
+            self._approach(length, seconds)
 
-    def _approach(self, cycle: int, seconds: float) -> bool:
+    def _approach(self, cycle: int, seconds: float) -> None:
         deadline = time.perf_counter() + seconds
         try:
             self._rerun = self._rerun or Rerun(self.playback)
-            return self._rerun.approach(cycle, lambda: time.perf_counter() < deadline)
+            self._rerun.approach(cycle, lambda: time.perf_counter() < deadline)
         except UsageError as error:
             self.trouble = str(error)
             self._departs_by = self._rerun.agrees_until + 1 if self._rerun else 0
-            return False
 
     @property
     def has_departed(self) -> bool:
         return self.cycle >= self._departs_by
 
     def senses_of(self, seat: int) -> tuple[Array, float] | None:
-        if self._rerun is None or not self._is_caught_up:
+        if self._rerun is None or not self.cycle == self._rerun.cycle <= self._rerun.agrees_until:
             return None
         simulation = self._rerun.simulation
         return simulation.observations.all[0, seat], simulation.worlds.rewards[0, seat]

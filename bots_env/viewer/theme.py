@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, WALL
+from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, WALL, as_hex
 from bots_env.scenarios.scene import BLUE, WHITE, Colour
 
 
 def _colours(**colours: Colour) -> dict[str, str]:
-    return {name: "#" + bytes(colour).hex() for name, colour in colours.items()}
+    return {name: as_hex(colour) for name, colour in colours.items()}
 
 
 def _flat(corner: int, **more: str) -> dict[str, str]:

@@ -15,7 +15,7 @@ from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import LineUp
 from bots_env.registry import make_scenario
 from bots_env.render import check_pygame
-from bots_env.render.display import RENDER_FPS
+from bots_env.render.display import RENDER_FPS, checked_every
 from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, frame_size
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Vary
@@ -64,9 +64,7 @@ def watch(
         UsageError: An argument is bad, or the match needs a window and there is no display.
     """
     check_pygame()
-    from bots_env.render.recording import checked_every
     from bots_env.render.window import has_display
-    from bots_env.replays.folders import Folder, checked_folder, make_folder
     from bots_env.viewer.match import Match
 
     if not isinstance(scenario, Scenario):
@@ -82,7 +80,11 @@ def watch(
         logging.getLogger("bots_env").warning(
             "bots-env: nothing is recorded, so record_size and record_every have no effect."
         )
-    folder = None if replays is None else Folder(checked_folder(replays))
+    folder = None
+    if replays is not None:
+        from bots_env.replays.folders import Folder, checked_folder, make_folder
+
+        folder = Folder(checked_folder(replays))
     match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play, vary, folder)
 
     wants_window = record is None or play is not None

@@ -6,6 +6,7 @@ from bots_env import GatherersGame, Replay
 from bots_env.render.window import start_video
 from bots_env.replays.folders import Folder
 from bots_env.replays.replay import playback_to_draw
+from bots_env.viewer import replaying
 from bots_env.viewer.controls import PANEL_WIDTH
 from bots_env.viewer.inspection import describe_agent
 from bots_env.viewer.match import Match
@@ -96,6 +97,19 @@ def test_the_selected_agent_has_the_observation_of_that_cycle(open_viewer, path)
         seen, reward = viewer.replayed.senses_of(7)
         assert (seen == data["observations"][cycle, 7]).all()
         assert reward == data["rewards"][cycle - 1, 7]
+
+
+def test_a_long_replay_is_played_through_once_and_lends_no_other_cycles_senses(
+    open_viewer, path, monkeypatch
+):
+    monkeypatch.setattr(replaying, "_LONG", 600)
+    replayed = open_viewer(path).replayed
+    replayed.seek(512)
+    replayed.run_ahead(60)
+    assert replayed.senses_of(0) is None
+    replayed.catch_up(0)  # a bookmark is there now
+    replayed.run_ahead(60)
+    assert (replayed.senses_of(0)[0] == Replay.load(path).dataset()["observations"][512, 0]).all()
 
 
 def test_past_a_departure_it_says_so_and_still_shows_the_episode(open_viewer, path):

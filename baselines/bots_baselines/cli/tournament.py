@@ -74,8 +74,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _draw_heat_map(result: Tournament, path: Path) -> None:
-    names, ((corner, *columns, _), rows) = result.policies, result.table()
+    names, ((_, *columns, _), rows) = result.policies, result.table()
     means = np.array([[result.score(a, b).mean for b in names] for a in names])
-    row, _, column = corner.partition(" \\ ")
-    titles = {"title": result.heading().partition(",")[0], "ylabel": row, "xlabel": column}
+    titles = dict(zip(("title", "ylabel", "xlabel"), result.captions(), strict=True))
     plots.cross_play(path, means, [cells[0] for cells in rows], columns, titles)

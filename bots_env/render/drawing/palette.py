@@ -1,5 +1,7 @@
 """The colours of everything but the game's own pieces."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,3 +26,8 @@ def faded(colours: ArrayLike, strength: ArrayLike) -> Array:
 def tint(colour: Colour, strength: float) -> Colour:
     red, green, blue = faded(colour, strength)
     return round(red), round(green), round(blue)
+
+
+def as_hex(colour: Iterable[float]) -> str:
+    """As style sheets write it, such as "#e85e32"."""
+    return "#" + bytes(min(max(round(part), 0), 255) for part in colour).hex()

@@ -10,7 +10,7 @@ from bots_env.errors import UsageError
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.palette import faded
 from bots_env.render.drawing.raster import dots, stroke
-from bots_env.render.drawing.trails import LENGTH
+from bots_env.render.drawing.trails import LENGTH, LONGEST_MOVE
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView, presence_of, settings_of
@@ -18,7 +18,6 @@ from bots_env.scenarios.view import WorldView, presence_of, settings_of
 _LEAST_RADIUS = 2.0  # in pixels, so that a tiny disc can be seen...
 _MOST_COVER = 0.15  # ...unless a crowd of them would then cover more of the picture than this
 _DETAIL_RADIUS = 3.0  # below this, outlines and eyes would be a blur
-_ROUNDING = 1.01
 
 
 class Looks(NamedTuple):
@@ -55,7 +54,7 @@ def draw_pieces(
     centres, radii = camera.to_pixels(world.positions), radius * sizes
 
     if len(trails) > 1:
-        longest = settings.max_speed * camera.scale * _ROUNDING
+        longest = settings.max_speed * camera.scale * LONGEST_MOVE
         _draw_trails(pixels, camera.to_pixels(trails), longest, radii, colours)
     if len(links):
         tails, heads = links.T
@@ -100,7 +99,6 @@ def _draw_trails(
 ) -> None:
     steps = np.diff(points, axis=0)
     lengths = np.hypot(steps[..., 0], steps[..., 1])
-    # A disc that went further than it can move was put there, as dropped food is.
     cycle, disc = np.nonzero((lengths > 0) & (lengths <= longest))
     freshness = (cycle + LENGTH - len(steps)) / LENGTH
     widths = np.minimum(radii[disc], 24) * (0.1 + 0.45 * freshness)

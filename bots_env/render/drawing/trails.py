@@ -6,6 +6,9 @@ from bots_env.arrays import Array
 from bots_env.scenarios.view import WorldView
 
 LENGTH = 12
+LONGEST_MOVE = 1.01
+"""In units of `max_speed`. A disc that went further was put there, as dropped food is."""
+
 _MOST_POINTS = 12_000  # a larger crowd has shorter trails, and in the end none
 
 

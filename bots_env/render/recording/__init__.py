@@ -6,15 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, whole_number
+from bots_env.errors import UsageError
 from bots_env.files import replacing
 from bots_env.render.drawing.camera import Size
 from bots_env.render.recording.gif import write_gif
 from bots_env.render.recording.mp4 import write_mp4
-
-
-def checked_every(name: str, cycles: object) -> int:
-    return whole_number(name, cycles, 1, 100)
 
 
 @contextlib.contextmanager

@@ -59,7 +59,7 @@ class Episode {
     const to = Math.max(cycle, this.first + 1);
     const [x0, y0] = this.position(disc, to - 1), [x1, y1] = this.position(disc, to);
     const slack = (this.width + this.height) / 65535;
-    return Math.hypot(x1 - x0, y1 - y0) > 1.01 * this.max_speed + slack ? [0, 0] : [x1 - x0, y1 - y0];
+    return Math.hypot(x1 - x0, y1 - y0) > this.longest_move + slack ? [0, 0] : [x1 - x0, y1 - y0];
   }
 
   /** The acceleration that led to a cycle, along the screen, as a share of the strongest. */
