@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
@@ -94,6 +94,32 @@ def test_with_potential_a_teams_return_follows_from_where_the_food_is(env, seed,
     span = 2 * (0.3 + np.hypot(rules.width, rules.height) / rules.width)
     bound = rules.n_food * (span + sizes * rules.margin_weight) + sizes * rules.win_reward
     assert (abs(returns) <= bound).all()
+
+
+@settings(max_examples=25)
+@given(environments([gatherers_v0], reward="zero_sum"), st.integers(0, 99))
+def test_with_zero_sum_one_team_is_paid_what_the_other_loses(env, seed):
+    rules, world = env.settings, env.world
+    script, pieces = Gatherer(rules, seed), slice(rules.n_seats, rules.n_seats + rules.n_food)
+    corners = np.array([[0, 0], [rules.width, rules.height]])
+    sizes, signs = np.array([rules.n_red, rules.n_blue]), np.array([1, -1])
+
+    def worth():
+        offsets = abs(world.positions[pieces] - corners[:, None])
+        inside = (offsets < rules.base_size).all(axis=-1)
+        food = 0.3 * inside - np.linalg.norm(offsets, axis=-1) / np.hypot(*corners[1])
+        lead = world.scores[0] - world.scores[1]
+        each = rules.margin_weight * lead + rules.win_reward * np.sign(lead) * world.terminated
+        return signs * (2 * (food[0] - food[1]).sum() + sizes * each)
+
+    seen = env.reset(seed=world.seed)[0]
+    for _ in range(60):
+        before = worth()
+        seen, rewards, *_ = env.step({agent: script(seen[agent]) for agent in seen})
+        paid = [sum(r for a, r in rewards.items() if a.startswith(t)) for t in rules.teams]
+        assert paid == approx((worth() - before) * (sizes > 0), abs=1e-4, rel=1e-5)
+        if not env.agents:
+            break
 
 
 def test_drifting_food_cannot_be_farmed_under_potential():

@@ -14,6 +14,11 @@ def potential(settings: Record, team: int, load: Record) -> float:
     """What a piece's place is worth to a team. Only differences are paid, so a loop earns 0."""
     dx, dy = way_home(settings, team, load)
     bonus = HOME_BONUS if base_at(settings, load) == team else 0.0
+    if settings.reward_zero_sum:
+        ex, ey = way_home(settings, 1 - team, load)
+        bonus -= HOME_BONUS if base_at(settings, load) == 1 - team else 0.0
+        lead = length(ex, ey) - length(dx, dy)
+        return float(bonus + lead / length(settings.width, settings.height))
     return float(bonus - length(dx, dy) / settings.width)
 
 
@@ -48,7 +53,7 @@ def pay_teams(
         weight = 1.0 if settings.reward_sparse else settings.margin_weight
         for i in range(n_agents):
             rewards[i] += weight * (gain if discs[i].team == RED else -gain)
-    if settings.reward_potential:
+    if settings.reward_potential or settings.reward_zero_sum:
         red = settle_potentials(settings, discs[n_agents:], food, RED) / max(settings.n_red, 1)
         blue = settle_potentials(settings, discs[n_agents:], food, BLUE) / max(settings.n_blue, 1)
         for i in range(n_agents):

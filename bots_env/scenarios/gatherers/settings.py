@@ -24,10 +24,10 @@ class GatherersSettings(Settings):
     rest_cycles: int = setting(10, "Cycles of rest after a drop", 0)
     drop_angle: float = setting(0.0, "Degrees from the carrier's velocity to the drop", -360, 360)
     slots: int = setting(3, "Discs observed in each group", 1, MAX_SLOTS)
-    reward: Literal["dense", "sparse", "potential"] = setting(
+    reward: Literal["dense", "sparse", "potential", "zero_sum"] = setting(
         "dense",
-        "What is paid besides the margin: carrying, nothing, or every move of the food",
-        choices=("dense", "sparse", "potential"),
+        "What is paid besides the margin: carrying, nothing, or in two ways every move of the food",
+        choices=("dense", "sparse", "potential", "zero_sum"),
     )
     margin_weight: float = setting(0.1, "Reward for each point of margin, unless sparse", 0)
     win_reward: float = setting(0.0, "Paid to each winner, and taken from each loser", 0)

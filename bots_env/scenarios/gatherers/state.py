@@ -29,7 +29,7 @@ FOOD = np.dtype(
     [
         ("carrier", np.int32),  # or NONE
         ("base", np.int32),  # or NONE
-        ("potentials", np.float64, (2,)),  # with reward="potential": what each team was paid up to
+        ("potentials", np.float64, (2,)),  # what each team has been paid up to
     ],
     align=True,
 )
