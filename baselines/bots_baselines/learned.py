@@ -4,7 +4,7 @@ import functools
 import math
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -83,6 +83,9 @@ class Learned(CompiledPolicy):
         UsageError: The file is missing or damaged, or is for another game or layout.
     """
 
+    shipped_as: ClassVar[str] = "learned"
+    """The name of the network that it plays without a `file`."""
+
     decide = _sample
     _own_attributes = ("_name", "_parameters", "_widths", "_spread", "_padded")
 
@@ -94,8 +97,19 @@ class Learned(CompiledPolicy):
         file: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__(settings, seed)
-        self._name = "learned" if file is None else str(file)
-        network = PolicyFile.load(_shipped_for(settings) if file is None else file, settings)
+        path = shipped_file(self.shipped_as, settings) if file is None else file
+        self._take(PolicyFile.load(path, settings), self.shipped_as if file is None else str(file))
+
+    @classmethod
+    def of(cls, network: PolicyFile, settings: Settings, name: str) -> Self:
+        """From a network in memory that was made for these settings, such as a snapshot."""
+        policy = cls.__new__(cls)
+        CompiledPolicy.__init__(policy, settings)
+        policy._take(network, name)
+        return policy
+
+    def _take(self, network: PolicyFile, name: str) -> None:
+        self._name = name
         layers = zip(network.biases, network.weights, strict=True)
         self._parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
         self._widths = np.array([len(network.weights[0]), *map(len, network.biases)])
@@ -103,7 +117,7 @@ class Learned(CompiledPolicy):
 
     @property
     def name(self) -> str:
-        """The file as it was given, or "learned"."""
+        """The file as it was given, or else `shipped_as`."""
         return self._name
 
     def arguments(self) -> tuple[Array, ...]:
@@ -136,12 +150,30 @@ class Learned(CompiledPolicy):
         return super()._from_version_1(attributes) | {"network": _network_of(attributes)}
 
 
+class Champion(Learned):
+    """The Gatherers network that leads by most, from a league."""
+
+    shipped_as = "champion"
+
+
+class Finisher(Learned):
+    """The Gatherers network that most often takes all the food from a smaller team."""
+
+    shipped_as = "finisher"
+
+
 def _network_of(attributes: dict[str, Any]) -> dict[str, Any]:
     return {part: attributes[f"_{part}"] for part in ("name", "parameters", "widths", "spread")}
 
 
-def _shipped_for(settings: Settings) -> Path:
+def shipped_names() -> list[str]:
+    """Those of the networks that ship, for any game."""
+    return sorted({path.parent.name for path in _SHIPPED.glob("*/*.npz")})
+
+
+def shipped_file(name: str, settings: Settings) -> Path:
+    """The policy file that ships under this name for the game of these settings."""
     for game_id in ids_for(settings):
-        if (path := _SHIPPED / f"{game_id.removeprefix('bots/')}.npz").exists():
+        if (path := _SHIPPED / name / f"{game_id.removeprefix('bots/')}.npz").exists():
             return path
-    raise UsageError(f"No learned policy ships for {type(settings).__name__}.")
+    raise UsageError(f"No {name} policy ships for {type(settings).__name__}.")

@@ -1,6 +1,7 @@
 """The policy file: an .npz of a JSON header and a network's weights. It holds no pickle."""
 
 import dataclasses
+import io
 import json
 import os
 from typing import Any
@@ -40,6 +41,11 @@ class PolicyFile:
         return cls(game, values, layout, weights, biases, spread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """What its file holds."""
         header = {
             "format_version": FORMAT_VERSION,
             "environment_id": self.environment_id,
@@ -51,8 +57,15 @@ class PolicyFile:
         for k, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
             arrays |= {f"weights_{k}": weights, f"biases_{k}": biases}
         arrays = {name: np.asarray(array, np.float32) for name, array in arrays.items()}
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, header=np.array(json.dumps(header)), **arrays)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, contents: bytes) -> "PolicyFile":
+        """The reverse of `to_bytes`."""
+        with np.load(io.BytesIO(contents), allow_pickle=False) as arrays:
+            return cls._from_arrays(dict(arrays))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], settings: Settings) -> "PolicyFile":

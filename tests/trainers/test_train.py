@@ -12,6 +12,8 @@ from bots_baselines import Learned
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import ppo
+from bots_baselines.training.coach import Coach
+from bots_baselines.training.model import export, make_model
 from bots_baselines.training.recipe import Recipe
 from bots_env import gatherers_v0
 from bots_env.scenarios.gatherers import GatherersGame
@@ -60,17 +62,18 @@ def test_a_short_run_learns_to_gather():
     assert trained.compare(untrained).low > 2
 
 
-def test_the_exported_policy_acts_as_the_torch_network_does():
+@pytest.mark.parametrize("critic", ["central", "local"])
+def test_the_exported_policy_acts_as_the_torch_network_does(critic):
     scenario = GatherersGame()
-    model = ppo._make_model(scenario, [{"blue": "gatherer"}], Recipe(worlds=4))
+    model = make_model(scenario, [{"blue": "gatherer"}], Recipe(worlds=4, critic=critic))
     with torch.no_grad():
         model.policy.action_net.weight *= 50
         model.policy.log_std[:] = -30
-    ppo.export(model, scenario).save("policy.npz")
+    export(model, scenario).save("policy.npz")
     observations = model.env.reset()
     expected, _ = model.predict(observations, deterministic=True)
     assert np.abs(expected).max() > 0.1
-    actions = Learned(scenario.settings, file="policy.npz")(observations)
+    actions = Learned(scenario.settings, file="policy.npz")(observations[:, :93])
     assert actions == pytest.approx(expected, abs=1e-5)
 
 
@@ -81,7 +84,7 @@ def test_an_interrupted_run_leaves_whole_files_and_resumes(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(ppo, "_CHECKPOINT_SECONDS", 0)
-        patch.setattr(ppo._Recorder, "_on_rollout_end", interrupt)
+        patch.setattr(Coach, "_on_rollout_end", interrupt)
         assert train("--decisions 800") == 130
     assert {path.name for path in Path().iterdir()} == {"policy.npz", "policy.checkpoint.pt"}
     before = saved()
@@ -103,12 +106,31 @@ def test_another_runs_checkpoint_or_a_damaged_one_is_refused_and_kept(capsys):
     assert "is damaged" in capsys.readouterr().err
 
 
-def test_a_version_1_checkpoint_resumes():
-    shutil.copy(Path(__file__).parents[1] / "samples/checkpoint-v1.pt", "policy.checkpoint.pt")
+def test_a_version_1_checkpoint_resumes_with_its_own_command_time_after_time(capsys):
+    shutil.copy(SAMPLE.with_name("checkpoint-v1.pt"), "policy.checkpoint.pt")
     before = saved()
-    assert train("--decisions 320") == 0
-    assert saved()["curve"][0] == before["curve"][0]
-    assert (before["decisions"], saved()["decisions"]) == (160, 320)
+    for decisions in (320, 480):
+        assert train(f"--decisions {decisions}") == 0
+        assert (saved()["curve"][0], saved()["decisions"]) == (before["curve"][0], decisions)
+        assert before["run"].items() <= saved()["run"].items()
+    steps = [each["optimiser"]["state"][0]["step"] for each in (before, saved())]
+    assert (before["decisions"], steps[1]) == (160, 3 * steps[0])
+    assert train("--decisions 560 --critic central") == 2
+    assert "critic=local, not central" in capsys.readouterr().err
+    assert train("--decisions 80 --seed 1 --overwrite") == 0
+    assert (saved()["run"]["critic"], saved()["run"]["epochs"]) == ("central", Recipe.epochs)
+
+
+def test_a_version_2_checkpoint_resumes_with_its_league():
+    shutil.copy(SAMPLE.with_name("checkpoint-v2.pt"), "policy.checkpoint.pt")
+    before = saved()
+    assert train("--league gatherer raider --snapshot-every 160 --decisions 480") == 0
+    after = saved()
+    assert after["curve"][: len(before["curve"])] == before["curve"] != []
+    assert before["league"]["snapshots"].keys() == {"snapshot 160", "snapshot 320"}
+    for label, contents in before["league"]["snapshots"].items():
+        old, new = map(PolicyFile.from_bytes, (contents, after["league"]["snapshots"][label]))
+        assert np.array_equal(old.weights[0], new.weights[0])
 
 
 def contents():
@@ -169,7 +191,7 @@ def test_a_second_training_with_the_same_out_is_refused(monkeypatch):
         others.append(subprocess.run([*command, "--decisions", "80"], capture_output=True))
 
     others = []
-    monkeypatch.setattr(ppo._Recorder, "_on_rollout_end", start_another)
+    monkeypatch.setattr(Coach, "_on_rollout_end", start_another)
     assert train("--decisions 80") == 0
     assert [(other.returncode, b"Another training" in other.stderr) for other in others] == [
         (2, True)
@@ -185,7 +207,7 @@ def test_a_diverged_training_ends_in_one_line_and_keeps_the_last_good_files(
     train("--decisions 80")
     before, _ = contents(), capsys.readouterr()
     spoil = lambda self: self.model.policy.get_parameter(part).data.fill_(np.nan)  # noqa: E731
-    monkeypatch.setattr(ppo._Recorder, when, spoil)
+    monkeypatch.setattr(Coach, when, spoil)
     assert train("--decisions 160") == 2
     assert "has diverged" in capsys.readouterr().err.splitlines()[-1]
     assert contents() == before
@@ -198,7 +220,7 @@ def test_a_full_disk_or_too_little_memory_ends_a_training_in_one_line(monkeypatc
         "bots-env: policy.checkpoint.pt: File too large.",
         {},
     )
-    monkeypatch.setattr(ppo._Recorder, "_on_rollout_end", lambda _: torch.empty(2**50))
+    monkeypatch.setattr(Coach, "_on_rollout_end", lambda _: torch.empty(2**50))
     assert train("--decisions 80") == 2
     assert "Out of memory" in capsys.readouterr().err
 

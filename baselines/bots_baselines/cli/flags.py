@@ -27,6 +27,7 @@ class Request(Generic[T]):
     scenario: Scenario[Any]
     line_up: dict[str, str]  # each team's flag, as typed
     vary: dict[str, Any]
+    typed: frozenset[str]  # the options, settings and teams that were given, and are not defaults
 
 
 def read_flags(
@@ -38,14 +39,7 @@ def read_flags(
     first_team: str | None = None,
 ) -> Request[T]:
     """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
-    if not arguments or arguments[0].startswith("-"):
-        usage = f"usage: bots-env {command} {'|'.join(game_names())}|module:Class [flags]"
-        if {"-h", "--help"} & set(arguments):
-            print(f"{usage}\n\n{options.__doc__}\n\nPut --help after the game to see the flags.")
-            raise SystemExit(0)
-        raise UsageError(f"Name the game first; {usage}")
-    look_in_current_folder(arguments[0])
-    game = find_game(arguments[0])
+    game = _read_game(command, options, arguments)
     defaults = game().settings
     teams = list(defaults.teams) if line_up else []
     line_up_type = dataclasses.make_dataclass(
@@ -59,18 +53,44 @@ def read_flags(
     parts = [("command", options), ("line_up", line_up_type), ("variation", VaryFlag)]
     _check_names_are_free(type(defaults), [kind for _, kind in parts])
     parts.append(("settings", type(defaults)))
-    parsed: Any = tyro.cli(
-        dataclasses.make_dataclass("Flags", parts),
-        args=respell(arguments[1:], (kind for _, kind in parts)),
-        prog=f"bots-env {command} {arguments[0]}",
-        description=options.__doc__,
-        config=(tyro.conf.OmitArgPrefixes,),
-    )
+    words = respell(arguments[1:], (kind for _, kind in parts))
+    parsed = _parse(dataclasses.make_dataclass("Flags", parts), words, command, arguments, options)
+    given = {word.partition("=")[0][2:].replace("-", "_") for word in words if word[:2] == "--"}
     return Request(
         parsed.command,
         game(**dataclasses.asdict(parsed.settings)),
         {team: getattr(parsed.line_up, _flag(team)) for team in teams},
         read_vary(parsed.variation.vary, parsed.settings),
+        frozenset(given | {team for team in teams if _flag(team) in given}),
+    )
+
+
+def read_options(command: str, options: type[T], arguments: Sequence[str]) -> tuple[Any, T]:
+    """The game's class and the options, for a command that takes no settings."""
+    game = _read_game(command, options, arguments)
+    return game, _parse(options, respell(arguments[1:], [options]), command, arguments, options)
+
+
+def _read_game(command: str, options: type, arguments: Sequence[str]) -> type[Scenario[Any]]:
+    if not arguments or arguments[0].startswith("-"):
+        usage = f"usage: bots-env {command} {'|'.join(game_names())}|module:Class [flags]"
+        if {"-h", "--help"} & set(arguments):
+            print(f"{usage}\n\n{options.__doc__}\n\nPut --help after the game to see the flags.")
+            raise SystemExit(0)
+        raise UsageError(f"Name the game first; {usage}")
+    look_in_current_folder(arguments[0])
+    return find_game(arguments[0])
+
+
+def _parse(
+    flags: type, words: list[str], command: str, arguments: Sequence[str], options: type
+) -> Any:
+    return tyro.cli(
+        flags,
+        args=words,
+        prog=f"bots-env {command} {arguments[0]}",
+        description=options.__doc__,
+        config=(tyro.conf.OmitArgPrefixes,),
     )
 
 

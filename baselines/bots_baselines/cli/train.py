@@ -1,6 +1,7 @@
 """`bots-env train`"""
 
 import contextlib
+import dataclasses
 import hashlib
 import itertools
 import sys
@@ -8,11 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import bots_of
+from bots_baselines.cli.flags import Request, read_flags
+from bots_baselines.cli.line_up import bots_of, entries_of
 from bots_baselines.cli.terminal import progress_bar
+from bots_baselines.learned import shipped_file, shipped_names
+from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training.league import LEAGUE, League
 from bots_baselines.training.recipe import Recipe
-from bots_env import BatchEnv, Bots, PolicySpec
+from bots_env import BatchEnv, Bots, PolicySpec, policy_names
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, expanded
@@ -22,8 +26,10 @@ LEARNER = "learner"
 
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("train", Recipe, arguments, first_team=LEARNER)
-    recipe = request.options
-    line_ups = _line_ups(request.line_up, request.scenario, request.vary)
+    game = request.scenario
+    recipe, flags = _with_league(request)
+    recipe, start = _with_start(recipe, request)
+    line_ups = _line_ups(flags, game, request.vary, recipe.league)
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
     if not recipe.overwrite and not recipe.checkpoint.exists():
@@ -34,7 +40,6 @@ def main(arguments: Sequence[str]) -> None:
             )
     for module in ("stable_baselines3", "matplotlib", "filelock"):
         require_extra(module, "train", "Training")
-    game = request.scenario
     if game.payoff_name not in game.measures and recipe.sparse_share not in (
         0,
         Recipe.sparse_share,
@@ -45,9 +50,9 @@ def main(arguments: Sequence[str]) -> None:
         )
     printed: int | None = None
 
-    def report(decisions: int, curve: list[dict[str, float]]) -> None:
+    def report(done: float, curve: list[dict[str, float]]) -> None:
         nonlocal printed
-        advance(decisions / recipe.decisions)
+        advance(done)
         for point in curve[len(curve) if printed is None else printed :]:
             names = ("return", game.payoff_name)
             means = (f"{name} {point[name]:+.2f}" for name in names if name in point)
@@ -56,10 +61,52 @@ def main(arguments: Sequence[str]) -> None:
         printed = len(curve)
 
     with _claiming(recipe.out), progress_bar("Training") as advance:
-        from bots_baselines.training.ppo import train
+        from bots_baselines.training.ppo import Course, train
 
-        train(game, line_ups, _digests_of_files(line_ups), recipe, report, request.vary)
+        entries = [entry for bots in line_ups.values() for entry in bots.values() if entry]
+        files = _digests_of_files([*entries, *recipe.league])
+        typed = request.typed & vars(recipe).keys()
+        train(Course(game, line_ups, request.vary, recipe, typed, files, start), report)
     print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
+
+
+def _with_league(request: Request[Recipe]) -> tuple[Recipe, dict[str, str]]:
+    """The recipe with its league's entries apart, and each team's flag with the league seated."""
+    flags, members = dict(request.line_up), []
+    for text in request.options.league:
+        members += [entry for part in entries_of(text) for entry in PolicySpec.split(part, "+")]
+    recipe = dataclasses.replace(request.options, league=tuple(filter(None, members)))
+    *others, last = flags
+    if recipe.league and others and last not in request.typed:
+        flags[last] = LEAGUE
+    alternatives = [part for text in flags.values() for part in PolicySpec.split(text, "+")]
+    is_seated = any(LEAGUE in entries_of(text) for text in alternatives)
+    if recipe.league and not is_seated:
+        raise UsageError(
+            f"The league has no seat. Name it `{LEAGUE}` in a line-up, as in {LEARNER},{LEAGUE}."
+        )
+    is_meant = request.typed & {"league", "snapshot_every"}
+    if not recipe.league and (is_meant or (is_seated and LEAGUE not in policy_names())):
+        raise UsageError("A league begins with some policies. Add --league, and name one or more.")
+    return recipe, flags
+
+
+def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
+    """The recipe with the layers of the network that it starts from, and that network."""
+    if recipe.start is None:
+        return recipe, None
+    settings, file = request.scenario.settings, PolicySpec.parse(recipe.start).file
+    if file is None and recipe.start not in (names := shipped_names()):
+        raise UsageError(
+            f"No network ships as {recipe.start}. --start takes a policy file, or one of "
+            f"{', '.join(names)}."
+        )
+    start = PolicyFile.load(file or shipped_file(recipe.start, settings), settings)
+    hidden = tuple(len(biases) for biases in start.biases[:-1])
+    if "hidden" in request.typed and hidden != recipe.hidden:
+        widths = " ".join(map(str, hidden)) or "none"
+        raise UsageError(f"The hidden layers of {recipe.start} are {widths}; leave out --hidden.")
+    return dataclasses.replace(recipe, hidden=hidden), start
 
 
 @contextlib.contextmanager
@@ -79,15 +126,14 @@ def _claiming(out: Path) -> Iterator[None]:
         raise UsageError(f"Another training is writing {out}. Choose another --out.") from None
 
 
-def _digests_of_files(line_ups: dict[str, Bots]) -> dict[str, str]:
+def _digests_of_files(entries: list[Any]) -> dict[str, str]:
     """So that a resumed run notices an opponent whose file has changed."""
-    entries = {entry for bots in line_ups.values() for entry in bots.values() if entry}
     files = sorted({PolicySpec.parse(str(entry)).file or "" for entry in entries} - {""})
     return {file: hashlib.sha256(expanded(file).read_bytes()).hexdigest() for file in files}
 
 
 def _line_ups(
-    flags: dict[str, str], scenario: Scenario[Any], vary: dict[str, Any]
+    flags: dict[str, str], scenario: Scenario[Any], vary: dict[str, Any], league: Sequence[str]
 ) -> dict[str, Bots]:
     """Every combination of the teams' alternatives, with the learner's seats left to the caller."""
     line_ups: dict[str, Bots] = {}
@@ -96,6 +142,9 @@ def _line_ups(
         name = " v ".join(choice)
         bots = bots_of(dict(zip(flags, choice, strict=True)), scenario.settings)
         line_ups[name] = {seat: None if who == LEARNER else who for seat, who in bots.items()}
-        if not BatchEnv(scenario, 1, bots=line_ups[name], vary=vary).possible_agents:
+        seated = line_ups[name]
+        if league:
+            seated = League(league, scenario.settings).seated(seated)
+        if not BatchEnv(scenario, 1, bots=seated, vary=vary).possible_agents:
             raise UsageError(f"The line-up {name} has no seat for `{LEARNER}`, so none to train.")
     return line_ups

@@ -8,38 +8,61 @@ from typing import Any
 import torch
 from stable_baselines3 import PPO
 
+from bots_baselines.training.league import League
+from bots_baselines.training.recipe import VERSION_1, Recipe
 from bots_env.authoring import Settings
 from bots_env.errors import UsageError
 from bots_env.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Point = dict[str, float]
 """One point of the learning curve: `decisions`, `seconds`, and the means of some episodes."""
 
 
-def save(path: Path, run: dict[str, Any], model: PPO, curve: list[Point]) -> None:
-    """`run` is whatever must stay the same for a later command to count as the same run."""
+@dataclasses.dataclass
+class Run:
+    """A training, and all that it has so far."""
+
+    recipe: Recipe
+    identity: dict[str, Any]  # what must stay the same for a later command to be the same run
+    model: PPO
+    league: League | None
+    begun_in: int  # the version of its first checkpoint, whose defaults its command keeps
+    curve: list[Point] = dataclasses.field(default_factory=list)
+
+
+def save(run: Run) -> None:
     contents = {
         "format_version": FORMAT_VERSION,
-        "run": run,
-        "decisions": model.num_timesteps,
-        "network": model.policy.state_dict(),
-        "optimiser": model.policy.optimizer.state_dict(),
-        "curve": curve,
+        "begun_in": run.begun_in,
+        "run": run.identity,
+        "decisions": run.model.num_timesteps,
+        "network": run.model.policy.state_dict(),
+        "optimiser": run.model.policy.optimizer.state_dict(),
+        "curve": run.curve,
+        "league": run.league and run.league.stored(),
     }
     buffer = io.BytesIO()  # writing a file itself, torch hides a full disk in an error of its own
     torch.save(contents, buffer)
-    with replacing(path) as scratch:
+    with replacing(run.recipe.checkpoint) as scratch:
         scratch.write_bytes(buffer.getvalue())
 
 
-def restore(path: Path, run: dict[str, Any], model: PPO, settings: Settings) -> list[Point]:
-    """Put the saved run into `model`, and return its curve so far.
+def version_begun_in(path: Path) -> int:
+    """That of the run in a checkpoint. If the file is damaged, `restore` says so."""
+    try:
+        return int(torch.load(path, weights_only=True).get("begun_in", 1))
+    except Exception:  # torch reports damage in many ways
+        return FORMAT_VERSION
 
-    With None for `run["files"]`, any files will do. A run from before one of the `settings` was
-    added has played by its default.
+
+def restore(run: Run, settings: Settings, *, with_any_files: bool = False) -> None:
+    """Put what is saved into a fresh run.
+
+    One from before a setting or a choice was added has had what was then the only way.
     """
+    path, identity, model = run.recipe.checkpoint, run.identity, run.model
     advice = "To start afresh, choose another --out or add --overwrite."
     stored = io.BytesIO(path.read_bytes())
     try:
@@ -49,24 +72,25 @@ def restore(path: Path, run: dict[str, Any], model: PPO, settings: Settings) -> 
         defaults: dict[str, Any] = {
             field.name: field.default for field in dataclasses.fields(settings)
         }
-        defaults["vary"] = {}
+        defaults |= {"vary": {}, **VERSION_1.choices()}
         later = {n: v for n, v in defaults.items() if n not in contents["run"]}
         for name, value in (contents["run"] | later).items():
-            if name == "files" and run[name] is None:
+            if name == "files" and with_any_files:
                 continue
-            if name == "files" and run[name] != value:
-                changed = ", ".join(file for file in value if run[name].get(file) != value[file])
+            if name == "files" and identity[name] != value:
+                changed = ", ".join(f for f in value if identity[name].get(f) != value[f])
                 raise UsageError(
                     f"{changed} has changed since {path} was trained with it. {advice}"
                 )
-            if _unspaced(run.get(name)) != _unspaced(value):
-                raise UsageError(
-                    f"{path} belongs to a run with {name}={value}, not {run.get(name)}. {advice}"
-                )
+            if _unspaced(identity.get(name)) != _unspaced(value):
+                found = f"{name}={value}, not {identity.get(name)}"
+                raise UsageError(f"{path} belongs to a run with {found}. {advice}")
         model.policy.load_state_dict(contents["network"])
         model.policy.optimizer.load_state_dict(contents["optimiser"])
         model.num_timesteps = contents["decisions"]
-        return list(contents["curve"])
+        run.curve = list(contents["curve"])
+        if run.league is not None:
+            run.league.restore(contents["league"])
     except (UsageError, MemoryError):
         raise
     except Exception as error:  # torch reports damage in many ways

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 from bots_env.errors import UsageError, real_number, whole_number
 from bots_env.files import expanded
@@ -27,20 +28,32 @@ class Recipe:
     """Cycles for which each action is held in training"""
     rollout: int = 32
     """Decisions by each learner between updates"""
-    minibatch: int = 2048
+    minibatch: int = 1280
     """Decisions in a gradient step"""
-    epochs: int = 2
+    epochs: int = 1
     """Passes over each rollout"""
     gamma: float = 0.985
     """Discount for each decision"""
-    entropy: float = 0.01
+    entropy: float = 0.005
     """Weight of the entropy bonus, which keeps the policy exploring"""
     sparse_share: float = 0.8
-    """Share of the reward that fades, over 10M decisions, to the change in the info's margin"""
-    rate: float = 1e-3
+    """Share of the reward that fades to the change in the info's margin"""
+    team_share: float = 0.0
+    """Share of each learner's reward that fades to the mean of its team's"""
+    fade: int = 10_000_000
+    """Decisions over which those two shares rise from 0"""
+    rate: float = 2e-3
     """First learning rate; it falls to 0"""
-    hidden: tuple[int, ...] = (128, 128)
+    hidden: tuple[int, ...] = (128, 64)
     """Widths of the ReLU layers"""
+    critic: Literal["central", "local"] = "central"
+    """What the critic sees: the whole team and a map of the world, or one agent's observation"""
+    league: tuple[str, ...] = ()
+    """Opponents to be joined by the learner's own snapshots; repeat one to favour it"""
+    snapshot_every: int = 5_000_000
+    """Decisions between the snapshots that join the league"""
+    start: str | None = None
+    """A policy file, or the name of a shipped network, to begin from"""
     threads: int = 1
     """Threads for torch"""
     overwrite: bool = False
@@ -57,6 +70,9 @@ class Recipe:
         real_number("gamma", self.gamma, 0, 1)
         real_number("entropy", self.entropy, 0, 1)
         real_number("sparse_share", self.sparse_share, 0, 1)
+        real_number("team_share", self.team_share, 0, 1)
+        whole_number("fade", self.fade, 0, 10**12)
+        whole_number("snapshot_every", self.snapshot_every, 1, 10**12)
         real_number("rate", self.rate, 0, 1)
         whole_number("threads", self.threads, 1, 256)
         whole_number("the number of hidden layers", len(self.hidden), 0, 8)
@@ -66,6 +82,11 @@ class Recipe:
         if self.out.suffix != ".npz":
             raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
 
+    def choices(self) -> dict[str, Any]:
+        """Those that make it this run and no other. The rest may change when it is resumed."""
+        free = ("out", "decisions", "threads", "overwrite")
+        return {name: value for name, value in vars(self).items() if name not in free}
+
     @property
     def checkpoint(self) -> Path:
         return self.out.with_suffix(".checkpoint.pt")
@@ -73,3 +94,22 @@ class Recipe:
     @property
     def curve(self) -> Path:
         return self.out.with_suffix(".png")
+
+
+VERSION_1 = Recipe(
+    decisions=12_000_000,
+    worlds=128,
+    hold=4,
+    rollout=32,
+    minibatch=2048,
+    epochs=2,
+    gamma=0.985,
+    entropy=0.01,
+    sparse_share=0.8,
+    team_share=0.0,
+    fade=10_000_000,
+    rate=1e-3,
+    hidden=(128, 128),
+    critic="local",
+)
+"""What a command meant by the flags that it left out, when it wrote a checkpoint of version 1."""

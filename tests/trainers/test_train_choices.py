@@ -1,0 +1,131 @@
+"""The central critic, the blended rewards, the league and the start of `bots-env train`."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from pytest import approx  # noqa: PT013
+
+from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training.coach import Coach
+from bots_baselines.training.model import make_model
+from bots_baselines.training.recipe import Recipe
+from bots_env import GatherersGame
+from tests.trainers.test_train import SAMPLE, in_a_scratch_folder, saved, train  # noqa: F401
+
+UNEVEN = [{"red_1": "raider"}, {"red": "idle", "red_0": None, "blue": "gatherer"}]
+
+
+def uneven_model(**choices):
+    """Its teams have 4, 5 and 1 learners."""
+    model = make_model(GatherersGame(), UNEVEN, Recipe(worlds=4, rollout=6, **choices))
+    torch.nn.init.normal_(model.policy.mlp_extractor.team_net[-1].weight)
+    return model
+
+
+def test_the_critic_sees_the_team_and_the_world_and_the_actor_sees_neither():
+    model = uneven_model()
+    rows = torch.from_numpy(model.env.reset())
+
+    def outputs(change=None):
+        changed = rows.clone()
+        if change:
+            changed[change] += 1
+        with torch.no_grad():
+            actions, values, _ = model.policy(changed, deterministic=True)
+        return actions, values[:, 0]
+
+    actions, values = outputs()
+    for change, actors in (((5, slice(0, 93)), [5]), ((4, slice(93, -1)), [])):
+        new_actions, new_values = outputs(change)
+        assert (new_actions != actions).any(1).nonzero()[:, 0].tolist() == actors
+        assert (new_values != values).nonzero()[:, 0].tolist() == [4, 5, 6, 7, 8]
+
+
+def test_minibatches_have_every_row_once_and_each_with_its_team():
+    model = uneven_model(rate=0)
+    model.learn(1)
+    buffer, seen = model.rollout_buffer, []
+    for batch in buffer.get(30):
+        values = model.policy.evaluate_actions(batch.observations, batch.actions)[0]
+        assert values.detach()[:, 0].numpy() == approx(batch.old_values.numpy(), abs=1e-4)
+        seen += batch.actions[:, 0].tolist()
+    assert sorted(seen) == sorted(buffer.actions[:, 0].tolist())
+    assert len(seen) == 6 * 2 * (9 + 1)
+
+
+@pytest.mark.parametrize("critic", ["central", "local"])
+def test_at_a_time_limit_the_last_value_is_paid_once(critic, monkeypatch):
+    def check(coach):
+        buffer = coach.model.rollout_buffer
+        checked.append(buffer.rewards[-1] == approx(0.985 * last[0], abs=1e-5) and last[0].all())
+
+    def bootstrap(coach, rewards, dones, infos):
+        if dones.all():
+            coach.model.policy.value_net.bias.data.fill_(2)
+            rows = torch.tensor(np.array([info["terminal_observation"] for info in infos]))
+            last.append(coach.model.policy.predict_values(rows).detach().numpy()[:, 0])
+            rewards[:] = 0
+        original(coach, rewards, dones, infos)
+
+    last, checked, original = [], [], Coach._bootstrap
+    monkeypatch.setattr(Coach, "_bootstrap", bootstrap)
+    monkeypatch.setattr(Coach, "_on_rollout_end", check)
+    assert (train(f"--critic {critic} --decisions 80"), checked) == (0, [True])
+
+
+def test_a_league_takes_snapshots_and_keeps_them_over_a_resume():
+    command = "--league raider,idle --league raider --snapshot-every 160 --decisions"
+    assert train(f"{command} 400") == train(f"{command} 1600") == 0
+    run, league = saved()["run"], saved()["league"]
+    assert (run["line_ups"], run["league"]) == (["learner v league"], ("raider", "idle", "raider"))
+    assert [*league["snapshots"]] == [f"snapshot {160 * k:,}" for k in range(4, 10)]
+    assert sum(each["episodes"] for each in league["standings"].values()) > 20
+    first, *_, last = map(PolicyFile.from_bytes, league["snapshots"].values())
+    assert not np.array_equal(first.weights[0], last.weights[0])
+
+
+@pytest.mark.parametrize(
+    ("game", "flags"),
+    [
+        ("tag", "--agents learner,learner,league --league tagger"),
+        ("gatherers", "--red learner,league --blue league+learner --league idle --critic local"),
+        ("gatherers", "--red league --blue learner --league idle --vary n_red=1..5"),
+    ],
+)
+def test_a_league_plays_the_seats_that_name_it(game, flags):
+    assert train(f"{flags} --snapshot-every 100 --decisions 400", game) == 0
+    assert saved()["league"]["snapshots"]
+
+
+def test_a_start_is_kept_whole_until_it_is_trained_and_may_lack_obstacles():
+    assert train("--decisions 80") == 0
+    shutil.move("policy.npz", "first.npz")
+    assert train("--start first.npz --rate 0 --n-obstacles 2 --decisions 80 --out next.npz") == 0
+    first, then = (PolicyFile.from_bytes(Path(f).read_bytes()) for f in ("first.npz", "next.npz"))
+    assert np.array_equal(then.weights[0], np.pad(first.weights[0], ((0, 15), (0, 0))))
+    assert np.array_equal(then.biases[-1], first.biases[-1])
+    assert then.spread == approx(first.spread)
+
+
+@pytest.mark.parametrize(
+    ("game", "flags", "message"),
+    [
+        ("gatherers", "--league raider --blue gatherer", "The league has no seat"),
+        ("tag", "--league tagger", "The league has no seat"),
+        ("gatherers", "--league", "name one or more"),
+        ("gatherers", "--league raidr", "Did you mean 'raider'"),
+        ("gatherers", "--league tagger", "needs TagSettings"),
+        ("gatherers", "--blue league", "Add --league"),
+        ("gatherers", "--snapshot-every 5", "Add --league"),
+        ("gatherers", "--start learned", "hidden layers of learned are 128 128"),
+        ("gatherers", "--start raider", "No network ships as raider"),
+        ("tag", f"--start {SAMPLE}", "plays bots/gatherers_v0"),
+    ],
+)
+def test_a_choice_that_cannot_take_effect_is_refused(game, flags, message, capsys):
+    assert train(f"{flags} --decisions 80", game) == 2
+    assert message in capsys.readouterr().err
+    assert not [*Path().iterdir()]
