@@ -1,1 +1,1 @@
-"""Scripted policies. Each decides from one observation and a random stream, and nothing else."""
+"""Scripted policies. Each decides from its observations and a random stream, and nothing else."""
