@@ -2,6 +2,7 @@
 
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.matches import evaluate
+from bots_env.evaluation.ratings import Rating
 from bots_env.evaluation.results import Evaluation, GatherersEvaluation, TeamEvaluation
 from bots_env.evaluation.tables import Table
 from bots_env.evaluation.tournaments import Tournament, tournament
@@ -10,6 +11,7 @@ __all__ = [
     "Estimate",
     "Evaluation",
     "GatherersEvaluation",
+    "Rating",
     "Table",
     "TeamEvaluation",
     "Tournament",

@@ -22,6 +22,17 @@ def _critical_t(degrees: int) -> float:
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, degrees))
 
 
+def bootstrap_interval(statistic: Callable[..., Any], *samples: Array) -> tuple[Any, Any]:
+    """The percentile interval of a statistic of samples, each of which is resampled by itself."""
+    from scipy import stats
+
+    if min(map(len, samples)) < 2:
+        return -math.inf, math.inf
+    options: dict[str, Any] = {"confidence_level": CONFIDENCE, "method": "percentile", "rng": 0}
+    low, high = stats.bootstrap(samples, statistic, n_resamples=2000, **options).confidence_interval
+    return low, high
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A figure and its interval, which is unbounded if there was only one episode."""

@@ -118,3 +118,12 @@ def of_tournament(result: "Tournament") -> Table:
         figures = (f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells)
         rows.append((name if is_short else f"{number} {name}", *figures))
     return Table((corner, *columns, "mean"), rows)
+
+
+def of_ratings(result: "Tournament") -> Table:
+    ranked = sorted(result.ratings.items(), key=lambda entry: -entry[1].elo.mean)
+    rows = [
+        (name, f"{own.elo:+z.0f}", f"{own.nash_average:+z.2f}", f"{own.nash_weight:.0%}")
+        for name, own in ranked
+    ]
+    return Table(("Policy", "Elo [95% interval]", "Nash average", "Nash weight"), rows)

@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,10 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown, whole_number
 from bots_env.evaluation import tables
 from bots_env.evaluation.estimates import Estimate
-from bots_env.evaluation.matches import MAX_RESULTS, Progress, evaluate
+from bots_env.evaluation.playing import MAX_RESULTS, Match, Progress
+from bots_env.evaluation.ratings import Rating, rate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
+from bots_env.evaluation.spreading import play_all
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import make_policy, spec_of
 from bots_env.policies.pools import Pool, labelled
@@ -50,6 +54,13 @@ class Tournament:
                 raise UsageError(unknown("policy", name, self.policies))
         return self.matches[row, column].payoffs
 
+    @cached_property
+    def ratings(self) -> dict[str, Rating]:
+        """Each policy's Elo rating and Nash average."""
+        names = self.policies
+        payoffs = np.array([[self._payoffs(row, column) for column in names] for row in names])
+        return dict(zip(names, rate(payoffs), strict=True))
+
     def heading(self) -> str:
         """A line that says what the `table` holds."""
         return tables.tournament_heading(self)
@@ -59,17 +70,22 @@ class Tournament:
         return tables.captions(self)
 
     def table(self) -> tables.Table:
-        """What `bots-env tournament` prints."""
+        """What `bots-env tournament` prints first."""
         return tables.of_tournament(self)
 
+    def ratings_table(self) -> tables.Table:
+        """What it prints next: the `ratings`, from the highest Elo down."""
+        return tables.of_ratings(self)
+
     def _repr_html_(self) -> str:
-        return tables.as_html([self.heading()], [self.table()])
+        return tables.as_html([self.heading()], [self.table(), self.ratings_table()])
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env tournament --json` prints."""
         return {
             "format_version": FORMAT_VERSION,
             "policies": self.policies,
+            "ratings": {name: rating.to_dict() for name, rating in self.ratings.items()},
             "matches": [
                 {"row": row, "column": column, "score": self.score(row, column).to_dict()}
                 | {"evaluation": match.to_dict()}
@@ -89,6 +105,7 @@ def tournament(
     vary: Vary = None,
     replays: str | os.PathLike[str] | None = None,
     keep: int | None = None,
+    executor: Executor | None = None,
     **settings: Any,
 ) -> Tournament:
     """Evaluate each ordered pair of `policies`, self-play included, from the same starts.
@@ -104,12 +121,15 @@ def tournament(
         vary: As for `evaluate`. Every pair meets the same draws.
         replays: A folder, in which each pair gets one for its replays, such as `raider-vs-idle`.
         keep: As for `evaluate`, for each pair.
+        executor: One of `concurrent.futures`, to play the pairs, with the same results.
         **settings: The game's settings.
 
     Raises:
         UsageError: An argument is bad, or a policy has failed.
     """
-    scenario, _, folder, _ = make_scenario(game, settings, vary=vary, replays=replays, keep=keep)
+    scenario, vary, folder, keep, executor = make_scenario(
+        game, settings, vary=vary, replays=replays, keep=keep, executor=executor
+    )
     rules = scenario.settings
     named = {
         label: _checked(label, policy, rules)
@@ -118,28 +138,14 @@ def tournament(
 
     folders = {} if folder is None else _folders(folder, named, episodes, seed)
     first, *others = rules.teams
-    matches: dict[tuple[str, str], Evaluation] = {}
-
-    def report(share: float) -> None:
-        if progress is not None:
-            progress((len(matches) + share) / len(named) ** 2)
-
+    matches = {}
     for row, column in itertools.product(named, repeat=2):
         bots = dict.fromkeys(rules.teams, named[column])
         bots[first if others else rules.seats[0]] = named[row]
-        matches[row, column] = evaluate(
-            game,
-            bots,
-            episodes=episodes,
-            seed=seed,
-            threads=threads,
-            progress=report,
-            vary=vary,
-            replays=folders.get((row, column), replays),
-            keep=keep,
-            **settings,
-        )
-    return Tournament(list(named), matches)
+        options = {"threads": threads, "vary": vary, "replays": folders.get((row, column))}
+        matches[row, column] = Match.checked(scenario, bots, episodes, seed, keep=keep, **options)
+    results = play_all(list(matches.values()), executor, progress)
+    return Tournament(list(named), dict(zip(matches, results, strict=True)))
 
 
 def _folders(

@@ -76,6 +76,11 @@ def make_policy(choice: Any, settings: Settings) -> Policy:
     return cast(Policy, made)
 
 
+def read_now(choice: Any, settings: Settings) -> Any:
+    """The policy itself if `choice` names a policy file, which may change or be elsewhere later."""
+    return choice if spec_of(choice).file is None else make_policy(choice, settings)
+
+
 def label_of(choice: Any) -> str:
     """What to call a policy in errors and tables."""
     spec = spec_of(choice)

@@ -16,6 +16,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
+from bots_env.files import reading_arrays
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import printable
 from bots_env.replays.frames import Column
@@ -79,6 +80,11 @@ def _npy_header(dtype: str, shape: tuple[int, ...]) -> bytes:
     description = {"descr": dtype, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(text, description)
     return text.getvalue()
+
+
+def read_replay(path: Path) -> tuple[Header, Tracks]:
+    with reading_arrays(path, "replay", MAX_BYTES) as arrays:
+        return checked(arrays)
 
 
 def checked(arrays: Mapping[str, Array]) -> tuple[Header, Tracks]:

@@ -102,11 +102,9 @@ class _LoopRecorder(Recorder):
 
 
 @contextlib.contextmanager
-def recording_all(
-    simulation: Simulation, folder: Any, keep: Any, seeds: range
-) -> Iterator[list[tuple[int, Path]]]:
-    """Record the episodes of an evaluation. Yields what will hold each file's seed and path."""
-    path, settings = checked_folder(folder), simulation.settings
+def folder_for(settings: Any, folder: Any, keep: Any, seeds: range) -> Iterator[Folder]:
+    """Where the replays of an evaluation go. The caller calls its `finish`."""
+    path = checked_folder(folder)
     keep = None if keep is None else whole_number("keep", keep, 1, MAX_KEEP)
     if (size := settings.max_cycles * row_bytes(settings)) > file.MAX_BYTES:
         raise UsageError(
@@ -118,10 +116,19 @@ def recording_all(
     with exiting_cleanly():
         target = Folder(path) if keep is None else Extremes(path, keep)
         with contextlib.closing(target):
-            recorder = Recorder(simulation, target)
-            try:
-                yield target.written
-                target.finish()
-            finally:
-                recorder.abandon()
-                simulation.listener = None
+            yield target
+
+
+@contextlib.contextmanager
+def recording_all(
+    simulation: Simulation, folder: Any, keep: Any, seeds: range
+) -> Iterator[list[tuple[int, Path]]]:
+    """Record the episodes of an evaluation. Yields what will hold each file's seed and path."""
+    with folder_for(simulation.settings, folder, keep, seeds) as target:
+        recorder = Recorder(simulation, target)
+        try:
+            yield target.written
+            target.finish()
+        finally:
+            recorder.abandon()
+            simulation.listener = None

@@ -66,6 +66,7 @@ def main(arguments: Sequence[str]) -> None:
         else:
             print(result.heading())
             print_table(*result.table())
+            print_table(*result.ratings_table())
             if count := sum(len(match.replays) for match in result.matches.values()):
                 print(f"Wrote {count:,} replay{'s' * (count > 1)} in {options.replays}")
     finally:  # neither result is lost for the other's failure

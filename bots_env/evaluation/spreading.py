@@ -1,0 +1,116 @@
+"""Playing matches in turn, or as an executor's jobs. Its workers need share no files with us."""
+
+import collections
+import contextlib
+import dataclasses
+import functools
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
+from typing import Any
+
+import numpy as np
+
+from bots_env.errors import UsageTypeError
+from bots_env.evaluation.playing import Match, Progress, play
+from bots_env.evaluation.results import Evaluation
+from bots_env.policies.names import label_of, read_now
+from bots_env.policies.pools import identity
+from bots_env.policies.seating import Seating
+from bots_env.policies.specs import PolicySpec
+
+_AGENTS_PER_JOB = 1000  # where the size of a batch cannot change a result
+
+Part = tuple[Evaluation, list[tuple[Any, Any]]]
+"""What a job returns: its episodes, and the header and tracks of each of its replays."""
+
+
+def play_all(
+    matches: Sequence[Match], executor: Executor | None, progress: Progress | None
+) -> list[Evaluation]:
+    """The result of each. If one fails, the jobs that have not begun are cancelled."""
+    if progress is not None and not callable(progress):
+        raise UsageTypeError(f"progress must be a function of the share done, not {progress!r}.")
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise UsageTypeError(
+            f"executor must be a concurrent.futures.Executor, as from ProcessPoolExecutor(4), "
+            f"not {executor!r:.80}."
+        )
+
+    def report(k: int, share: float) -> None:
+        if progress is not None:
+            progress((k + share) / len(matches))
+
+    reports = [functools.partial(report, k) for k in range(len(matches))]
+    if executor is None:
+        return list(map(play, matches, reports))
+    with contextlib.ExitStack() as stack:
+        jobs = [list(_jobs_of(match)) for match in matches]
+        folders = [stack.enter_context(_folder_of(match)) for match in matches]
+        pending: collections.deque[Future[Part]] = collections.deque()
+        stack.callback(lambda: [future.cancel() for future in pending])
+        for job in (job for own in jobs for job in own):
+            pending.append(executor.submit(_work, job))
+        return [
+            _gather(pending, len(own), folder, report)
+            for own, folder, report in zip(jobs, folders, reports, strict=True)
+        ]
+
+
+def _jobs_of(match: Match) -> Iterator[Match]:
+    """A batch each, of the size that it would have here, for that can change how torch rounds."""
+    settings, read = match.scenario.settings, {}
+    for choice in match.bots.values():
+        if (made := read_now(choice, settings)) is not choice:
+            read[identity(choice)] = PolicySpec(made, label=label_of(choice))
+    bots = {key: read.get(identity(choice), choice) for key, choice in match.bots.items()}
+    is_compiled = all(bot.is_compiled for bot in Seating.of(settings, 1, bots).bots)
+    size = match.worlds(_AGENTS_PER_JOB) if is_compiled else match.worlds()
+    threads = 1 if match.threads is None else match.threads
+    for first in range(0, len(match.seeds), size):
+        seeds = match.seeds[first : first + size]
+        yield dataclasses.replace(match, bots=bots, seeds=seeds, batch_size=size, threads=threads)
+
+
+def _folder_of(match: Match) -> contextlib.AbstractContextManager[Any]:
+    if match.replays is None:
+        return contextlib.nullcontext()
+    from bots_env.replays.recording import folder_for
+
+    return folder_for(match.scenario.settings, match.replays, match.keep, match.seeds)
+
+
+def _work(job: Match) -> Part:
+    if job.replays is None:
+        return play(job, lambda _: None), []
+    from bots_env.replays.file import read_replay
+
+    with tempfile.TemporaryDirectory() as scratch:
+        result = play(dataclasses.replace(job, replays=scratch), lambda _: None)
+        return result, [read_replay(path) for path in result.replays.values()]
+
+
+def _gather(
+    pending: collections.deque[Future[Part]], count: int, folder: Any, report: Progress
+) -> Evaluation:
+    """Of the next `count` jobs. Each is let go once it is read, and its replays with it."""
+    parts = []
+    for k in range(count):
+        part, replays = pending[0].result()
+        pending.popleft()
+        parts.append(part)
+        for header, tracks in replays:
+            folder.add(header, functools.partial(lambda kept: kept, tracks))
+        report((k + 1) / count)
+    if folder is not None:
+        folder.finish()
+    written = {} if folder is None else dict(sorted(folder.written))
+    fields = _joined([vars(part) | {"replays": {}} for part in parts])
+    return type(parts[0])(**fields | {"replays": written})
+
+
+def _joined(values: list[Any]) -> Any:
+    """Arrays, and dicts of them, end to end. Anything else is the same in every part."""
+    if isinstance(values[0], dict):
+        return {name: _joined([value[name] for value in values]) for name in values[0]}
+    return np.concatenate(values) if isinstance(values[0], np.ndarray) else values[0]

@@ -1,0 +1,115 @@
+import multiprocessing
+import shutil
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import bots_env
+from bots_env import Between, Pool, UsageError
+from tests.released.golden import SAMPLES
+
+QUICK = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 120}
+
+
+def by_batch(observations):
+    """It depends on the size of its batch, as torch's rounding does."""
+    actions = np.ones((*observations.shape[:-1], 3))
+    actions[..., :2] = np.cos(len(observations) + 9 * observations[..., :2])
+    return actions
+
+
+def failing(observations):
+    raise ZeroDivisionError("of mine")
+
+
+@pytest.fixture(scope="module")
+def processes():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
+class Lazy(Executor):
+    """It runs a job when its result is asked for, after `before`."""
+
+    def __init__(self, before=lambda: None):
+        self.futures, self.before = [], before
+
+    def submit(self, work, *arguments):
+        future = Future()
+
+        def result():
+            future.set_running_or_notify_cancel()
+            self.before()
+            return work(*arguments)
+
+        future.result = result
+        self.futures.append(future)
+        return future
+
+
+@pytest.mark.parametrize(
+    ("game", "bots", "options"),
+    [
+        ("gatherers", {"red": "learned"}, {"episodes": 250, **QUICK}),
+        ("gatherers", {"red": by_batch}, {"episodes": 250, **QUICK}),
+        ("gatherers", {"red": by_batch}, {"episodes": 11, "batch_size": 4, **QUICK}),
+        (
+            "gatherers",
+            {"blue": Pool(["raider", "guard"]), "red_0": SAMPLES / "policy-v1.npz"},
+            {"episodes": 9, "batch_size": 2, "vary": {"n_blue": Between(1, 5)}, **QUICK},
+        ),
+        ("tag", {"agent_0": "dodger"}, {"episodes": 100, "seed": 7, "max_cycles": 30}),
+    ],
+)
+def test_processes_give_the_evaluation_that_one_does(game, bots, options, processes):
+    shares = []
+    spread = bots_env.evaluate(game, bots, executor=processes, progress=shares.append, **options)
+    assert spread.to_dict() == bots_env.evaluate(game, bots, **options).to_dict()
+    assert (shares, shares[-1]) == (sorted(shares), 1)
+
+
+def test_a_tournament_and_a_suite_are_the_same_on_processes_and_on_threads(processes):
+    def results(executor):
+        options = {"episodes": 3, "executor": executor}
+        table = bots_env.tournament("gatherers", ["raider", by_batch], **options, **QUICK)
+        return table.to_dict(), bots_env.suite("tag", ["tagger", by_batch], **options).to_dict()
+
+    with ThreadPoolExecutor(2) as threads:
+        assert results(processes) == results(threads) == results(None)
+
+
+@pytest.mark.parametrize("keep", [None, 2])
+def test_processes_give_the_same_replays(keep, processes, tmp_path):
+    def files(name, executor):
+        options = {"episodes": 17, "batch_size": 6, "keep": keep, "executor": executor}
+        result = bots_env.evaluate("gatherers", replays=tmp_path / name, **options, **QUICK)
+        assert {*result.replays.values()} == {*(tmp_path / name).iterdir()}
+        return {path.name: path.read_bytes() for path in result.replays.values()}
+
+    assert files("spread", processes) == files("here", None) != {}
+    with pytest.raises(UsageError, match="exists already"):
+        files("spread", processes)
+
+
+def test_compiled_policies_are_spread_without_a_batch_size_and_files_are_read_here(tmp_path):
+    file = shutil.copy(SAMPLES / "policy-v1.npz", tmp_path)
+    options = {"episodes": 400, "max_cycles": 2}
+    expected = bots_env.evaluate("gatherers", {"red": file}, **options).to_dict()
+    elsewhere = Lazy(lambda: (tmp_path / "policy-v1.npz").unlink(missing_ok=True))
+    result = bots_env.evaluate("gatherers", {"red": file}, executor=elsewhere, **options)
+    assert (result.to_dict(), len(elsewhere.futures)) == (expected, 4)
+
+
+def test_a_failure_names_the_policy_and_cancels_the_other_jobs(processes):
+    options, lazy = {"episodes": 3, "batch_size": 1, **QUICK}, Lazy()
+    for executor in (processes, lazy):
+        with pytest.raises(UsageError, match=r"'failing' failed.*ZeroDivisionError: of mine"):
+            bots_env.evaluate("gatherers", {"red": failing}, executor=executor, **options)
+    assert [future.cancelled() for future in lazy.futures] == [False, True, True]
+
+
+@pytest.mark.parametrize("executor", [4, ProcessPoolExecutor])
+def test_what_is_no_executor_is_refused(executor):
+    with pytest.raises(UsageError, match=r"executor must be a concurrent\.futures\.Executor"):
+        bots_env.evaluate("gatherers", executor=executor)

@@ -1,0 +1,85 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from pytest import approx  # noqa: PT013
+
+import bots_env
+from bots_env.evaluation.ratings import elo, nash_averages, rate
+
+ROCK_PAPER_SCISSORS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
+
+
+def squares(elements):
+    return st.integers(1, 7).flatmap(lambda n: arrays(float, (n, n), elements=elements))
+
+
+def test_400_points_are_odds_of_10_to_1():
+    assert elo(np.array([[0, 99.5], [9.5, 0]])) == approx([200, -200])
+
+
+@given(squares(st.sampled_from([0, 0.001, 0.3, 0.5, 1])), st.sampled_from([1, 400, 10**7]))
+def test_at_its_elo_each_policy_is_expected_to_win_as_often_as_it_did(shares, starts):
+    wins = starts * (np.triu(shares, 1) + np.triu(1 - shares, 1).T)
+    ratings, won = elo(wins), wins + 0.5
+    chances = 1 / (1 + 10 ** ((ratings - ratings[:, None]) / 400))
+    assert ((won + won.T) * chances).sum(axis=1) == approx(won.sum(axis=1), rel=1e-5)
+    assert ratings.mean() == approx(0, abs=1e-3)
+
+
+def test_the_interval_of_two_policies_is_that_of_their_share_of_wins():
+    payoffs = np.zeros((2, 2, 400))
+    payoffs[0, 1] = np.where(np.arange(400) < 300, 1, -1)
+    shares = 0.75 + np.array([0, -1.96, 1.96]) * (0.75 * 0.25 / 400) ** 0.5
+    expected = 200 * np.log10(shares / (1 - shares))
+    assert list(vars(rate(payoffs)[0].elo).values()) == approx(expected, abs=3)
+
+
+@given(squares(st.integers(-3, 3) | st.floats(-9, 9).map(lambda x: round(x, 3))), st.data())
+def test_no_policy_leads_the_nash_mixture_and_copies_change_no_average(payoffs, data):
+    leads, n = payoffs - payoffs.T, len(payoffs)
+    averages, weights = nash_averages(leads)
+    assert (weights.sum(), averages.max()) == approx((1, 0), abs=1e-6)
+    assert (weights.min() >= 0, averages) == (True, approx(leads @ weights, abs=1e-6))
+    order = data.draw(st.permutations([*range(n), *data.draw(st.lists(st.integers(0, n - 1)))]))
+    again, _ = nash_averages(leads[np.ix_(order, order)])
+    assert again == approx(averages[order], abs=1e-4)
+
+
+def test_a_copy_sways_elo_and_not_the_nash_average():
+    order = [0, 0, 1, 2]
+    ratings = rate(ROCK_PAPER_SCISSORS[np.ix_(order, order)][..., None].repeat(9, axis=2))
+    assert [rating.nash_average for rating in ratings] == approx([0] * 4, abs=1e-9)
+    assert [rating.nash_weight for rating in ratings] == approx([1 / 6, 1 / 6, 1 / 3, 1 / 3])
+    assert ratings[2].elo.mean > 50 > -50 > ratings[3].elo.mean
+
+
+def test_the_advantage_of_a_role_and_payoffs_that_are_not_finite_count_for_nothing():
+    payoffs = np.full((2, 2, 5), 3.0)
+    payoffs[0, 1, :2] = np.nan, np.inf
+    for rating in rate(payoffs):
+        assert (*vars(rating.elo).values(), rating.nash_average) == approx([0] * 4)
+
+
+@pytest.mark.parametrize(("game", "script"), [("gatherers", "gatherer"), ("tag", "tagger")])
+def test_a_tournament_rates_its_policies(game, script):
+    policies = {"idle": "idle", "script": script, "copy": script}
+    result = bots_env.tournament(game, policies, episodes=60, max_cycles=300)
+    idle, own, copy = result.ratings.values()
+    assert idle.elo.high < own.elo.low < own.elo.mean == approx(copy.elo.mean)
+    lead = (result.score("idle", "script").mean - result.score("script", "idle").mean) / 2
+    assert (idle.nash_average, own.nash_average, own.nash_weight) == approx((lead, 0, 0.5))
+    assert result.ratings_table().rows[-1][0] == "idle"
+    assert result.to_dict()["ratings"]["idle"]["elo"] == idle.elo.to_dict()
+
+
+def test_one_policy_and_one_episode_give_plain_json():
+    result = bots_env.tournament("gatherers", ["idle"], episodes=1, max_cycles=2).to_dict()
+    assert json.loads(json.dumps(result["ratings"], allow_nan=False))["idle"] == {
+        "elo": {"mean": 0, "low": None, "high": None},
+        "nash_average": 0,
+        "nash_weight": approx(1),
+    }
