@@ -124,7 +124,7 @@ def test_a_version_1_checkpoint_resumes_with_its_own_command_time_after_time(cap
 def test_a_version_2_checkpoint_resumes_with_its_league():
     shutil.copy(SAMPLE.with_name("checkpoint-v2.pt"), "policy.checkpoint.pt")
     before = saved()
-    assert train("--league gatherer raider --snapshot-every 160 --decisions 480") == 0
+    assert train("--league gatherer raider --snapshot-every 160 --fade 1e7 --decisions 480") == 0
     after = saved()
     assert after["curve"][: len(before["curve"])] == before["curve"] != []
     assert before["league"]["snapshots"].keys() == {"snapshot 160", "snapshot 320"}

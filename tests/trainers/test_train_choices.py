@@ -12,7 +12,7 @@ from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.coach import Coach
 from bots_baselines.training.model import make_model
 from bots_baselines.training.recipe import Recipe
-from bots_env import GatherersGame
+from bots_env import GatherersGame, TagGame
 from tests.trainers.test_train import SAMPLE, in_a_scratch_folder, saved, train  # noqa: F401
 
 UNEVEN = [{"red_1": "raider"}, {"red": "idle", "red_0": None, "blue": "gatherer"}]
@@ -108,6 +108,22 @@ def test_a_start_is_kept_whole_until_it_is_trained_and_may_lack_obstacles():
     assert np.array_equal(then.weights[0], np.pad(first.weights[0], ((0, 15), (0, 0))))
     assert np.array_equal(then.biases[-1], first.biases[-1])
     assert then.spread == approx(first.spread)
+
+
+@pytest.mark.parametrize(("critic", "size"), [("central", 0.01), ("local", 4 * 2 / 12)])
+def test_only_a_central_critic_has_large_rewards_scaled_down(critic, size):
+    env = make_model(TagGame(), [{}], Recipe(worlds=4, critic=critic)).env
+    env.reset()
+    rewards = [env.step(np.zeros((env.num_envs, 3), np.float32))[1] for _ in range(20)]
+    assert np.abs(rewards).mean() == approx(size, rel=0.05)
+
+
+def test_the_spread_stays_under_its_cap_against_a_bonus_that_would_raise_it():
+    flags = "--entropy 1 --rate 0.05 --decisions 400"
+    assert train(f"{flags} --out free.npz") == train(f"{flags} --max-spread 0.4") == 0
+    free, capped = (PolicyFile.from_bytes(Path(f).read_bytes()) for f in ("free.npz", "policy.npz"))
+    assert free.spread.min() > 0.7
+    assert capped.spread == approx(0.4)
 
 
 @pytest.mark.parametrize(

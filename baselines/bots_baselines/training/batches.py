@@ -9,11 +9,14 @@ from bots_baselines.training.summary import Summary
 from bots_env import BatchEnv, Bots
 from bots_env.authoring import Array, Scenario
 
+TYPICAL_REWARD = 0.01
+"""The mean size of a decision's reward, above which a central critic has them scaled down."""
+
 
 class Episode(NamedTuple):
     """One that has been played to its end. Its figures are means over the learners."""
 
-    mean_return: float  # of the rewards as they were trained on
+    mean_return: float  # of the blended rewards
     payoff: float  # the last value of the measure that is the game's payoff, or else the return
     members: list[int]  # whom each pool had drawn
 
@@ -39,6 +42,7 @@ class TrainingBatch(BatchEnv):
         self._team_means = (together / together.sum(axis=0)).astype(np.float32)
         self._payoff = scenario.payoff_name
         self._summary: Summary | None = None
+        self._mean_size, self._n_steps = 0.0, 0
 
     def summarise(self, summary: Summary) -> None:
         """From now on, each observation is followed by the summary of its world."""
@@ -67,6 +71,9 @@ class TrainingBatch(BatchEnv):
             payoff = mean_return if payoffs is None else float(payoffs[w].mean())
             self.episodes.append(Episode(mean_return, payoff, members))
 
+        if self._summary is not None and payoffs is None:
+            rewards *= self._scale(rewards)
+
         final = observations = self._with_summary(observations, info)
         if (over := terminated | truncated).any():
             self._returns[over] = self._last[over] = 0
@@ -76,6 +83,12 @@ class TrainingBatch(BatchEnv):
     def current_info(self) -> dict[str, Array]:
         """None, for SB3 would spend time on a dict of it for each row."""
         return {}
+
+    def _scale(self, rewards: Array) -> float:
+        """Returns in the hundreds would wreck the actor, whose layers the critic shares."""
+        self._n_steps += 1
+        self._mean_size += (float(np.abs(rewards).mean()) - self._mean_size) / self._n_steps
+        return TYPICAL_REWARD / max(self._mean_size, TYPICAL_REWARD)
 
     def _with_summary(self, observations: Array, info: dict[str, Array]) -> Array:
         if self._summary is None:

@@ -1,5 +1,6 @@
 """SB3's PPO as a recipe asks for it, and its actor as a policy file."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -67,6 +68,8 @@ def make_model(
         )
     if start is not None:
         _start_from(model, start)
+    if recipe.max_spread is not None:
+        _cap_spread(model, recipe.max_spread)
     return model
 
 
@@ -89,6 +92,16 @@ def _start_from(model: PPO, network: PolicyFile) -> None:
             layer.weight.zero_()[:, : len(weights)] = torch.from_numpy(weights.T)
             layer.bias[:] = torch.from_numpy(biases)
         model.policy.log_std[:] = torch.from_numpy(network.spread).log()
+
+
+def _cap_spread(model: PPO, most: float) -> None:
+    """Now and after every gradient step."""
+
+    def cap(*_: Any) -> None:
+        model.policy.log_std.data.clamp_(max=math.log(most))
+
+    cap()
+    model.policy.optimizer.register_step_post_hook(cap)
 
 
 def _actor_layers(model: PPO) -> list[torch.nn.Linear]:

@@ -18,7 +18,7 @@ class Recipe:
 
     out: Path = Path("policy.npz")
     """The policy file to write; its checkpoint and learning curve go beside it"""
-    decisions: int = 12_000_000
+    decisions: int = 7_000_000
     """Actions to learn from, over all learners"""
     seed: int = 0
     """Seeds the network and the worlds"""
@@ -36,11 +36,13 @@ class Recipe:
     """Discount for each decision"""
     entropy: float = 0.005
     """Weight of the entropy bonus, which keeps the policy exploring"""
+    max_spread: float | None = None
+    """A cap on the actions' standard deviation, which that bonus can raise without end"""
     sparse_share: float = 0.8
     """Share of the reward that fades to the change in the info's margin"""
     team_share: float = 0.0
     """Share of each learner's reward that fades to the mean of its team's"""
-    fade: int = 10_000_000
+    fade: int = 4_000_000
     """Decisions over which those two shares rise from 0"""
     rate: float = 2e-3
     """First learning rate; it falls to 0"""
@@ -69,6 +71,8 @@ class Recipe:
         whole_number("epochs", self.epochs, 1, 100)
         real_number("gamma", self.gamma, 0, 1)
         real_number("entropy", self.entropy, 0, 1)
+        if self.max_spread is not None:
+            real_number("max_spread", self.max_spread, 0.01, 100)
         real_number("sparse_share", self.sparse_share, 0, 1)
         real_number("team_share", self.team_share, 0, 1)
         whole_number("fade", self.fade, 0, 10**12)
