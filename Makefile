@@ -9,6 +9,7 @@ PIP = -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
 .PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
+.PHONY: benchmark-suite benchmark-training
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -54,6 +55,12 @@ benchmark-release: $(VENV)/.test
 benchmark-replays: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/replays.py $(FLAGS)
 
+benchmark-suite: $(TRAINERS)/.trainers
+	$(TRAINERS)/bin/python benchmarks/suite.py $(FLAGS)
+
+benchmark-training: $(TRAINERS)/.trainers
+	$(TRAINERS)/bin/python benchmarks/training.py $(FLAGS)
+
 benchmark-trainers: $(VENV)/.test $(TRAINERS)/.trainers $(BENCHMARL)/.benchmarl
 	$(BIN)/python benchmarks/run_trainers.py $(FLAGS)
 
@@ -83,11 +90,13 @@ $(LOWEST)/.lowest: pyproject.toml
 	$(LOWEST)/bin/python $(PIP) $$($(PYTHON) .ci/lowest.py) -e '.[test]'
 	touch $@
 
-# RLlib pins gymnasium, so the trainers have an environment of their own.
+# RLlib pins gymnasium, so the trainers have an environment of their own. Of marl-eval only the
+# reader is tested, which needs none of the old pandas and the online logger that it asks for.
 $(TRAINERS)/.trainers: pyproject.toml
 	$(PYTHON) -m venv $(TRAINERS)
 	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
-		moviepy skrl==2.1.1 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' -e '.[train,test]'
+		moviepy skrl==2.1.1 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' colorama -e '.[train,test]'
+	$(TRAINERS)/bin/python $(PIP) --no-deps id-marl-eval==0.0.4
 	touch $@
 
 # BenchMARL pins an older TorchRL. It also asks for torchvision, only to write videos, and that

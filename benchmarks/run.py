@@ -182,13 +182,14 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
     )
 
 
-def describe_run(rounds: int) -> str:
+def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text("utf-8"))
     machine = f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores"
-    return (
-        f"{machine}, Python {platform.python_version()}, {datetime.date.today()}. "
-        f"Medians of {rounds} rounds, with their range."
-    )
+    return f"{machine}, Python {platform.python_version()}, {datetime.date.today()}."
+
+
+def describe_run(rounds: int) -> str:
+    return f"{describe_machine()} Medians of {rounds} rounds, with their range."
 
 
 def table(header: tuple[str, ...], rows: list[tuple]) -> str:

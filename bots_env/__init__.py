@@ -1,5 +1,6 @@
 """Multi-agent disc worlds: Friendly, Gatherers and Tag, from Erik Rasmussen's Applet Bots."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from bots_env import friendly_v0, gatherers_v0, tag_v0
@@ -26,6 +27,7 @@ from bots_env.scenarios.variation import Between
 from bots_env.viewer import watch
 
 if TYPE_CHECKING:
+    from bots_env.evaluation.suites import suite
     from bots_env.replays import RecordReplays, Replay
 
 __version__ = "0.2.0"
@@ -60,19 +62,20 @@ __all__ = [
     "friendly_v0",
     "gatherers_v0",
     "policy_names",
+    "suite",
     "tag_v0",
     "tournament",
     "watch",
 ]
 
+_LATER = {"RecordReplays": "replays", "Replay": "replays", "suite": "evaluation.suites"}
+
 
 def __getattr__(name: str) -> Any:
-    """Replays are imported when they are asked for, so that they slow no other program's start."""
-    if name not in __all__:
+    """These are imported when they are asked for, so that they slow no other program's start."""
+    if name not in _LATER:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from bots_env import replays
-
-    return getattr(replays, name)
+    return getattr(importlib.import_module(f"{__name__}.{_LATER[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -19,6 +19,7 @@ SHORTER = {
     "watch": "--max-cycles 8",
     "evaluate": "--episodes 2 --max-cycles 20",
     "tournament": "--episodes 2 --max-cycles 20",
+    "suite": "--episodes 1",
     "replay": "",
     "behaviours": "--only F1 --effort 0.01",
     "train": "--decisions 100 --worlds 4 --rollout 4",
@@ -26,7 +27,8 @@ SHORTER = {
 
 
 def needs_trainers(page):
-    return page.name in ("training.md", "trainers.md", "self-play.md")
+    trains = "\nbots-env train " in page.read_text("utf-8")
+    return trains or page.name in ("trainers.md", "self-play.md")
 
 
 def run_page(page, folder, monkeypatch, benchmarl=False):

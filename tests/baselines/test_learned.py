@@ -123,26 +123,47 @@ def test_weights_that_overflow_cannot_harm_a_world(scratch):
 
 
 def test_the_shipped_policies_are_small():
-    files = list((Path(bots_baselines.__file__).parent / "policies").iterdir())
-    assert len(files) == 2
+    files = list((Path(bots_baselines.__file__).parent / "policies").glob("*/*"))
+    assert len(files) == 5
     assert all(file.stat().st_size < 500_000 for file in files)
 
 
-@pytest.mark.parametrize(("opponent", "column"), [("raider", 2), ("gatherer", 3)])
-def test_learned_beats_both_scripts_by_the_margin_in_the_docs(opponent, column):
+def documented(corner, row, column):
+    """A cell's figure, from the table of baselines.md whose heading begins with `corner`."""
     page = (Path(__file__).parents[2] / "docs/baselines.md").read_text("utf-8")
-    row = next(line for line in page.splitlines() if line.startswith("| learned |"))
-    documented = float(row.split("|")[1 + column].split()[0])
-    margin = bots_env.evaluate(
-        "gatherers", {"red": "learned", "blue": opponent}, episodes=400
-    ).margin
-    assert 0 < margin.low <= documented <= margin.high
+    lines = page[page.index(f"| {corner} |") :].split("\n\n")[0].splitlines()
+    heading, *rows = ([cell.strip(" `") for cell in line.split("|")[1:]] for line in lines)
+    (cells,) = (cells for cells in rows if cells[0] == row)
+    return float(cells[heading.index(column)].split()[0].rstrip("%"))
 
 
-def test_learned_scores_above_the_script_among_friendly_agents():
+@pytest.mark.parametrize(
+    ("red", "blue", "at_least"),
+    [
+        ("learned", "raider", 1),
+        ("learned", "gatherer", 4),
+        ("champion", "gatherer", 4.5),
+        ("champion", "raider", 2),
+        ("champion", "learned", 0.8),
+    ],
+)
+def test_a_shipped_network_leads_by_the_margin_in_the_docs(red, blue, at_least):
+    margin = bots_env.evaluate("gatherers", {"red": red, "blue": blue}, episodes=400).margin
+    assert at_least < margin.low <= documented("red \\ blue", red, blue) <= margin.high
+
+
+@pytest.mark.parametrize(("n_blue", "at_least"), [(2, 0.8), (3, 0.45)])
+def test_finisher_takes_all_the_food_as_often_as_the_docs_say(n_blue, at_least):
+    wins = bots_env.evaluate(
+        "gatherers", {"red": "finisher"}, episodes=400, n_blue=n_blue, max_cycles=3000
+    ).shares["red_wins"]
+    assert at_least < wins.low <= documented("Red", "finisher", f"5 v {n_blue}") / 100 <= wins.high
+
+
+@pytest.mark.parametrize(("game", "own"), [("friendly", "friendly"), ("tag", "tagger")])
+def test_learned_scores_above_the_script_among_the_scripts_agents(game, own):
     learned, script = (
-        bots_env.evaluate("friendly", {"agent_0": name}, episodes=40)
-        for name in ("learned", "friendly")
+        bots_env.evaluate(game, {"agent_0": name}, episodes=40) for name in ("learned", own)
     )
     assert learned.compare(script).low > 0
 

@@ -15,6 +15,7 @@ SHORT = "--episodes 4 --max-cycles 60"
         ("evaluate gatherers --blue random", "evaluate-gatherers-v1.json"),
         ("evaluate friendly --agents idle,friendly", "evaluate-friendly-v1.json"),
         ("tournament gatherers --policies gatherer,idle", "tournament-v1.json"),
+        ("suite tag --policy tagger dodger", "suite-v1.json"),
     ],
 )
 def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command, sample):
@@ -25,7 +26,7 @@ def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command,
             return [(path, value)]
         return [leaf for key in value for leaf in leaves(value[key], f"{path}/{key}")]
 
-    status, out, _ = run(f"{command} {SHORT} --json")
+    status, out, _ = run(f"{command} {'--episodes 4' if 'suite' in command else SHORT} --json")
     found = dict(leaves(json.loads(out)))
     expected = dict(leaves(json.loads((SAMPLES / sample).read_bytes())))
     assert status == 0
@@ -73,7 +74,7 @@ def test_behaviours_prints_verdicts_and_writes_pictures(run):
         ("evalute", "Did you mean 'evaluate'"),
         ("evaluate", "Name the game"),
         ("evaluate gatherer", "Did you mean 'gatherers'"),
-        ("evaluate gatherers --red raidr", "friendly, gatherer, idle, learned, raider, random"),
+        ("evaluate gatherers --red raidr", "idle, learned, polite, raider, random"),
         ("evaluate gatherers --red idle,,idle", "empty entry"),
         ("evaluate gatherers --n-red 1 --red idle,idle", "2 entries"),
         ("evaluate gatherers --red mine.py:act", "there is no file mine.py"),

@@ -10,6 +10,7 @@ COMMANDS = {
     "watch": "Play a match in a window, or record it",
     "evaluate": "Score a line-up over many seeded episodes",
     "tournament": "Play every policy against every other",
+    "suite": "Score a policy on the benchmark's frozen tasks",
     "replay": "Show a replay, or write it as a player, a video or a figure",
     "behaviours": "Run the experiments that reproduce the original's observations",
     "train": "Train a policy with PPO and export it",

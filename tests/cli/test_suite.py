@@ -1,0 +1,38 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def test_the_table_has_each_task_and_the_score(run):
+    status, out, _ = run("suite tag --policy [b]mine=tagger --episodes 3")
+    assert status == 0
+    assert all(text in out for text in ("policy: [b]mine", "among-dodgers", "Interquartile mean"))
+
+
+def test_several_policies_are_runs_in_both_kinds_of_json(run):
+    command = "suite tag --policy tagger, dodger --policy idle --episodes 2 --json"
+    status, out, _ = run(f"{command} --marl-eval runs.json --method Mine")
+    result, stored = json.loads(out), json.loads(Path("runs.json").read_bytes())
+    assert (status, result["runs"]) == (0, ["tagger", "dodger", "idle"])
+    assert result["score"]["low"] < result["score"]["mean"] < result["score"]["high"]
+    for task in result["tasks"]:
+        runs = stored["tag_v0-suite-1"][task["name"]]["Mine"].values()
+        means = [sum(each["absolute_metrics"]["raw"]) / 2 for each in runs]
+        assert means == pytest.approx(task["runs"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "as in --policy gatherer"),
+        ("--policy idle --sight 90", "--sight"),
+        ("--policy idle --method mine", "Add --marl-eval"),
+        ("--policy idle --marl-eval policy.npz", "must name a .json file"),
+        ("--policy idle --marl-eval no/such.json", "Cannot write no/such.json"),
+        ("--policy idle --marl-eval a.json --method a,b", "no comma"),
+    ],
+)
+def test_a_flag_that_cannot_take_effect_is_refused(run, flags, message):
+    status, _, errors = run(f"suite gatherers {flags}")
+    assert (status, message in errors, [*Path().iterdir()]) == (2, True, [])
