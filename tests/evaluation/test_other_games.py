@@ -48,7 +48,7 @@ def test_its_tournament_is_of_margins():
 
 def test_the_commands_print_its_teams_and_its_payoff(capsys):
     assert main(["tournament", "race_v0", "--policies", EAGER, "idle", "--episodes", "3"]) == 0
-    heading, header, _, first, second = filter(str.strip, capsys.readouterr().out.splitlines())
+    heading, header, _, first, second, *_ = filter(str.strip, capsys.readouterr().out.splitlines())
     assert heading.startswith("Margin of the row's policy")
     assert header.split()[:3] == ["hares", "\\", "tortoises"]
     assert (first.split()[2:6:2], second.split()[2:6:2]) == (["+3.00", "+6.00"], ["-6.00", "+0.00"])

@@ -109,7 +109,7 @@ def test_a_faulty_policy_is_named_and_the_world_is_unchanged(policy, message):
 @pytest.mark.parametrize(
     ("bots", "message"),
     [
-        ({"blue": "gatherr"}, "Did you mean 'gatherer'.*idle, learned, raider, random"),
+        ({"blue": "gatherr"}, "Did you mean 'gatherer'.*idle, learned, polite, raider, random"),
         ({"bleu": "idle"}, "Did you mean 'blue'.*red, blue, red_0"),
         ({"red_5": "idle"}, "Unknown seat 'red_5'"),
         ({"blue": "friendly"}, "'friendly' needs FriendlySettings"),
