@@ -8,7 +8,9 @@ import pytest
 import torch
 from pytest import approx  # noqa: PT013
 
+from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training import ppo
 from bots_baselines.training.coach import Coach
 from bots_baselines.training.model import make_model
 from bots_baselines.training.recipe import Recipe
@@ -85,6 +87,39 @@ def test_a_league_takes_snapshots_and_keeps_them_over_a_resume():
     assert sum(each["episodes"] for each in league["standings"].values()) > 20
     first, *_, last = map(PolicyFile.from_bytes, league["snapshots"].values())
     assert not np.array_equal(first.weights[0], last.weights[0])
+
+
+def test_a_league_resumes_from_a_checkpoint_that_has_that_updates_snapshot(monkeypatch):
+    def interrupt(coach):
+        if coach.model.num_timesteps > 160:
+            raise KeyboardInterrupt
+
+    command = "--league raider --snapshot-every 160 --decisions 400"
+    with monkeypatch.context() as patch:
+        patch.setattr(ppo, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(Coach, "_on_rollout_end", interrupt)
+        assert train(command) == 130
+    assert (saved()["decisions"], [*saved()["league"]["snapshots"]]) == (160, ["snapshot 160"])
+    assert train(command) == 0
+    assert [*saved()["league"]["snapshots"]] == ["snapshot 160", "snapshot 320"]
+
+
+def test_a_run_notices_that_its_start_has_changed_unless_it_has_replaced_it_itself(capsys):
+    assert train("--decisions 80 --out a.npz") == train("--start a.npz --decisions 80") == 0
+    for decisions in (240, 400):
+        assert train(f"--start a.npz --out a.npz --overwrite --decisions {decisions}") == 0
+    assert train("--start a.npz --decisions 160") == 2
+    errors = capsys.readouterr().err
+    assert "a.npz has changed since" in errors
+
+
+def test_a_start_is_refused_over_a_checkpoint_of_version_1_or_replaces_it():
+    command = ["train", "gatherers", "--worlds", "2", "--rollout", "4", "--decisions", "8"]
+    assert main([*command, "--out", "a.npz"]) == 0
+    shutil.copy(SAMPLE.with_name("checkpoint-v1.pt"), "policy.checkpoint.pt")
+    assert main([*command, "--start", "a.npz"]) == 2
+    assert main([*command, "--start", "a.npz", "--overwrite"]) == 0
+    assert (saved()["begun_in"], saved()["run"]["hidden"]) == (2, (128, 64))
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,9 @@ def main(arguments: Sequence[str]) -> None:
 
         entries = [entry for bots in line_ups.values() for entry in bots.values() if entry]
         files = _digests_of_files([*entries, *recipe.league])
+        for file, digest in _digests_of_files([recipe.start] if start else []).items():
+            if expanded(file).resolve() != recipe.out.resolve():  # or the run itself changes it
+                files[file] = digest
         typed = request.typed & vars(recipe).keys()
         train(Course(game, line_ups, request.vary, recipe, typed, files, start), report)
     print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
@@ -127,7 +130,7 @@ def _claiming(out: Path) -> Iterator[None]:
 
 
 def _digests_of_files(entries: list[Any]) -> dict[str, str]:
-    """So that a resumed run notices an opponent whose file has changed."""
+    """So that a resumed run notices a policy file that has changed."""
     files = sorted({PolicySpec.parse(str(entry)).file or "" for entry in entries} - {""})
     return {file: hashlib.sha256(expanded(file).read_bytes()).hexdigest() for file in files}
 

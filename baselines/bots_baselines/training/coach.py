@@ -32,8 +32,10 @@ class Coach(BaseCallback):  # type: ignore[misc]
             batch.team_share = recipe.team_share * faded
         if self._league is not None:
             since = decisions - recipe.rollout * self.training_env.num_envs
-            if decisions // recipe.snapshot_every > max(since, 0) // recipe.snapshot_every:
-                self._league.add(f"snapshot {decisions:,}", export(self.model, self._scenario))
+            is_due = decisions // recipe.snapshot_every > max(since, 0) // recipe.snapshot_every
+            label = f"snapshot {decisions:,}"
+            if is_due and label not in self._league.snapshots:  # a resumed run may have it
+                self._league.add(label, export(self.model, self._scenario))
             self._league.reweigh()
         self._after_update()
 

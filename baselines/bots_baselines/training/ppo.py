@@ -44,7 +44,7 @@ class Course:
     vary: Any
     recipe: Recipe
     typed: Collection[str]  # the recipe's fields that were given, and are not defaults
-    files: dict[str, str]  # a digest of each policy file among the opponents
+    files: dict[str, str]  # a digest of each policy file among the opponents, and of the start
     start: PolicyFile | None
 
 
@@ -85,6 +85,11 @@ def train(course: Course, report: Report) -> None:
         coach = Coach(scenario, run, after_update)
         with _naming_failures():
             model.learn(recipe.decisions - model.num_timesteps, coach, reset_num_timesteps=False)
+    else:
+        logging.getLogger("bots_env").warning(
+            "It has made %s decisions already; to go on, raise --decisions",
+            f"{model.num_timesteps:,}",
+        )
     save()
     report(1, run.curve)
     plots.learning_curve(run.curve, recipe.curve)
@@ -93,7 +98,7 @@ def train(course: Course, report: Report) -> None:
 def _fresh(course: Course, begun_in: int = checkpoint.FORMAT_VERSION) -> Run:
     """A run with no decisions made, under the defaults of that version of the checkpoint."""
     scenario, recipe = course.scenario, course.recipe
-    if begun_in == 1:
+    if begun_in == 1 and course.start is None:  # no such run had a start
         typed = {name: getattr(recipe, name) for name in course.typed}
         recipe = dataclasses.replace(VERSION_1, **typed)
     league = League(recipe.league, scenario.settings) if recipe.league else None
