@@ -13,6 +13,8 @@ from bots_env.arrays import Array
 
 CONFIDENCE = 0.95
 
+_DRAWS_AT_ONCE = 10**7  # of a bootstrap, which bounds its memory
+
 
 @functools.lru_cache(maxsize=64)
 def _critical_t(degrees: int) -> float:
@@ -29,6 +31,7 @@ def bootstrap_interval(statistic: Callable[..., Any], *samples: Array) -> tuple[
     if min(map(len, samples)) < 2:
         return -math.inf, math.inf
     options: dict[str, Any] = {"confidence_level": CONFIDENCE, "method": "percentile", "rng": 0}
+    options["batch"] = max(_DRAWS_AT_ONCE // sum(map(len, samples)), 1)
     low, high = stats.bootstrap(samples, statistic, n_resamples=2000, **options).confidence_interval
     return low, high
 

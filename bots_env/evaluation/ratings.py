@@ -31,13 +31,16 @@ class Rating:
         return vars(self) | {"elo": self.elo.to_dict()}
 
 
-def rate(payoffs: Array) -> list[Rating]:
+def rate(payoffs: Array, is_one_team: bool = False) -> list[Rating]:
     """From the payoff of each row against each column at each start, (n, n, episodes).
 
-    Two policies meet twice at a start, once in each role, so that no role's advantage counts. A
-    payoff that is not finite makes that start a draw.
+    Two policies meet twice at a start, once in each role, so that no role's advantage counts. In a
+    game of one team that would pay for being bad company, so the two are compared in the one seat,
+    among each of them in turn. A payoff that is not finite makes that start a draw.
     """
     leads = np.ma.masked_invalid(payoffs.astype(float))
+    if is_one_team:
+        leads = leads - leads.diagonal().T
     leads = ((leads - leads.transpose(1, 0, 2)) / 2).filled(0)
     averages, weights = nash_averages(leads.mean(axis=2))
     return list(map(Rating, _elo_estimates(leads), averages.tolist(), weights.tolist()))

@@ -2,8 +2,11 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import functools
+import multiprocessing
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -15,9 +18,10 @@ from bots_env.errors import UsageTypeError
 from bots_env.evaluation.playing import Match, Progress, play
 from bots_env.evaluation.results import Evaluation
 from bots_env.policies.names import label_of, read_now
-from bots_env.policies.pools import identity
+from bots_env.policies.pools import Pool, identity
 from bots_env.policies.seating import Seating
 from bots_env.policies.specs import PolicySpec
+from bots_env.scenarios.settings import Settings
 
 _AGENTS_PER_JOB = 1000  # where the size of a batch cannot change a result
 
@@ -59,17 +63,23 @@ def play_all(
 
 def _jobs_of(match: Match) -> Iterator[Match]:
     """A batch each, of the size that it would have here, for that can change how torch rounds."""
-    settings, read = match.scenario.settings, {}
-    for choice in match.bots.values():
-        if (made := read_now(choice, settings)) is not choice:
-            read[identity(choice)] = PolicySpec(made, label=label_of(choice))
-    bots = {key: read.get(identity(choice), choice) for key, choice in match.bots.items()}
+    settings = match.scenario.settings
+    read = {identity(choice): _with_files_read(choice, settings) for choice in match.bots.values()}
+    bots = {key: read[identity(choice)] for key, choice in match.bots.items()}
     is_compiled = all(bot.is_compiled for bot in Seating.of(settings, 1, bots).bots)
     size = match.worlds(_AGENTS_PER_JOB) if is_compiled else match.worlds()
     threads = 1 if match.threads is None else match.threads
     for first in range(0, len(match.seeds), size):
         seeds = match.seeds[first : first + size]
         yield dataclasses.replace(match, bots=bots, seeds=seeds, batch_size=size, threads=threads)
+
+
+def _with_files_read(choice: Any, settings: Settings) -> Any:
+    if isinstance(choice, Pool):
+        members = {label: read_now(each, settings) for label, each in choice.members.items()}
+        return Pool(members, choice.weights)
+    made = choice if choice is None else read_now(choice, settings)
+    return choice if made is choice else PolicySpec(made, label=label_of(choice))
 
 
 def _folder_of(match: Match) -> contextlib.AbstractContextManager[Any]:
@@ -81,6 +91,10 @@ def _folder_of(match: Match) -> contextlib.AbstractContextManager[Any]:
 
 
 def _work(job: Match) -> Part:
+    """With its own copies of the policies, so that jobs on threads share no policy's memory."""
+    if multiprocessing.parent_process() is not None and "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # or after a fork it waits for its lost threads
+    job = dataclasses.replace(job, bots=copy.deepcopy(job.bots))
     if job.replays is None:
         return play(job, lambda _: None), []
     from bots_env.replays.file import read_replay

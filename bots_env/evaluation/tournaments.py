@@ -20,7 +20,7 @@ from bots_env.evaluation.ratings import Rating, rate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
 from bots_env.evaluation.spreading import play_all
 from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.names import make_policy, spec_of
+from bots_env.policies.names import make_policy, read_now
 from bots_env.policies.pools import Pool, labelled
 from bots_env.policies.seating import Seating
 from bots_env.policies.specs import PolicySpec
@@ -59,7 +59,8 @@ class Tournament:
         """Each policy's Elo rating and Nash average."""
         names = self.policies
         payoffs = np.array([[self._payoffs(row, column) for column in names] for row in names])
-        return dict(zip(names, rate(payoffs), strict=True))
+        is_one_team = len(self.matches[names[0], names[0]].settings.teams) == 1
+        return dict(zip(names, rate(payoffs, is_one_team), strict=True))
 
     def heading(self) -> str:
         """A line that says what the `table` holds."""
@@ -168,5 +169,6 @@ def _checked(label: str, choice: Any, settings: Settings) -> Any:
     if isinstance(choice, Pool):
         Seating.of(settings, 1, dict.fromkeys(settings.teams, choice))
         return choice
-    made = make_policy(choice, settings)
-    return PolicySpec(choice if spec_of(choice).file is None else made, label=label)
+    choice = read_now(choice, settings)
+    make_policy(choice, settings)
+    return PolicySpec(choice, label=label)

@@ -78,7 +78,8 @@ def make_policy(choice: Any, settings: Settings) -> Policy:
 
 def read_now(choice: Any, settings: Settings) -> Any:
     """The policy itself if `choice` names a policy file, which may change or be elsewhere later."""
-    return choice if spec_of(choice).file is None else make_policy(choice, settings)
+    call = find(choice)[1]
+    return choice if call is None or call.file is None else make_policy(choice, settings)
 
 
 def label_of(choice: Any) -> str:

@@ -170,7 +170,10 @@ def labelled(policies: Any, what: str) -> dict[str, Any]:
         listed = list(policies)
         labels = numbered(map(label_of, listed))
         if len({identity(policy) for policy in listed}) < len(listed):
-            raise UsageError(f"{what} must differ, but one is listed twice: {labels}.")
+            raise UsageError(
+                f"{what} must differ, but one is listed twice: {list(map(label_of, listed))}. "
+                "To enter a copy, give it a label of its own, as in copy=idle."
+            )
     if not listed:
         raise UsageError(f"{what} must be at least one policy.")
     return dict(zip(labels, listed, strict=True))

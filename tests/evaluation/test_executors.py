@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bots_env
-from bots_env import Between, Pool, UsageError
+from bots_env import Between, PolicySpec, Pool, UsageError
 from tests.released.golden import SAMPLES
 
 QUICK = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 120}
@@ -17,6 +17,15 @@ def by_batch(observations):
     actions = np.ones((*observations.shape[:-1], 3))
     actions[..., :2] = np.cos(len(observations) + 9 * observations[..., :2])
     return actions
+
+
+class Counting:
+    def reset(self, restarted):
+        self.cycles = 0
+
+    def __call__(self, observations):
+        self.cycles += 1
+        return np.cos(self.cycles / 9 + observations[..., :3])
 
 
 def failing(observations):
@@ -79,6 +88,13 @@ def test_a_tournament_and_a_suite_are_the_same_on_processes_and_on_threads(proce
         assert results(processes) == results(threads) == results(None)
 
 
+def test_threads_do_not_share_a_policys_own_memory():
+    bots, options = {"red": Counting()}, {"episodes": 12, "batch_size": 2, **QUICK}
+    with ThreadPoolExecutor(3) as threads:
+        spread = bots_env.evaluate("gatherers", bots, executor=threads, **options)
+    assert spread.to_dict() == bots_env.evaluate("gatherers", bots, **options).to_dict()
+
+
 @pytest.mark.parametrize("keep", [None, 2])
 def test_processes_give_the_same_replays(keep, processes, tmp_path):
     def files(name, executor):
@@ -92,8 +108,13 @@ def test_processes_give_the_same_replays(keep, processes, tmp_path):
         files("spread", processes)
 
 
-def test_compiled_policies_are_spread_without_a_batch_size_and_files_are_read_here(tmp_path):
-    file = shutil.copy(SAMPLES / "policy-v1.npz", tmp_path)
+@pytest.mark.parametrize(
+    "entry",
+    [str, lambda file: PolicySpec(file, label="mine"), lambda file: Pool([file, "idle"], [3, 1])],
+    ids=["plain", "labelled", "in a pool"],
+)
+def test_compiled_policies_are_spread_without_a_batch_size_and_files_are_read_here(entry, tmp_path):
+    file = entry(shutil.copy(SAMPLES / "policy-v1.npz", tmp_path))
     options = {"episodes": 400, "max_cycles": 2}
     expected = bots_env.evaluate("gatherers", {"red": file}, **options).to_dict()
     elsewhere = Lazy(lambda: (tmp_path / "policy-v1.npz").unlink(missing_ok=True))

@@ -57,6 +57,13 @@ def test_a_copy_sways_elo_and_not_the_nash_average():
     assert ratings[2].elo.mean > 50 > -50 > ratings[3].elo.mean
 
 
+def test_in_one_team_a_policy_gains_nothing_by_being_bad_company():
+    skill, company = np.array([0.2, 0.0]), np.array([0.5, -0.5])
+    payoffs = (skill[:, None] + company)[..., None].repeat(3, axis=2)
+    able, spoiler = rate(payoffs, is_one_team=True)
+    assert (able.nash_average, spoiler.nash_average) == approx((0, -0.2), abs=1e-6)
+
+
 def test_the_advantage_of_a_role_and_payoffs_that_are_not_finite_count_for_nothing():
     payoffs = np.full((2, 2, 5), 3.0)
     payoffs[0, 1, :2] = np.nan, np.inf
@@ -71,6 +78,8 @@ def test_a_tournament_rates_its_policies(game, script):
     idle, own, copy = result.ratings.values()
     assert idle.elo.high < own.elo.low < own.elo.mean == approx(copy.elo.mean)
     lead = (result.score("idle", "script").mean - result.score("script", "idle").mean) / 2
+    if game == "tag":  # in one seat, among each of the two
+        lead += (result.score("idle", "idle").mean - result.score("script", "script").mean) / 2
     assert (idle.nash_average, own.nash_average, own.nash_weight) == approx((lead, 0, 0.5))
     assert result.ratings_table().rows[-1][0] == "idle"
     assert result.to_dict()["ratings"]["idle"]["elo"] == idle.elo.to_dict()
