@@ -17,7 +17,8 @@ def torch_policy(
 ) -> Any:
     """A value for `bots` that plays with the module's weights of the moment, without gradients.
 
-    For a frozen opponent, pass a `copy.deepcopy` of the module.
+    For a frozen opponent, pass a `copy.deepcopy` of the module. If it has dropout or batch
+    normalisation, call its `eval()` first.
 
     Args:
         module: From observations (rows, D) to actions (rows, 3), or (rows,) if discrete.

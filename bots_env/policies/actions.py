@@ -56,7 +56,9 @@ def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"{source} must be numbers of shape {shape}: {error}") from error
     if values.dtype.kind not in "biuf":
-        raise UsageTypeError(f"{source} must be numbers of shape {shape}, not {given!r:.80}.")
+        advice = " If it makes a policy, put () after its name." * callable(given)
+        rule = f"{source} must be numbers of shape {shape}"
+        raise UsageTypeError(f"{rule}, not {given!r:.80}.{advice}")
     if values.shape != shape:
         raise UsageError(f"{source} must have shape {shape}, not {values.shape}.")
     return values

@@ -22,6 +22,28 @@ def test_several_policies_are_runs_in_both_kinds_of_json(run):
         assert means == pytest.approx(task["runs"])
 
 
+def test_marl_evals_file_gains_each_method_and_loses_nothing(run):
+    command = "suite tag --episodes 2 --marl-eval all.json --policy"
+    assert run(f"{command} tagger")[0] == run(f"{command} idle")[0] == 0
+    stored = Path("all.json").read_bytes()
+    assert [*json.loads(stored)["tag_v0-suite-1"]["many-its"]] == ["tagger", "idle"]
+    for contents, message in [
+        (stored, "has idle on tag_v0-suite-1 already"),
+        (b'{"rate": 0.1}', "is not a file for marl-eval"),
+        (stored[:-9], "is not a file for marl-eval"),
+        (b"\xff", "is not a file for marl-eval"),
+    ]:
+        Path("all.json").write_bytes(contents)
+        status, out, errors = run(f"{command} idle")
+        assert (status, out, message in errors) == (2, "", True)
+        assert Path("all.json").read_bytes() == contents
+
+
+def test_a_maker_of_policies_without_its_brackets_is_told_so(run):
+    Path("maker.py").write_text("def load(settings):\n    return abs\n")
+    assert "put () after its name" in run("suite tag --policy maker:load --episodes 1")[2]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -34,14 +34,12 @@ def test_the_anchors_are_what_random_and_the_best_baseline_score(game):
     frozen = Suite.of(game)
     for task in frozen.tasks:
         assert task.one > task.zero
-        assert (task.score(task.zero), task.score(task.one)) == (0, 1)
         assert game != "gatherers" or task.settings["blocked_drop"] == "beyond"
-    task = frozen.tasks[0]
-    for policy, score in (("random", 0), (task.best, 1)):
-        bots = task.others | dict.fromkeys(task.seats, bots_env.PolicySpec(policy, label="it"))
-        result = bots_env.evaluate(game, bots, episodes=40, seed=frozen.seed, **task.settings)
-        found = TaskResult(task, task.figures(result)[None]).score
-        assert abs(found.mean - score) < found.high - found.low
+        for policy, score in (("random", 0), (task.best, 1)):
+            bots = task.others | dict.fromkeys(task.seats, bots_env.PolicySpec(policy, label="it"))
+            result = bots_env.evaluate(game, bots, episodes=40, seed=frozen.seed, **task.settings)
+            found = TaskResult(task, task.figures(result)[None]).score
+            assert abs(found.mean - score) < found.high - found.low, task.name
 
 
 def test_a_tasks_figure_is_that_of_the_policys_own_seats():
@@ -65,6 +63,13 @@ def test_the_interval_resamples_within_tasks_and_never_the_tasks(shape):
     assert vars(invented(apart + np.zeros(shape)).score) == {"mean": 55, "low": 55, "high": 55}
     score = invented(apart + np.random.default_rng(0).normal(size=shape)).score
     assert score.high - score.low == approx(2 * 1.96 / (6 * 25) ** 0.5, rel=0.2)
+
+
+def test_a_share_of_wins_over_a_few_runs_stays_a_share_and_says_that_they_are_few():
+    finish = TaskResult(Suite.of("gatherers").tasks[-1], np.array([[0, 0], [1, 1]]))
+    assert vars(finish.raw) == {"mean": 0.5, "low": 0, "high": 1}
+    notes = ["too narrow" in invented(np.ones((12, n, 2))).heading()[-1] for n in (1, 2, 4, 5)]
+    assert notes == [False, True, True, False]
 
 
 class Remembering:

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from bots_baselines.cli import marl_eval
 from bots_baselines.cli.flags import read_options
 from bots_baselines.cli.line_up import entries_of
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env import PolicySpec
 from bots_env.errors import UsageError
-from bots_env.evaluation.suites import check_method, suite
-from bots_env.files import check_writable, replacing
+from bots_env.evaluation.suites import Suite, suite
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Options:
     json: bool = False
     """Print only JSON"""
     marl_eval: Path | None = None
-    """Also write the .json file that marl-eval reads"""
+    """Also add the results to this .json file, which marl-eval reads"""
     method: str | None = None
     """The method's name in that file; None for the first policy's"""
 
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = [entry for text in options.policy for entry in entries_of(text) if entry]
     if not entries:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
-    method = _method(options, entries[0])
+    method = _method(options, entries[0], Suite.of(game, options.version).name)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = suite(
             game,
@@ -60,19 +60,16 @@ def main(arguments: Sequence[str]) -> None:
             print_table(*result.table())
     finally:  # neither result is lost for the other's failure
         if options.marl_eval is not None:
-            with replacing(options.marl_eval) as scratch:
-                scratch.write_text(json.dumps(result.to_marl_eval(method)), "utf-8")
+            marl_eval.add(options.marl_eval, result, method)
 
 
-def _method(options: Options, first_entry: str) -> str:
+def _method(options: Options, first_entry: str, suite_name: str) -> str:
     """Its name for marl-eval. A file that could not be written is refused before the play."""
     if options.marl_eval is None:
         if options.method is not None:
             raise UsageError("--method is a name for marl-eval's file. Add --marl-eval FILE.json.")
         return ""
-    if options.marl_eval.suffix.lower() != ".json":
-        raise UsageError(f"--marl-eval must name a .json file, not {options.marl_eval}.")
-    check_writable(options.marl_eval)
-    label = str(PolicySpec.parse(first_entry).label).replace(",", "")
-    check_method(method := label if options.method is None else options.method)
+    label = str(PolicySpec.parse(first_entry).label).replace(",", " ")
+    method = label if options.method is None else options.method
+    marl_eval.check_can_add(options.marl_eval, suite_name, method)
     return method

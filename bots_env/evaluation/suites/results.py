@@ -14,6 +14,7 @@ from bots_env.evaluation.tables import Table, as_html
 
 FORMAT_VERSION = 1
 
+_ENOUGH_RUNS = 5
 _FORMATS = {"margin": "+.2f", "wins": ".1%", "reward": "+.3f"}
 
 
@@ -35,8 +36,12 @@ class TaskResult:
     @property
     def raw(self) -> Estimate:
         """The mean figure."""
-        is_share = self.task.figure == "wins" and len(self.figures) == 1
-        return (Estimate.of_share if is_share else Estimate.of_mean)(self.evidence)
+        if self.task.figure == "wins" and len(self.figures) == 1:
+            return Estimate.of_share(self.evidence)
+        found = Estimate.of_mean(self.evidence)
+        if self.task.figure == "wins":
+            return Estimate(found.mean, max(found.low, 0.0), min(found.high, 1.0))
+        return found
 
     @property
     def score(self) -> Estimate:
@@ -88,7 +93,11 @@ class SuiteResult:
         lines = [f"{self.suite.name}, {self.episodes} episodes of each task"]
         if self.episodes != self.suite.episodes:
             lines[0] += f"; a score to cite takes {self.suite.episodes}"
-        return [*lines, f"{'policy' if len(self.runs) == 1 else 'runs'}: {', '.join(self.runs)}"]
+        what = "policy" if len(self.runs) == 1 else "pooled as runs of one method"
+        lines.append(f"{what}: {', '.join(self.runs)}")
+        if 1 < len(self.runs) < _ENOUGH_RUNS:
+            lines.append(f"With fewer than {_ENOUGH_RUNS} runs the score's interval is too narrow.")
+        return lines
 
     def table(self) -> Table:
         """What `bots-env suite` prints."""

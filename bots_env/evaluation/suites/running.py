@@ -71,7 +71,7 @@ def suite(
 def _checked(label: str, choice: Any, settings: Settings) -> Any:
     """A policy that cannot play is refused before any task, and a file is read once."""
     if choice is None or isinstance(choice, Pool):
-        raise UsageError(f"A suite scores a policy or a list of them, and {label} is none.")
+        raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
     choice = read_now(choice, settings)
     Seating.of(settings, 1, dict.fromkeys(settings.teams, choice))
     return choice
