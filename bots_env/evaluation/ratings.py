@@ -90,6 +90,7 @@ def nash_averages(leads: Array) -> tuple[Array, Array]:
     _, firsts, kinds, copies = np.unique(
         leads, axis=0, return_index=True, return_inverse=True, return_counts=True
     )
+    kinds = kinds.ravel()  # NumPy 2.0.0 gives it a second axis
     distinct, n = leads[np.ix_(firsts, firsts)], len(firsts)
     # With slacks, "no row leads it" and "it sums to 1" are equations in numbers of 0 or more.
     unbeaten = np.hstack([distinct / (np.abs(distinct).max() or 1), np.eye(n)])
