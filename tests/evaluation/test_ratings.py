@@ -76,7 +76,8 @@ def test_a_tournament_rates_its_policies(game, script):
     policies = {"idle": "idle", "script": script, "copy": script}
     result = bots_env.tournament(game, policies, episodes=60, max_cycles=300)
     idle, own, copy = result.ratings.values()
-    assert idle.elo.high < own.elo.low < own.elo.mean == approx(copy.elo.mean)
+    assert idle.elo.high < own.elo.low
+    assert vars(own.elo) == approx(vars(copy.elo))
     lead = (result.score("idle", "script").mean - result.score("script", "idle").mean) / 2
     if game == "tag":  # in one seat, among each of the two
         lead += (result.score("idle", "idle").mean - result.score("script", "script").mean) / 2
