@@ -24,15 +24,28 @@ def _critical_t(degrees: int) -> float:
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, degrees))
 
 
-def bootstrap_interval(statistic: Callable[..., Any], *samples: Array) -> tuple[Any, Any]:
-    """The percentile interval of a statistic of samples, each of which is resampled by itself."""
+def _bootstrap(
+    statistic: Callable[..., Any], samples: tuple[Array, ...], paired: bool = False
+) -> Any:
     from scipy import stats
 
+    return stats.bootstrap(
+        samples,
+        statistic,
+        n_resamples=2000,
+        batch=max(_DRAWS_AT_ONCE // sum(map(len, samples)), 1),
+        paired=paired,
+        confidence_level=CONFIDENCE,
+        method="percentile",
+        rng=0,
+    )
+
+
+def bootstrap_interval(statistic: Callable[..., Any], *samples: Array) -> tuple[Any, Any]:
+    """The percentile interval of a statistic of samples, each of which is resampled by itself."""
     if min(map(len, samples)) < 2:
         return -math.inf, math.inf
-    options: dict[str, Any] = {"confidence_level": CONFIDENCE, "method": "percentile", "rng": 0}
-    options["batch"] = max(_DRAWS_AT_ONCE // sum(map(len, samples)), 1)
-    low, high = stats.bootstrap(samples, statistic, n_resamples=2000, **options).confidence_interval
+    low, high = _bootstrap(statistic, samples).confidence_interval
     return low, high
 
 
@@ -73,7 +86,6 @@ class Estimate:
             statistic: Takes the sum of each of `totals`, and works on arrays of such sums.
             *totals: Each (episodes,).
         """
-        from scipy import stats
 
         def of_sums(*samples: Array, axis: int = -1) -> Any:
             return statistic(*(sample.sum(axis=axis) for sample in samples))
@@ -82,15 +94,7 @@ class Estimate:
             mean = float(of_sums(*totals))
             if len(totals[0]) < 2:
                 return cls(mean, -math.inf, math.inf)
-            result = stats.bootstrap(
-                totals,
-                of_sums,
-                n_resamples=2000,
-                paired=True,
-                confidence_level=CONFIDENCE,
-                method="percentile",
-                rng=0,
-            )
+            result = _bootstrap(of_sums, totals, paired=True)
         if not np.isfinite(result.bootstrap_distribution).all():  # too few events to say anything
             return cls(mean, -math.inf, math.inf)
         return cls(mean, *map(float, result.confidence_interval))

@@ -1,7 +1,7 @@
 """From a line-up as typed, such as `mine:act,gatherer`, to the `bots` of an environment."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,11 @@ def entries_of(text: str) -> list[str]:
     """Those of a comma list."""
     look_in_current_folder(text)
     return PolicySpec.split(text)
+
+
+def listed_entries(texts: Iterable[str]) -> list[str]:
+    """Those of a flag that takes several, split by spaces or commas."""
+    return [entry for text in texts for entry in entries_of(text) if entry]
 
 
 def look_in_current_folder(text: str) -> None:

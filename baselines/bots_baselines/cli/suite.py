@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bots_baselines.cli import marl_eval
 from bots_baselines.cli.flags import read_options
-from bots_baselines.cli.line_up import entries_of
+from bots_baselines.cli.line_up import listed_entries
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env import PolicySpec
 from bots_env.errors import UsageError
@@ -38,7 +38,7 @@ class Options:
 
 def main(arguments: Sequence[str]) -> None:
     game, options = read_options("suite", Options, arguments)
-    entries = [entry for text in options.policy for entry in entries_of(text) if entry]
+    entries = listed_entries(options.policy)
     if not entries:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
     method = _method(options, entries[0], Suite.of(game, options.version).name)

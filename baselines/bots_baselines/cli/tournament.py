@@ -11,7 +11,7 @@ import numpy as np
 
 from bots_baselines import plots
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import entries_of
+from bots_baselines.cli.line_up import listed_entries
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.charts import check_can_plot
 from bots_env.evaluation import Tournament, tournament
@@ -42,7 +42,7 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("tournament", Options, arguments, line_up=False)
     options, scenario = request.options, request.scenario
-    entries = [entry for text in options.policies for entry in entries_of(text) if entry]
+    entries = listed_entries(options.policies)
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
         check_can_plot(options.heat_map)

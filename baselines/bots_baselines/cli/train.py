@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bots_baselines.cli.flags import Request, read_flags
-from bots_baselines.cli.line_up import bots_of, entries_of
+from bots_baselines.cli.line_up import bots_of, entries_of, listed_entries
 from bots_baselines.cli.terminal import progress_bar
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
@@ -75,9 +75,8 @@ def main(arguments: Sequence[str]) -> None:
 
 def _with_league(request: Request[Recipe]) -> tuple[Recipe, dict[str, str]]:
     """The recipe with its league's entries apart, and each team's flag with the league seated."""
-    flags, members = dict(request.line_up), []
-    for text in request.options.league:
-        members += [entry for part in entries_of(text) for entry in PolicySpec.split(part, "+")]
+    flags, listed = dict(request.line_up), listed_entries(request.options.league)
+    members = [entry for part in listed for entry in PolicySpec.split(part, "+")]
     recipe = dataclasses.replace(request.options, league=tuple(filter(None, members)))
     *others, last = flags
     if recipe.league and others and last not in request.typed:

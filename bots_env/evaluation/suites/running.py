@@ -1,7 +1,6 @@
 """Playing a suite."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
 
@@ -48,15 +47,15 @@ def suite(
     """
     frozen, kind = Suite.of(game, version), find_game(game)
     usual = kind().settings
-    is_one = isinstance(policy, str | os.PathLike) or not isinstance(policy, Iterable | Mapping)
-    listed = labelled([policy] if is_one or callable(policy) else policy, "A suite's policies")
+    is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
+    listed = labelled([policy] if is_one else policy, "A suite's policies")
     runs = {label: _checked(label, choice, usual) for label, choice in listed.items()}
 
     matches, count = [], frozen.episodes if episodes is None else episodes
     for task in frozen.tasks:
         scenario = kind(**task.settings)
+        sees_more = scenario.settings.layout.size > usual.layout.size
         for label, choice in runs.items():
-            sees_more = scenario.settings.layout.size > usual.layout.size
             made = (_seeing_as_usual, choice, usual) if sees_more else (choice,)
             bots = task.others | dict.fromkeys(task.seats, PolicySpec(*made, label=label))
             matches.append(Match.checked(scenario, bots, count, frozen.seed, threads=threads))
