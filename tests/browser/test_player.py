@@ -156,6 +156,16 @@ def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, 
     assert arena.screenshot() == before
 
 
+def test_a_tap_on_the_bare_floor_does_not_flash_the_arena(show, replay):
+    page = show(replay, PHONE)
+    box = page.locator("#arena").bounding_box()
+    before = page.screenshot(clip=box)
+    page.tap("#arena", position={"x": box["width"] / 2, "y": box["height"] - 2})
+    # The page's screenshot is taken at once; an element's waits, and a flash may be over by then.
+    is_unchanged = page.screenshot(clip=box) == before
+    assert (page.input_value("#agent"), is_unchanged) == ("", True)
+
+
 def test_a_finger_seeks_by_a_tap_or_sideways_but_not_as_it_scrolls(show, replay):
     page = show(replay, PHONE)
     box, session = page.locator("#timeline").bounding_box(), page.context.new_cdp_session(page)
