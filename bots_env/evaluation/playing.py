@@ -69,17 +69,25 @@ class Match:
         batches = -(-len(self.seeds) * self.scenario.settings.n_seats // agents_per_batch)
         return self.batch_size or -(-len(self.seeds) // batches)
 
+    def simulation(self, num_worlds: int) -> Simulation:
+        """One that can play it. Making it checks the line-up, `threads` and `vary`."""
+        scenario = self.scenario
+        simulation = Simulation(scenario, num_worlds, self.bots, self.threads, vary=self.vary)
+        if learners := simulation.seating.agents:
+            raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
+        team = scenario.settings.seats[0].rpartition("_")[0]
+        if scenario.payoff_name != "margin" and not simulation.own.extent.fewest[team]:
+            raise UsageError(
+                f"The payoff is that of {team}_0, but with this vary it may be absent."
+            )
+        return simulation
+
 
 def play(match: Match, progress: Progress) -> Evaluation:
     """In this thread, one batch after another."""
     scenario, size = match.scenario, match.worlds()
     seed, episodes = match.seeds.start, len(match.seeds)
-    simulation = Simulation(scenario, size, match.bots, match.threads, vary=match.vary)
-    if learners := simulation.seating.agents:
-        raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
-    team = scenario.settings.seats[0].rpartition("_")[0]
-    if scenario.payoff_name != "margin" and not simulation.own.extent.fewest[team]:
-        raise UsageError(f"The payoff is that of {team}_0, but with this vary it may be absent.")
+    simulation = match.simulation(size)
 
     def report(share: float) -> None:
         progress((first + share * count) / episodes)

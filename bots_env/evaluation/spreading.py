@@ -19,7 +19,6 @@ from bots_env.evaluation.playing import Match, Progress, play
 from bots_env.evaluation.results import Evaluation
 from bots_env.policies.names import label_of, read_now
 from bots_env.policies.pools import Pool, identity
-from bots_env.policies.seating import Seating
 from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.settings import Settings
 
@@ -66,12 +65,14 @@ def _jobs_of(match: Match) -> Iterator[Match]:
     settings = match.scenario.settings
     read = {identity(choice): _with_files_read(choice, settings) for choice in match.bots.values()}
     bots = {key: read[identity(choice)] for key, choice in match.bots.items()}
-    is_compiled = all(bot.is_compiled for bot in Seating.of(settings, 1, bots).bots)
+    match = dataclasses.replace(match, bots=bots)
+    with contextlib.closing(match.simulation(1)) as trial:  # so bad input makes no job or folder
+        is_compiled = all(bot.is_compiled for bot in trial.seating.bots)
     size = match.worlds(_AGENTS_PER_JOB) if is_compiled else match.worlds()
     threads = 1 if match.threads is None else match.threads
     for first in range(0, len(match.seeds), size):
         seeds = match.seeds[first : first + size]
-        yield dataclasses.replace(match, bots=bots, seeds=seeds, batch_size=size, threads=threads)
+        yield dataclasses.replace(match, seeds=seeds, batch_size=size, threads=threads)
 
 
 def _with_files_read(choice: Any, settings: Settings) -> Any:

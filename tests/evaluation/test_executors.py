@@ -130,6 +130,21 @@ def test_a_failure_names_the_policy_and_cancels_the_other_jobs(processes):
     assert [future.cancelled() for future in lazy.futures] == [False, True, True]
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"vary": {"sigth": [40]}}, "Did you mean 'sight'"),
+        ({"bots": {"red_0": None}}, "Every seat needs a policy"),
+        ({"threads": 0}, "threads must"),
+    ],
+)
+def test_bad_input_is_refused_before_any_job_or_folder_is_made(options, message, tmp_path):
+    lazy = Lazy()
+    with pytest.raises(UsageError, match=message):
+        bots_env.evaluate("gatherers", executor=lazy, replays=tmp_path / "replays", **options)
+    assert (lazy.futures, [*tmp_path.iterdir()]) == ([], [])
+
+
 @pytest.mark.parametrize("executor", [4, ProcessPoolExecutor])
 def test_what_is_no_executor_is_refused(executor):
     with pytest.raises(UsageError, match=r"executor must be a concurrent\.futures\.Executor"):
