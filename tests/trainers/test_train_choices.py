@@ -1,5 +1,6 @@
 """The central critic, the blended rewards, the league and the start of `bots-env train`."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -104,6 +105,29 @@ def test_a_league_resumes_from_a_checkpoint_that_has_that_updates_snapshot(monke
     assert [*saved()["league"]["snapshots"]] == ["snapshot 160", "snapshot 320"]
 
 
+@pytest.mark.parametrize(("every", "taken"), [(160, 1), (161, 0), (1000, 0)])
+def test_a_run_that_will_take_no_snapshot_says_so(every, taken, caplog):
+    assert train(f"--league raider --snapshot-every {every} --decisions 240") == 0
+    assert len(saved()["league"]["snapshots"]) == taken
+    assert ("before its first snapshot" in caplog.text) == (not taken)
+
+
+@pytest.mark.parametrize(
+    ("game", "flags", "idle"),
+    [
+        ("gatherers", "--team-share 0.5 --n-red 1 --blue gatherer+learner", []),
+        ("gatherers", "--fade 0 --sparse-share 0", []),
+        ("gatherers", "--fade 100", []),
+        ("gatherers", "--fade 100 --sparse-share 0", ["--fade"]),
+        ("tag", "--fade 100 --team-share 0.5", []),
+        ("tag", "--fade 100 --sparse-share 0.5", ["--fade", "--sparse-share"]),
+    ],
+)
+def test_a_share_or_a_fade_is_reported_only_where_it_changes_nothing(game, flags, idle, capsys):
+    assert train(f"{flags} --decisions 80", game) == 0
+    assert re.findall(r"(\S+) has no effect", capsys.readouterr().err) == idle
+
+
 def test_a_run_notices_that_its_start_has_changed_unless_it_has_replaced_it_itself(capsys):
     assert train("--decisions 80 --out a.npz") == train("--start a.npz --decisions 80") == 0
     for decisions in (240, 400):
@@ -166,6 +190,9 @@ def test_the_spread_stays_under_its_cap_against_a_bonus_that_would_raise_it():
     [
         ("gatherers", "--league raider --blue gatherer", "The league has no seat"),
         ("tag", "--league tagger", "The league has no seat"),
+        ("gatherers", "--league raider --n-blue 0", "The league has no seat"),
+        ("gatherers", "--team-share 0.5 --n-red 1", "no team has two learners"),
+        ("gatherers", "--team-share 0.5 --n-red 1 --n-blue 1 --blue learner", "no team has two"),
         ("gatherers", "--league", "name one or more"),
         ("gatherers", "--league raidr", "Did you mean 'raider'"),
         ("gatherers", "--league tagger", "needs TagSettings"),

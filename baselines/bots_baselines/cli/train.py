@@ -29,7 +29,8 @@ def main(arguments: Sequence[str]) -> None:
     game = request.scenario
     recipe, flags = _with_league(request)
     recipe, start = _with_start(recipe, request)
-    line_ups = _line_ups(flags, game, request.vary, recipe.league)
+    line_ups, batches = _line_ups(flags, game, request.vary, recipe.league)
+    _check_effects(recipe, request, batches)
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
     if not recipe.overwrite and not recipe.checkpoint.exists():
@@ -40,14 +41,6 @@ def main(arguments: Sequence[str]) -> None:
             )
     for module in ("stable_baselines3", "matplotlib", "filelock"):
         require_extra(module, "train", "Training")
-    if game.payoff_name not in game.measures and recipe.sparse_share not in (
-        0,
-        Recipe.sparse_share,
-    ):
-        print(
-            f"bots-env: {game.name} has no measure of its payoff, so --sparse-share has no effect.",
-            file=sys.stderr,
-        )
     printed: int | None = None
 
     def report(done: float, curve: list[dict[str, float]]) -> None:
@@ -111,6 +104,25 @@ def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, Polic
     return dataclasses.replace(recipe, hidden=hidden), start
 
 
+def _check_effects(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> None:
+    """Refuse a choice that these line-ups cannot take, and report one that is merely idle."""
+    game = request.scenario
+    if recipe.league and not any(batch.pools for batch in batches):
+        raise UsageError("The league has no seat, for the team that it would play has no agents.")
+    teams = [[agent.rpartition("_")[0] for agent in batch.possible_agents] for batch in batches]
+    if recipe.team_share and all(len(set(each)) == len(each) for each in teams):
+        raise UsageError("--team-share would have no effect, for no team has two learners.")
+    has_margin = game.payoff_name in game.measures
+    is_faded = recipe.team_share or (has_margin and recipe.sparse_share)
+    if "fade" in request.typed and recipe.fade and not is_faded:
+        print("bots-env: no share of the reward fades, so --fade has no effect.", file=sys.stderr)
+    if not has_margin and recipe.sparse_share not in (0, Recipe.sparse_share):
+        print(
+            f"bots-env: {game.name} has no measure of its payoff, so --sparse-share has no effect.",
+            file=sys.stderr,
+        )
+
+
 @contextlib.contextmanager
 def _claiming(out: Path) -> Iterator[None]:
     """The lock is the system's, so it ends with the process however that ends."""
@@ -136,9 +148,13 @@ def _digests_of_files(entries: list[Any]) -> dict[str, str]:
 
 def _line_ups(
     flags: dict[str, str], scenario: Scenario[Any], vary: dict[str, Any], league: Sequence[str]
-) -> dict[str, Bots]:
-    """Every combination of the teams' alternatives, with the learner's seats left to the caller."""
+) -> tuple[dict[str, Bots], list[BatchEnv]]:
+    """Every combination of the teams' alternatives, and a batch of one world for each.
+
+    The learner's seats are left to the caller.
+    """
     line_ups: dict[str, Bots] = {}
+    batches = []
     alternatives = [dict.fromkeys(PolicySpec.split(text, "+")) for text in flags.values()]
     for choice in itertools.product(*alternatives):
         name = " v ".join(choice)
@@ -147,6 +163,7 @@ def _line_ups(
         seated = line_ups[name]
         if league:
             seated = League(league, scenario.settings).seated(seated)
-        if not BatchEnv(scenario, 1, bots=seated, vary=vary).possible_agents:
+        batches.append(BatchEnv(scenario, 1, bots=seated, vary=vary))
+        if not batches[-1].possible_agents:
             raise UsageError(f"The line-up {name} has no seat for `{LEARNER}`, so none to train.")
-    return line_ups
+    return line_ups, batches

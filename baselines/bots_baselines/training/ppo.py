@@ -78,6 +78,8 @@ def train(course: Course, report: Report) -> None:
             save()
             saved = time.monotonic()
 
+    if "snapshot_every" in course.typed:
+        _warn_of_no_snapshot(run)
     if model.num_timesteps < recipe.decisions:
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
@@ -93,6 +95,16 @@ def train(course: Course, report: Report) -> None:
     save()
     report(1, run.curve)
     plots.learning_curve(run.curve, recipe.curve)
+
+
+def _warn_of_no_snapshot(run: Run) -> None:
+    """One is taken as a rollout begins. It is no error, for the run may be taken further."""
+    recipe = run.recipe
+    per_update = recipe.rollout * run.model.env.num_envs
+    if recipe.snapshot_every > (recipe.decisions - 1) // per_update * per_update:
+        logging.getLogger("bots_env").warning(
+            "This run ends before its first snapshot; lower --snapshot-every or raise --decisions"
+        )
 
 
 def _fresh(course: Course, begun_in: int = checkpoint.FORMAT_VERSION) -> Run:
