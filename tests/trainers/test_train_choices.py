@@ -110,12 +110,19 @@ def test_a_run_that_will_take_no_snapshot_says_so(every, taken, caplog):
     assert train(f"--league raider --snapshot-every {every} --decisions 240") == 0
     assert len(saved()["league"]["snapshots"]) == taken
     assert ("before its first snapshot" in caplog.text) == (not taken)
+    caplog.clear()
+    assert train(f"--league raider --snapshot-every {every} --decisions 80") == 0
+    assert "before its first snapshot" not in caplog.text
 
 
 @pytest.mark.parametrize(
     ("game", "flags", "idle"),
     [
         ("gatherers", "--team-share 0.5 --n-red 1 --blue gatherer+learner", []),
+        ("gatherers", "--team-share 0.5 --n-red 1", ["--team-share"]),
+        ("gatherers", "--team-share 0.5 --n-red 1 --n-blue 1 --blue learner", ["--team-share"]),
+        ("gatherers", "--league raider", []),
+        ("gatherers", "--league raider --n-blue 0", ["--league"]),
         ("gatherers", "--fade 0 --sparse-share 0", []),
         ("gatherers", "--fade 100", []),
         ("gatherers", "--fade 100 --sparse-share 0", ["--fade"]),
@@ -123,7 +130,7 @@ def test_a_run_that_will_take_no_snapshot_says_so(every, taken, caplog):
         ("tag", "--fade 100 --sparse-share 0.5", ["--fade", "--sparse-share"]),
     ],
 )
-def test_a_share_or_a_fade_is_reported_only_where_it_changes_nothing(game, flags, idle, capsys):
+def test_a_flag_is_reported_only_where_it_changes_nothing(game, flags, idle, capsys):
     assert train(f"{flags} --decisions 80", game) == 0
     assert re.findall(r"(\S+) has no effect", capsys.readouterr().err) == idle
 
@@ -190,9 +197,6 @@ def test_the_spread_stays_under_its_cap_against_a_bonus_that_would_raise_it():
     [
         ("gatherers", "--league raider --blue gatherer", "The league has no seat"),
         ("tag", "--league tagger", "The league has no seat"),
-        ("gatherers", "--league raider --n-blue 0", "The league has no seat"),
-        ("gatherers", "--team-share 0.5 --n-red 1", "no team has two learners"),
-        ("gatherers", "--team-share 0.5 --n-red 1 --n-blue 1 --blue learner", "no team has two"),
         ("gatherers", "--league", "name one or more"),
         ("gatherers", "--league raidr", "Did you mean 'raider'"),
         ("gatherers", "--league tagger", "needs TagSettings"),

@@ -30,7 +30,6 @@ def main(arguments: Sequence[str]) -> None:
     recipe, flags = _with_league(request)
     recipe, start = _with_start(recipe, request)
     line_ups, batches = _line_ups(flags, game, request.vary, recipe.league)
-    _check_effects(recipe, request, batches)
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
     if not recipe.overwrite and not recipe.checkpoint.exists():
@@ -41,6 +40,8 @@ def main(arguments: Sequence[str]) -> None:
             )
     for module in ("stable_baselines3", "matplotlib", "filelock"):
         require_extra(module, "train", "Training")
+    for reason in _idle_flags(recipe, request, batches):
+        print(f"bots-env: {reason}", file=sys.stderr)
     printed: int | None = None
 
     def report(done: float, curve: list[dict[str, float]]) -> None:
@@ -104,23 +105,20 @@ def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, Polic
     return dataclasses.replace(recipe, hidden=hidden), start
 
 
-def _check_effects(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> None:
-    """Refuse a choice that these line-ups cannot take, and report one that is merely idle."""
+def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> Iterator[str]:
+    """Why each changes nothing. None is an error, for a run resumes only with its own flags."""
     game = request.scenario
     if recipe.league and not any(batch.pools for batch in batches):
-        raise UsageError("The league has no seat, for the team that it would play has no agents.")
+        yield "the league's team has no agents, so --league has no effect."
     teams = [[agent.rpartition("_")[0] for agent in batch.possible_agents] for batch in batches]
     if recipe.team_share and all(len(set(each)) == len(each) for each in teams):
-        raise UsageError("--team-share would have no effect, for no team has two learners.")
+        yield "no team has two learners, so --team-share has no effect."
     has_margin = game.payoff_name in game.measures
     is_faded = recipe.team_share or (has_margin and recipe.sparse_share)
     if "fade" in request.typed and recipe.fade and not is_faded:
-        print("bots-env: no share of the reward fades, so --fade has no effect.", file=sys.stderr)
+        yield "no share of the reward fades, so --fade has no effect."
     if not has_margin and recipe.sparse_share not in (0, Recipe.sparse_share):
-        print(
-            f"bots-env: {game.name} has no measure of its payoff, so --sparse-share has no effect.",
-            file=sys.stderr,
-        )
+        yield f"{game.name} has no measure of its payoff, so --sparse-share has no effect."
 
 
 @contextlib.contextmanager

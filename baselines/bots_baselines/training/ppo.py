@@ -78,9 +78,9 @@ def train(course: Course, report: Report) -> None:
             save()
             saved = time.monotonic()
 
-    if "snapshot_every" in course.typed:
-        _warn_of_no_snapshot(run)
     if model.num_timesteps < recipe.decisions:
+        if "snapshot_every" in course.typed:
+            _warn_of_no_snapshot(run)
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
         model.set_random_seed(_FIRST_SEED + seed)
@@ -103,7 +103,7 @@ def _warn_of_no_snapshot(run: Run) -> None:
     per_update = recipe.rollout * run.model.env.num_envs
     if recipe.snapshot_every > (recipe.decisions - 1) // per_update * per_update:
         logging.getLogger("bots_env").warning(
-            "This run ends before its first snapshot; lower --snapshot-every or raise --decisions"
+            "This run ends before its first snapshot; to have one, raise --decisions"
         )
 
 
