@@ -28,7 +28,7 @@ from bots_env.scenarios.senses import (
     vector,
     velocity,
 )
-from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Settings, setting
+from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, Settings, setting, team_of
 from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView
 
@@ -84,6 +84,7 @@ __all__ = [
     "sense_groups",
     "sense_selves",
     "setting",
+    "team_of",
     "towards",
     "uniform",
     "unit",

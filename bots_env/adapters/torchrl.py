@@ -17,6 +17,7 @@ from bots_env.batch.env import BatchEnv
 from bots_env.errors import UsageError, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.actions import N_DISCRETE, as_numbers
+from bots_env.scenarios.settings import team_of
 
 __all__ = ["TorchRLEnv"]
 
@@ -43,7 +44,7 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
     def __init__(self, batch: BatchEnv, seed: int | None = None, device: Any = "cpu") -> None:
         self._take(batch)
         super().__init__(device=device, batch_size=torch.Size([batch.num_worlds]))
-        teams = itertools.groupby(batch.possible_agents, lambda agent: agent.rpartition("_")[0])
+        teams = itertools.groupby(batch.possible_agents, team_of)
         self.group_map: dict[str, list[str]] = {team: list(agents) for team, agents in teams}
         ends = itertools.accumulate(map(len, self.group_map.values()), initial=0)
         places = itertools.starmap(slice, itertools.pairwise(ends))

@@ -8,6 +8,7 @@ from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError, UsageTypeError
+from bots_env.scenarios.settings import team_of
 
 StateChoice: TypeAlias = bool | Literal["team"]
 
@@ -19,7 +20,7 @@ class Reports:
 
     def __init__(self, simulation: Simulation, state: StateChoice, returns: Array | None) -> None:
         self._simulation, self.state, self.returns = simulation, state, returns
-        teams = [agent.rpartition("_")[0] for agent in simulation.seating.agents]
+        teams = [team_of(agent) for agent in simulation.seating.agents]
         self._teams = list(dict.fromkeys(teams))
         self._team_of_learner = np.array([self._teams.index(team) for team in teams], np.intp)
 
@@ -40,7 +41,7 @@ class Reports:
             if not agents:
                 raise UsageError('state="team" is for agents, but bots have every seat.')
             blank = storage.blank_view(scenario, False)
-            blank.team_state(agents[0].rpartition("_")[0])  # which the game may refuse
+            blank.team_state(team_of(agents[0]))  # which the game may refuse
         returns = np.zeros((simulation.num_worlds, len(agents))) if stats else None
         return cls(simulation, state, returns)
 

@@ -18,6 +18,7 @@ from bots_env.policies.seating import Bots, with_baselines
 from bots_env.registry import environment_id
 from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import team_of
 from bots_env.scenarios.variation import Vary
 
 Progress = Callable[[float], None]
@@ -75,7 +76,7 @@ class Match:
         simulation = Simulation(scenario, num_worlds, self.bots, self.threads, vary=self.vary)
         if learners := simulation.seating.agents:
             raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
-        team = scenario.settings.seats[0].rpartition("_")[0]
+        team = team_of(scenario.settings.seats[0])
         if scenario.payoff_name != "margin" and not simulation.own.extent.fewest[team]:
             raise UsageError(
                 f"The payoff is that of {team}_0, but with this vary it may be absent."

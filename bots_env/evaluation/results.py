@@ -13,6 +13,7 @@ from bots_env.evaluation import tables
 from bots_env.evaluation.estimates import Estimate
 from bots_env.evaluation.tables import Table
 from bots_env.scenarios.outcomes import payoffs_of
+from bots_env.scenarios.settings import team_of
 from bots_env.scenarios.variation import Variation
 
 FORMAT_VERSION = 1
@@ -91,7 +92,7 @@ class Evaluation:
     @property
     def returns(self) -> dict[str, Estimate]:
         """For each team that has a seat, the reward per agent per episode."""
-        teams = np.array([seat.rpartition("_")[0] for seat in self.line_up])
+        teams = np.array([team_of(seat) for seat in self.line_up])
         return {
             team: self._mean(self._of_seats(teams == team, self.averages["reward"]) * self.lengths)
             for team in dict.fromkeys(teams.tolist())

@@ -12,7 +12,7 @@ from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
 from bots_env.importing import import_attribute
 from bots_env.policies.installed import entry_points, policy_names
 from bots_env.policies.specs import PolicySpec
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.settings import Settings, team_of
 
 Policy: TypeAlias = Callable[[Array], Any]
 """Observations (..., D) to actions (..., 3). A bot is called with (worlds, its seats, D).
@@ -108,7 +108,7 @@ def numbered(labels: Iterable[str]) -> list[str]:
 
 def members_of(line_up: Mapping[str, str], team: str) -> str:
     """A team's policies in words, such as "1 x raider, 4 x gatherer"."""
-    labels = [label for seat, label in line_up.items() if seat.rpartition("_")[0] == team]
+    labels = [label for seat, label in line_up.items() if team_of(seat) == team]
     runs = (f"{len(list(run)):,} x {label}" for label, run in itertools.groupby(labels))
     return ", ".join(runs) or "nobody"
 

@@ -16,7 +16,7 @@ from bots_env.policies.pools import Pool, identity, join
 from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.settings import Settings, team_of
 
 Choice: TypeAlias = str | os.PathLike[str] | Policy | type | PolicySpec | Recurrent | Pool | None
 
@@ -201,4 +201,4 @@ def _keys(settings: Settings) -> list[str]:
 
 
 def _keys_by_seat(settings: Settings, bots: Bots) -> list[str]:
-    return [seat if seat in bots else seat.rpartition("_")[0] for seat in settings.seats]
+    return [seat if seat in bots else team_of(seat) for seat in settings.seats]

@@ -14,6 +14,7 @@ from bots_env.policies.names import printable
 from bots_env.render.drawing.pieces import looks_of
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.scene import Scene, format_value
+from bots_env.scenarios.settings import team_of
 
 FIGURES = ("paths", "time")
 
@@ -53,7 +54,7 @@ def _groups_of(playback: Playback) -> dict[str, Array]:
     by_policy, by_team = defaultdict(list), defaultdict(list)
     for seat, (name, policy) in enumerate(playback.header.line_up.items()):
         if playback.present[seat]:
-            team = name.rpartition("_")[0]
+            team = team_of(name)
             by_policy[team, policy].append(seat)
             by_team[team].append(seat)
     if len(by_policy) > _MOST_PANELS:

@@ -12,7 +12,7 @@ from bots_env.replays.file import Header
 from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.settings import Settings, team_of
 
 _TEAM_COLOURS = np.array([RED, BLUE, YELLOW, ORANGE, WHITE])
 
@@ -52,7 +52,7 @@ class StandIn(Scenario[Any]):
 
 def stand_in(header: Header, n_discs: int) -> StandIn:
     sizes = {
-        "teams": dict(Counter(seat.rpartition("_")[0] for seat in header.line_up)),
+        "teams": dict(Counter(team_of(seat) for seat in header.line_up)),
         "n_objects": n_discs - len(header.line_up),
     }
     own = {

@@ -21,6 +21,7 @@ from bots_env.render.drawing.pieces import looks_of
 from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
+from bots_env.scenarios.settings import team_of
 
 MAX_POINTS = 10_000_000
 """Cycles times discs."""
@@ -90,7 +91,7 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
         "longest_move": LONGEST_MOVE * drawn.max_speed,
         **{name: getattr(drawn, name) for name in ("width", "height", "radius", "max_speed")},
         "seats": [
-            [seat, printable(policy), drawn.sight_of(seat.rpartition("_")[0])]
+            [seat, printable(policy), drawn.sight_of(team_of(seat))]
             for seat, policy in playback.header.line_up.items()
         ],
         "present": playback.present.tolist(),

@@ -182,6 +182,11 @@ class Settings(ABC):
         return type(self).from_dict, (dataclasses.asdict(self),)
 
 
+def team_of(seat: str) -> str:
+    """The team of one of `Settings.seats`, such as "red" for "red_3"."""
+    return seat.rpartition("_")[0]
+
+
 def checked_value(field: dataclasses.Field[Any], value: object) -> object:
     name, rules = field.name, field.metadata
     if "range" not in rules:

@@ -12,6 +12,7 @@ from bots_env.render.drawing.pieces import draw_arrows, drawn_radius
 from bots_env.render.drawing.raster import outline, stroke
 from bots_env.scenarios.layout import Group
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
+from bots_env.scenarios.settings import team_of
 from bots_env.scenarios.view import WorldView
 
 _CLICK_SLACK = 12  # pixels, since the target is moving
@@ -72,7 +73,7 @@ def observed_discs(shown: Shown, seat: int) -> dict[str, Array]:
 def mark_agent(pixels: Array, shown: Shown, camera: Camera, seat: int) -> None:
     """Draw its range of sight, a ring round each disc that it observes, and its acceleration."""
     settings, world = shown.drawn, shown.world
-    sight = settings.sight_of(shown.settings.seats[seat].rpartition("_")[0])
+    sight = settings.sight_of(team_of(shown.settings.seats[seat]))
     centre, radius = camera.to_pixels(world.positions[[seat]]), drawn_radius(settings, camera)
     outline(pixels, centre, (sight + settings.radius) * camera.scale, 1.5, faded(WHITE, 0.5))
     others = camera.to_pixels(

@@ -17,7 +17,7 @@ from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.league import LEAGUE, League
 from bots_baselines.training.recipe import Recipe
 from bots_env import BatchEnv, Bots, PolicySpec, policy_names
-from bots_env.authoring import Scenario
+from bots_env.authoring import Scenario, team_of
 from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, expanded
 
@@ -110,7 +110,7 @@ def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv
     game = request.scenario
     if recipe.league and not any(batch.pools for batch in batches):
         yield "the league's team has no agents, so --league has no effect."
-    teams = [[agent.rpartition("_")[0] for agent in batch.possible_agents] for batch in batches]
+    teams = [[team_of(agent) for agent in batch.possible_agents] for batch in batches]
     if recipe.team_share and all(len(set(each)) == len(each) for each in teams):
         yield "no team has two learners, so --team-share has no effect."
     has_margin = game.payoff_name in game.measures

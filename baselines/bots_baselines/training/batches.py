@@ -7,7 +7,7 @@ import numpy as np
 
 from bots_baselines.training.summary import Summary
 from bots_env import BatchEnv, Bots
-from bots_env.authoring import Array, Scenario
+from bots_env.authoring import Array, Scenario, team_of
 
 TYPICAL_REWARD = 0.01
 """The mean size of a decision's reward, above which a central critic has them scaled down."""
@@ -37,7 +37,7 @@ class TrainingBatch(BatchEnv):
         self.episodes: list[Episode] = []
         """Those that have ended since the caller last emptied this."""
 
-        teams = np.array([agent.rpartition("_")[0] for agent in self.possible_agents])
+        teams = np.array([team_of(agent) for agent in self.possible_agents])
         together = teams[:, None] == teams
         self._team_means = (together / together.sum(axis=0)).astype(np.float32)
         self._payoff = scenario.payoff_name

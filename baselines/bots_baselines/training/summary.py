@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from bots_env import BatchEnv
-from bots_env.authoring import Array, helper, kernel
+from bots_env.authoring import Array, helper, kernel, team_of
 
 KNOTS = 5
 """Along each side of the arena. A disc counts towards the four knots around it."""
@@ -38,9 +38,9 @@ class Summary:
         self._line_up = line_up
         self.size = 3 * KNOTS**2 + len(measures) + len(self._opponents) + 1
 
-        owners = np.array([_team(seat) for seat in settings.seats] + [""] * settings.n_objects)
+        owners = np.array([team_of(seat) for seat in settings.seats] + [""] * settings.n_objects)
         self._teams, first = [], 0
-        for team, members in itertools.groupby(batch.possible_agents, _team):
+        for team, members in itertools.groupby(batch.possible_agents, team_of):
             kinds = np.where(owners == team, 0, np.where(owners != "", 1, 2))
             rows = slice(first, first := first + len(list(members)))
             self._teams.append((rows, kinds.argmin(), kinds, np.bincount(kinds)[kinds] ** -0.5))
@@ -93,7 +93,3 @@ def _between_knots(share: float, facing: float) -> tuple[int, float]:
     place = (KNOTS - 1) * min(max(0.5 + facing * (share - 0.5), 0.0), 1.0)
     knot = min(int(place), KNOTS - 2)
     return knot, place - knot
-
-
-def _team(seat: str) -> str:
-    return seat.rpartition("_")[0]
