@@ -8,7 +8,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch.guards import atomic, reported
-from bots_env.batch.reports import Reports, StateChoice
+from bots_env.batch.reports import Reports, StateChoice, state_bytes
 from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
@@ -83,7 +83,8 @@ class BatchEnv(SimulatedEnvironment):
             raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
         autoreset, hold = _checked_autoreset(autoreset), checked_hold(hold)
         display = Display(render_mode)
-        simulation = Simulation(scenario, num_worlds, bots, threads, copy, vary)
+        info_bytes = state_bytes(scenario, bots, state)
+        simulation = Simulation(scenario, num_worlds, bots, threads, copy, vary, info_bytes)
         reports = Reports.checked(simulation, state, stats)
         BatchEnv._restore(
             self, simulation, autoreset, display, hold=hold, state=state, returns=reports.returns

@@ -7,12 +7,28 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
+from bots_env.batch.spaces import make_state_space
 from bots_env.errors import UsageError, UsageTypeError
+from bots_env.policies.seating import Bots, checked_bots, choices_by_seat
+from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import team_of
 
 StateChoice: TypeAlias = bool | Literal["team"]
 
 STATE_KEYS = ("state", "final_state")
+
+
+def state_bytes(scenario: Scenario[Any], bots: Bots | None, state: Any) -> int:
+    """What the states of one world's info take, counting the final ones."""
+    if not isinstance(state, bool | str) or state not in (True, False, "team"):
+        raise UsageError(f'state must be True, False or "team", not {state!r:.80}.')
+    if not state:
+        return 0
+    settings, copies = scenario.settings, 1
+    if state == "team":
+        choices = choices_by_seat(settings, checked_bots(settings, bots))
+        copies = len(settings.teams) + sum(choice is None for choice in choices)
+    return int(2 * 4 * copies * make_state_space(scenario, pads_state=False).shape[0])
 
 
 class Reports:
@@ -27,8 +43,6 @@ class Reports:
     @classmethod
     def checked(cls, simulation: Simulation, state: Any, stats: Any) -> "Reports":
         """From the arguments of a batch."""
-        if not isinstance(state, bool | str) or state not in (True, False, "team"):
-            raise UsageError(f'state must be True, False or "team", not {state!r:.80}.')
         if not isinstance(stats, bool):
             raise UsageTypeError(f"stats must be True or False, not {stats!r:.80}.")
         scenario, agents = simulation.scenario, simulation.seating.agents

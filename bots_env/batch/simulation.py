@@ -51,10 +51,14 @@ class Simulation(Restorable):
         threads: int | None = 1,
         copy: bool = True,
         vary: Vary = None,
+        info_bytes: int = 0,
     ) -> None:
+        """`info_bytes` is what the caller will add for each world, towards the limit of size."""
         num_worlds = whole_number("num_worlds", num_worlds, 1, MAX_WORLDS)
-        storage.check_size(scenario, num_worlds)
+        storage.check_size(scenario, num_worlds, info_bytes)
         seating = Seating.of(scenario.settings, num_worlds, bots)
+        if memory_bytes := sum(bot.memory_bytes for bot in seating.bots):
+            storage.check_size(scenario, num_worlds, info_bytes + memory_bytes)
         self._build(scenario, num_worlds, seating, threads, copy)
         self.vary = vary
         self.own.pads_state = self.own.counts_vary
@@ -313,7 +317,9 @@ class Simulation(Restorable):
     def _advance(self, chosen: Array, is_first: bool, is_last: bool) -> None:
         """One cycle of a hold. The users' policies are asked before anything changes."""
         before, seating = self.observations.all, self.seating
-        moves = interruptible(seating.ask, before, self.absent()) if seating.callables else ()
+        moves: Sequence[Move] = ()
+        if seating.callables:
+            moves = interruptible(seating.ask, before, self.absent(), self.worlds.clocks)
         self._reseed = False
         shares = self._leave_finished() if self.n_finished else self._all_shares
         if is_first:

@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.arrays import Array
-from bots_env.errors import UsageError
+from bots_env.arrays import Array, check_bytes
 from bots_env.physics.grid import make_grid
 from bots_env.physics.streams import STREAM
 from bots_env.physics.worlds import ARENA, CLOCK, DISC, NO_DISC, NO_TEAM, Worlds
 from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.view import WorldView, make_view
-
-MAX_BYTES = 16 * 2**30
 
 # Each cycle writes the last two.
 _NOT_STATE = ("active", "grid", "observers", "arena", "order", "events_before")
@@ -33,18 +30,14 @@ def blank_view(scenario: Scenario[Any], pads_state: bool) -> WorldView:
     return make_view(scenario.view_type, own, worlds, state, 0)
 
 
-def check_size(scenario: Scenario[Any], num_worlds: int) -> None:
+def check_size(scenario: Scenario[Any], num_worlds: int, more: int = 0) -> None:
+    """`more` is the bytes that each world takes besides its own arrays."""
     settings = scenario.settings
     arrays = state_arrays(_make_worlds(scenario, 0), scenario.allocate(0)).values()
     per_world = sum(array.itemsize * math.prod(array.shape[1:]) for array in arrays)
     per_world += 2 * 4 * settings.n_seats * settings.layout.size  # observations, and final ones
     per_world += ARENA.itemsize + settings.record().itemsize + 8 * settings.n_movable
-    if per_world * num_worlds > MAX_BYTES:
-        raise UsageError(
-            f"{num_worlds:,} x {settings.n_discs:,} discs would take "
-            f"{per_world * num_worlds / 2**30:,.1f} GiB, and a batch may take "
-            f"{MAX_BYTES // 2**30} GiB. Use fewer worlds, agents or slots."
-        )
+    check_bytes((per_world + more) * num_worlds, f"{num_worlds:,} x {settings.n_discs:,} discs")
 
 
 def state_arrays(worlds: Worlds, state: Any) -> dict[str, Array]:

@@ -1,19 +1,23 @@
 """A bot: one policy in some seats of some worlds, with its memory."""
 
+import hashlib
 import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bots_env.arrays import Array
+from bots_env.arrays import Array, check_bytes
 from bots_env.errors import PolicyError, UsageError
 from bots_env.policies.actions import as_numbers, read_actions
 from bots_env.policies.compiled import CompiledPolicy, blank_memory, compile_for
 from bots_env.policies.names import label_of, make_policy, wrapper_for
-from bots_env.policies.recurrent import Recurrent
+from bots_env.policies.recurrent import Actor
 from bots_env.scenarios.settings import Settings
 
 OWN_INSTANCE = "Give each its own instance, as passing the class does, or use bots_env.Recurrent."
+
+# With a hold, a seat's memory ends with its last action and whether that was discrete.
+_N_HELD, _HELD_ACTION, _IS_DISCRETE = 4, slice(-4, -1), -1
 
 # For each policy that keeps its own memory, by id, the bot whose worlds that memory is of.
 _holders: "weakref.WeakValueDictionary[int, Bot]" = weakref.WeakValueDictionary()
@@ -40,22 +44,49 @@ class Bot:
         self.plays: Array | None = None
         """(W,): the worlds that have drawn it from a pool; None if it plays in all."""
 
-        self.memory: Array | None = None
-        """(W, seats, ...): that of a compiled or a `Recurrent` policy."""
+        self.hold: int = policy.hold if isinstance(policy, Actor) else 1
+        """The cycles for which each of its actions lasts."""
 
-        if self.is_compiled:
-            self.memory = blank_memory(policy, (num_worlds, len(seats)))
-        elif isinstance(policy, Recurrent):
-            self.memory = np.zeros((num_worlds, len(seats), policy.size), np.float32)
+        self.memory: Array | None = None
+        """(W, seats, ...): that of a compiled policy or an `Actor`."""
+
+        self.memory_bytes = 0
+        """What that takes in one world, with the copies that a step makes."""
+
+        if (one := self._blank_memory(1)) is not None:
+            self.memory_bytes = one.nbytes * len(seats) * (1 if self.is_compiled else 4)
+            check_bytes(self.memory_bytes * num_worlds, f"The memory of the policy {label!r}")
+            self.memory = self._blank_memory(num_worlds, len(seats))
         self._is_displaced, self._has_acted = False, False
+
+    def _blank_memory(self, *shape: int) -> Array | None:
+        if self.is_compiled:
+            return blank_memory(self.policy, shape)
+        if not isinstance(self.policy, Actor):
+            return None
+        size = self.policy.size + (_N_HELD if self.hold > 1 else 0)
+        return np.zeros((*shape, size), np.float32) if size else None
 
     @classmethod
     def of(cls, choice: Any, seats: Array, settings: Settings, num_worlds: int) -> "Bot":
         """From a value of `bots`."""
         bot = cls(label_of(choice), make_policy(choice, settings), seats, num_worlds)
-        if bot.is_compiled:
+        if isinstance(bot.policy, CompiledPolicy):
             bot.policy.check_can_play(settings)
+        bot._columns(settings)
         return bot
+
+    def _columns(self, settings: Settings) -> Array | slice:
+        """The part of an observation that its policy was made for."""
+        policy, layout = self.policy, settings.layout
+        try:
+            if isinstance(policy, CompiledPolicy):
+                return slice(policy.settings.layout.size)
+            if isinstance(policy, Actor) and policy.observed is not None:
+                return layout.columns_of(policy.observed)
+            return layout.columns_of_size(getattr(policy, "observation_size", None))
+        except UsageError as error:
+            raise UsageError(f"The policy {self.label!r} cannot play here: {error}") from None
 
     def compile(self, settings: Settings) -> None:
         """So that a fault shows now, and not in the middle of a step."""
@@ -81,53 +112,68 @@ class Bot:
         holder._is_displaced |= holder is not self
         _holders[id(self.policy)] = self
 
-    def act(self, observations: Array, settings: Settings, absent: Array | None) -> Move:
-        """Call the policy on its seats' observations, and check what it gives those present."""
+    def act(
+        self, observations: Array, settings: Settings, absent: Array | None, clocks: Array
+    ) -> Move:
+        """Ask the policy in each world where a decision is due. Nothing changes yet."""
         if self._is_displaced:
             raise UsageError(
                 f"The policy {self.label!r} keeps its own memory, and another environment has "
                 f"used it since this one's last reset. {OWN_INSTANCE}"
             )
+        worlds = np.arange(len(observations))
         if self.keeps_own_memory:
             self._claim_memory()
-        worlds = np.arange(len(observations))
-        if self.plays is None or self.keeps_own_memory:
-            seen = observations.take(self.seats, axis=1)
         else:
             worlds = self.among(worlds)
-            seen = observations[worlds[:, None], self.seats]
-        size = getattr(self.policy, "observation_size", None)
-        if isinstance(self.policy, CompiledPolicy):
-            size = self.policy.settings.layout.size
-        if isinstance(size, int) and size in settings.layout.earlier_sizes:
-            seen = seen[..., :size].copy()
-        shape, remembered = seen.shape[:2], None
+        if self.hold > 1:
+            worlds = worlds[clocks["cycle"][worlds] % self.hold == 0]
+
+        # Copies, for the policy may reuse its arrays when it is asked for other seats.
+        actions = np.empty((len(observations), len(self.seats), 3), np.float32)
+        memory, discrete = None if self.memory is None else self.memory.copy(), False
+        if len(worlds):
+            rows = worlds if len(worlds) < len(actions) else slice(None)
+            seen = observations[rows].take(self.seats, axis=1)[..., self._columns(settings)]
+            given, remembered = self._ask(np.ascontiguousarray(seen), rows, clocks)
+            actions[rows], discrete = self._read(given, worlds, settings, absent)
+            if memory is not None and (size := self.policy.size):
+                source = f"The memory of the policy {self.label!r}"
+                memory[rows, :, :size] = as_numbers(remembered, (*seen.shape[:2], size), source)
+            self._has_acted = True
+        if memory is not None and self.hold > 1:
+            memory[worlds, :, _HELD_ACTION] = actions[worlds]
+            memory[worlds, :, _IS_DISCRETE] = discrete
+            actions[:], discrete = memory[..., _HELD_ACTION], bool(memory[..., _IS_DISCRETE].any())
+        return Move(self, actions, discrete, memory)
+
+    def _ask(self, seen: Array, rows: Array | slice, clocks: Array) -> tuple[Any, Any]:
+        """The policy's actions and its next memory, both unchecked."""
         try:
-            if self.memory is None:
-                given = self.policy(seen)
-            else:
-                given, remembered = _as_pair(self.policy(seen, self.memory[worlds]))
-            discrete = not settings.continuous_actions and np.ndim(given) == len(shape)
+            if not isinstance(self.policy, Actor):
+                return self.policy(seen), None
+            memory = np.zeros((*seen.shape[:2], 0), np.float32)
+            if self.memory is not None:
+                memory = self.memory[rows, :, : self.policy.size].copy()
+            return _as_pair(self.policy.act(seen, memory, _seed_of(clocks[rows], self.seats)))
         except Exception as error:
             what = f"The policy {self.label!r}{self._caveat()} failed on observations of shape"
-            raise PolicyError(f"{what} {(*shape, settings.layout.size)}", error) from error
+            raise PolicyError(f"{what} {seen.shape}", error) from error
+
+    def _read(
+        self, given: Any, worlds: Array, settings: Settings, absent: Array | None
+    ) -> tuple[Array, bool]:
+        """The checked actions, (worlds, seats, 3), and whether they were given as discrete ones."""
 
         def who(k: int, j: int) -> str:
             seat = settings.seats[self.seats[j]]
             return f"The action of the policy {self.label!r} for {seat} in world {worlds[k]}"
 
         source = f"The actions of the policy {self.label!r}{self._caveat()}"
-        # A copy, for the policy may reuse its array when it is asked for other seats.
-        actions = np.empty((len(observations), len(self.seats), 3), np.float32)
-        rows = worlds if len(worlds) < len(actions) else slice(None)
-        ignored = None if absent is None else absent[rows][:, self.seats]
-        actions[rows] = read_actions(given, shape, not discrete, source, who, ignored)
-        memory = None
-        if self.memory is not None:
-            memory, source = self.memory.copy(), f"The memory of the policy {self.label!r}"
-            memory[rows] = as_numbers(remembered, (*shape, memory.shape[-1]), source)
-        self._has_acted = True
-        return Move(self, actions, discrete, memory)
+        shape = (len(worlds), len(self.seats))
+        discrete = _is_discrete(given, settings)
+        ignored = None if absent is None else absent[worlds[:, None], self.seats]
+        return read_actions(given, shape, not discrete, source, who, ignored), discrete
 
     def _caveat(self) -> str:
         if self._has_acted or not self.keeps_own_memory:
@@ -149,6 +195,22 @@ class Bot:
         except Exception as error:
             what = f"The policy {self.label!r}{self._caveat()} failed to reset"
             raise PolicyError(what, error) from error
+
+
+def _is_discrete(given: Any, settings: Settings) -> bool:
+    """Under continuous settings only integers count, as floats of that shape are a slip."""
+    try:
+        values = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError):  # `read_actions` will say why
+        return False
+    return values.ndim == 2 and (values.dtype.kind in "iu" or not settings.continuous_actions)
+
+
+def _seed_of(clocks: Array, seats: Array) -> int:
+    """It differs in each cycle and for each bot, and takes nothing from any stream."""
+    parts = (clocks["seed"], clocks["episode"], clocks["cycle"], seats)
+    digest = hashlib.blake2b(b"".join(part.tobytes() for part in parts), digest_size=4)
+    return int.from_bytes(digest.digest())
 
 
 def _as_pair(result: Any) -> tuple[Any, Any]:

@@ -138,9 +138,9 @@ class Seating:
         self.compiled = [bot for bot in playing if bot.is_compiled]
         self.callables = [bot for bot in playing if not bot.is_compiled]
 
-    def ask(self, observations: Array, absent: Array | None) -> list[Move]:
+    def ask(self, observations: Array, absent: Array | None, clocks: Array) -> list[Move]:
         """What each callable chooses, given every seat's observations."""
-        return [bot.act(observations, self._settings, absent) for bot in self.callables]
+        return [bot.act(observations, self._settings, absent, clocks) for bot in self.callables]
 
     def line_up(self) -> dict[str, str]:
         """Each seat's policy or pool. Two different ones of one name are told apart by a number."""
@@ -150,6 +150,12 @@ class Seating:
         for label, (_, seats) in zip(numbered(label for label, _ in taken), taken, strict=True):
             labels |= dict.fromkeys(seats.tolist(), label)
         return {seat: labels.get(k, LEARNER) for k, seat in enumerate(self._settings.seats)}
+
+    def holds(self) -> dict[str, int]:
+        """The hold of each policy, by its label in `line_up` or in its pool."""
+        members = {bot.label: bot.hold for place in self.pools for bot in place.members}
+        labels = list(self.line_up().values())
+        return members | {labels[bot.seats[0]]: bot.hold for bot in self.fixed}
 
     def draws(self) -> dict[str, Array]:
         """For an info: each pool's member in each world, (W,), under a name such as "pool_blue"."""

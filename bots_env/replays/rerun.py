@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from bots_env.adapters.parallel import ParallelEnv
+from bots_env.arrays import check_bytes
 from bots_env.batch.listeners import Listener
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.storage import MAX_BYTES
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
 from bots_env.policies.actions import nearest_discrete
@@ -120,11 +120,8 @@ def dataset(playback: Playback) -> Unpacked:
     simulation, length = rerun.simulation, header.length
     world = rerun.env.world
     shapes = (settings.n_seats, settings.layout.size), world.state().shape
-    if (size := 4 * (length + 1) * sum(int(np.prod(shape)) for shape in shapes)) > MAX_BYTES:
-        raise UsageError(
-            f"The data set of {playback.source} would take {size / 2**30:,.1f} GiB, and the limit "
-            f"is {MAX_BYTES // 2**30}."
-        )
+    size = 4 * (length + 1) * sum(int(np.prod(shape)) for shape in shapes)
+    check_bytes(size, f"The data set of {playback.source}", "Step through it with env_at.")
     observations, states = (np.empty((length + 1, *shape), np.float32) for shape in shapes)
     rewards = np.empty((length, settings.n_seats), np.float32)
     observations[0], states[0] = simulation.observe_all()[0], world.state()

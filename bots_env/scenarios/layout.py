@@ -90,6 +90,40 @@ class Layout:
             for size in (self.size, *self.earlier_sizes)
         )
 
+    def columns_of(self, slices: Mapping[str, slice]) -> Array | slice:
+        """Where the parts lie, by their names, that a policy made for these slices reads.
+
+        Raises:
+            UsageError: This layout lacks one, or has it in another size.
+        """
+        own = self.slices
+        for name, place in slices.items():
+            if name not in own:
+                raise UsageError(f"it observes {name}, which this environment lacks.")
+            if own[name].stop - own[name].start != place.stop - place.start:
+                raise UsageError(f"it observes {name} in another size, as with other slots.")
+        if self.serves(slices):
+            return slice(max(place.stop for place in slices.values()))
+        return np.concatenate([np.arange(self.size)[own[name]] for name in slices])
+
+    def columns_of_size(self, size: object) -> slice:
+        """The same for a policy of which only the `observation_size` is known, if that.
+
+        Raises:
+            UsageError: Other extensions of the first layout would have that size too.
+        """
+        if not isinstance(size, int) or size not in self.earlier_sizes:
+            return slice(None)
+        sums = [self.earlier_sizes[0]]
+        for before, after in itertools.pairwise((*self.earlier_sizes, self.size)):
+            sums += [total + after - before for total in sums if after > before]
+        if sums.count(size) > 1:
+            raise UsageError(
+                f"its {size} numbers could be either of two parts of {self}. Wrap it in a function "
+                "that picks its parts by name, with layout.slices."
+            )
+        return slice(size)
+
     def __setattr__(self, name: str, value: object) -> None:
         raise FixedError("A layout cannot be changed, for kernels rely on it.")
 

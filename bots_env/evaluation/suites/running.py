@@ -1,5 +1,6 @@
 """Playing a suite."""
 
+import copy
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
@@ -14,7 +15,7 @@ from bots_env.evaluation.suites.tasks import Suite
 from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.names import Policy, make_policy, read_now
 from bots_env.policies.pools import Pool, labelled
-from bots_env.policies.recurrent import Recurrent
+from bots_env.policies.recurrent import Actor
 from bots_env.policies.seating import Seating
 from bots_env.policies.specs import PolicySpec
 from bots_env.registry import find_game
@@ -81,8 +82,11 @@ def _seeing_as_usual(settings: Settings, choice: Any, usual: Settings) -> Policy
     policy = make_policy(choice, usual)
     if isinstance(policy, CompiledPolicy):
         return policy
-    narrowed = _Narrowed(policy, usual.layout.size)
-    return Recurrent(narrowed, policy.size) if isinstance(policy, Recurrent) else narrowed
+    if isinstance(policy, Actor):
+        policy = copy.copy(policy)
+        policy.observation_size = usual.layout.size
+        return policy
+    return _Narrowed(policy, usual.layout.size)
 
 
 class _Narrowed:
@@ -93,5 +97,5 @@ class _Narrowed:
         if hasattr(policy, "reset"):
             self.reset = policy.reset
 
-    def __call__(self, *arrays: Any) -> Any:
-        return self._policy(*arrays)
+    def __call__(self, observations: Any) -> Any:
+        return self._policy(observations)
