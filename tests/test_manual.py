@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from bots_env import evaluate
 from bots_env.scenarios.layout import Group
 from tests.manual import PAGES, ROOT, needs_trainers, run_page
 
@@ -73,15 +72,6 @@ def test_the_reward_tables_have_the_weights_of_the_code():
     page = (ROOT / "docs/gatherers.md").read_text("utf-8")
     assert f"{rewards.PROGRESS_WEIGHT:g} x the change in the potential" in page
     assert f"({rewards.HOME_BONUS:g} if it is inside" in page
-
-
-def test_drifting_food_pays_far_more_than_a_win_as_the_manual_warns():
-    def team_return(stationary):
-        settings = {"n_blue": 0, "stationary_food": stationary, "max_cycles": 10_000}
-        result = evaluate("gatherers", episodes=8, **settings)
-        return (result.averages["reward"].sum(axis=1) * result.lengths).mean()
-
-    assert team_return(False) > 10 * team_return(True) > 0
 
 
 def test_no_text_file_is_read_or_written_in_the_platforms_encoding():

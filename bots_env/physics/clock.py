@@ -58,7 +58,10 @@ def begin_cycle(worlds: Worlds, w: int) -> None:
     before, now = worlds.events_before[w].flat, worlds.events[w].flat
     for k in range(worlds.events[w].size):
         before[k] = now[k]
-    shuffle(worlds.streams[w], worlds.order[w][: arena.n_movable])
+    order = worlds.order[w]
+    shuffle(worlds.streams[w], order[: arena.n_movable])
+    for i in range(arena.n_movable, len(order)):  # absent or standing, but each is listed once
+        order[i] = i
 
 
 @kernel

@@ -129,7 +129,10 @@ def dataset(playback: Playback) -> Unpacked:
         rerun.step()
         observations[k + 1], states[k + 1] = simulation.observations.all[0], world.state()
         rewards[k] = simulation.worlds.rewards[0]
-    if not np.allclose(rewards.sum(0, float), header.returns, 1e-4, 1e-4, equal_nan=True):
+    # A file may have too low a return from a world whose last team was drawn empty.
+    is_sound = simulation.worlds.arena["n_movable"][0] >= settings.n_seats
+    returns = rewards.sum(0, float)
+    if is_sound and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
         raise UsageError(
             f"The simulation departs from {playback.source}: the game now pays other rewards."
         )

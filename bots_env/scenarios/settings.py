@@ -4,8 +4,9 @@ import dataclasses
 import inspect
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -52,6 +53,9 @@ class Settings(ABC):
         1000, "Cycles until truncation; None for no limit", 1, MAX_CYCLES, optional=True
     )
     continuous_actions: bool = setting(True, "Box actions if true, else Discrete(18)")
+
+    former_defaults: ClassVar[Mapping[str, Any]] = {}
+    """The settings whose defaults have changed, with the values that older stored data means."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         """`n_red: int = 3` gives a setting another default, and keeps its range and meaning."""

@@ -14,6 +14,7 @@ import bots_env
 from bots_baselines import Learned
 from bots_baselines.policy_file import PolicyFile
 from bots_env import UsageError, friendly_v0, gatherers_v0
+from tests.released.golden import FORMER
 
 SETTINGS = gatherers_v0.parallel_env().settings
 SAMPLE = Path(__file__).parents[1] / "samples/policy-v1.npz"
@@ -45,7 +46,7 @@ def test_a_saved_file_loads_whole(scratch):
     policy = PolicyFile.load(SAMPLE, SETTINGS)
     policy.save(scratch)
     np.testing.assert_equal(vars(PolicyFile.load(scratch, SETTINGS)), vars(policy))
-    assert policy.settings.items() <= dataclasses.asdict(SETTINGS).items()
+    assert policy.settings.items() <= (dataclasses.asdict(SETTINGS) | FORMER).items()
     assert len(policy.settings) == 19  # those of release 0.1
 
 

@@ -24,7 +24,12 @@ COMMON = {
 }
 RANGES = {
     friendly_v0: {"collision_penalty": Between(0, 2)},
-    tag_v0: {"n_it": Between(1, 6), "it_speed": Between(0.1, 1), "wait_cycles": [0, 3]},
+    tag_v0: {
+        "n_it": Between(1, 6),
+        "it_speed": Between(0.1, 1),
+        "wait_cycles": [0, 3],
+        "start_speed": [0, 1],
+    },
     gatherers_v0: {
         "stationary_food": [True, False],
         "base_size": Between(20, 70),
@@ -32,11 +37,13 @@ RANGES = {
         "carry_cycles": Between(1, 6),
         "rest_cycles": Between(0, 3),
         "drop_angle": Between(-180, 180),
-        "reward": ["dense", "sparse", "potential"],
+        "reward": ["net", "dense", "sparse", "potential", "zero_sum"],
         "win_reward": [0, 5],
         "blocked_drop": ["hold", "beyond"],
         "red_speed": Between(0.2, 1),
         "blue_sight": Between(0.2, 1),
+        "blue_speed": [0.5, 1],
+        "red_sight": [0.5, 1],
     },
 }
 COUNTS = {

@@ -6,15 +6,16 @@ from pathlib import Path
 import pytest
 
 SAMPLES = Path(__file__).parents[1] / "samples"
+FORMER = "--reward dense --blocked-drop hold"
 SHORT = "--episodes 4 --max-cycles 60"
 
 
 @pytest.mark.parametrize(
     ("command", "sample"),
     [
-        ("evaluate gatherers --blue random", "evaluate-gatherers-v1.json"),
+        (f"evaluate gatherers --blue random {FORMER}", "evaluate-gatherers-v1.json"),
         ("evaluate friendly --agents idle,friendly", "evaluate-friendly-v1.json"),
-        ("tournament gatherers --policies gatherer,idle", "tournament-v1.json"),
+        (f"tournament gatherers --policies gatherer,idle {FORMER}", "tournament-v1.json"),
         ("suite tag --policy tagger dodger", "suite-v1.json"),
     ],
 )

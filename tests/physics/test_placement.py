@@ -45,7 +45,7 @@ def test_food_is_dropped_at_the_nearest_free_angle(seed, drop_angle, x):
         if spot[0] > 5 and min(np.hypot(*(spot - other)) for other in crowd) > 10.1:
             crowd.append(spot)
     mates = crowd[2:]
-    settings = {"carry_cycles": 1, "reach": 45, "drop_angle": drop_angle}
+    settings = {"carry_cycles": 1, "reach": 45, "drop_angle": drop_angle, "blocked_drop": "hold"}
     env, _ = gatherers([me, *mates], food=[crowd[1]], **settings)
     step(env, red_0=INTERACT)
     step(env)

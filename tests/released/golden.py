@@ -1,7 +1,6 @@
 """Episodes, reduced to digests of every bit that a caller gets.
 
-This is a program written against release 0.1, which made the digests in tests/samples. It uses
-nothing newer, so that anyone can run it there again.
+The digests in tests/samples are of Gatherers under the `FORMER` rules.
 """
 
 import hashlib
@@ -15,7 +14,9 @@ from bots_env import friendly_v0, gatherers_v0
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
-QUICK_WINS = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 120}
+FORMER = {"reward": "dense", "blocked_drop": "hold"}
+RULES = {"gatherers": FORMER, "friendly": {}}
+QUICK_WINS = FORMER | {"n_food": 2, "width": 150, "height": 150, "max_cycles": 120}
 POLICIES = {
     "gatherers": {"gatherer": Gatherer, "raider": Raider, "learned": Learned},
     "friendly": {"friendly": Friendly, "learned": Learned},
@@ -98,14 +99,14 @@ def play_gym_vector(env, cycles=300):
 def seated(game, name):
     """The policy has every seat, for more than a whole episode."""
     teams = GAMES[game].parallel_env().settings.teams
-    env = GAMES[game].batch_env(3, bots=dict.fromkeys(teams, name))
+    env = GAMES[game].batch_env(3, bots=dict.fromkeys(teams, name), **RULES[game])
     env.reset(seed=2026)
     return play_batch(env, 1100)
 
 
 def called(game, name, continuous):
     """The caller asks the policy, which then draws from its own seed."""
-    env = GAMES[game].batch_env(2, continuous_actions=continuous)
+    env = GAMES[game].batch_env(2, continuous_actions=continuous, **RULES[game])
     policy = (POLICIES[game] | ANY_GAME)[name](env.settings, seed=5)
     observations, _ = env.reset(seed=2026)
 
@@ -133,10 +134,10 @@ CASES = {
         gatherers_v0.batch_env(7, 2, False, bots=MIXED, **QUICK_WINS), play_batch
     ),
     "batch, drifting and discrete": lambda: started(
-        gatherers_v0.batch_env(5, bots=MIXED, **QUICK_WINS, **DRIFTING), play_batch
+        gatherers_v0.batch_env(5, bots=MIXED, **QUICK_WINS | DRIFTING), play_batch
     ),
     "batch of crowds": lambda: started(
-        gatherers_v0.batch_env(2, bots={"blue": "raider"}, **CROWD), play_batch
+        gatherers_v0.batch_env(2, bots={"blue": "raider"}, **FORMER, **CROWD), play_batch
     ),
     "batch of friendly": lambda: started(friendly_v0.batch_env(4, max_cycles=70), play_batch),
     "parallel": lambda: started(gatherers_v0.parallel_env(bots=MIXED, **QUICK_WINS), play_parallel),

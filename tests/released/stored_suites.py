@@ -6,6 +6,7 @@ import json
 
 import bots_env
 from bots_env.evaluation.suites import Suite
+from tests.released.golden import RULES
 
 PLAYERS = {
     "gatherers": ["guard", "camper", "gang", "champion", "finisher"],
@@ -21,9 +22,8 @@ def digests():
         found[frozen.name] = json.dumps(dataclasses.asdict(frozen)).encode()
         for name in names:
             entries = getattr(bots_env, f"{game}_v0")
-            batch = entries.batch_env(
-                3, bots=dict.fromkeys(entries.batch_env(1).settings.teams, name)
-            )
+            bots = dict.fromkeys(entries.batch_env(1).settings.teams, name)
+            batch = entries.batch_env(3, bots=bots, **RULES.get(game, {}))
             batch.reset(seed=0)
             for _ in range(400):
                 batch.step()

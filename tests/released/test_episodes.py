@@ -7,7 +7,7 @@ import pytest
 
 from bots_env import friendly_v0, gatherers_v0
 from tests.released import golden
-from tests.released.golden import SAMPLES
+from tests.released.golden import FORMER, SAMPLES
 from tests.scenes import half_bots
 
 DIGESTS = json.loads((SAMPLES / "golden-digests-v0.json").read_bytes())
@@ -15,10 +15,11 @@ DIGESTS = json.loads((SAMPLES / "golden-digests-v0.json").read_bytes())
 GOLDEN = {
     "friendly": (friendly_v0, {}),
     "friendly-discrete-crowd": (friendly_v0, {"n_agents": 260, "continuous_actions": False}),
-    "gatherers": (gatherers_v0, {}),
+    "gatherers": (gatherers_v0, FORMER),
     "gatherers-drifting": (
         gatherers_v0,
-        {"stationary_food": False, "reward": "sparse", "n_blue": 9, "continuous_actions": False},
+        FORMER
+        | {"stationary_food": False, "reward": "sparse", "n_blue": 9, "continuous_actions": False},
     ),
 }
 

@@ -106,9 +106,9 @@ def test_a_still_agent_drops_towards_home(team, sign):
     assert env.world.positions[1] - ME == approx([sign * 10.05 / 2**0.5] * 2)
 
 
-def test_a_hemmed_in_agent_holds_its_food_until_there_is_room():
+def test_with_hold_a_hemmed_in_agent_keeps_its_food_until_there_is_room():
     ring = [(150, 139), (139, 150), (150, 161), (161, 150)]
-    env, _ = gatherers([ME, *ring], food=[(175, 150)], reach=20)
+    env, _ = gatherers([ME, *ring], food=[(175, 150)], reach=20, blocked_drop="hold")
     step(env, 40, red_0=INTERACT)
     assert env.world.carrier[0] == 0
     step(env, 4, red_1=(0, -1, 0))

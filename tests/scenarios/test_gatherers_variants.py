@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from bots_baselines import Gatherer, Learned
-from bots_env import UsageError, evaluate, gatherers_v0
+from bots_env import GatherersSettings, UsageError, evaluate, gatherers_v0
 from tests.physics.test_invariants import check_world
 from tests.scenes import INTERACT, gatherers, random_actions, step
 from tests.strategies import environments
@@ -28,8 +28,10 @@ def carry_lengths(env, advance, cycles):
     return lengths, ages.max()
 
 
-@given(environments([gatherers_v0], blocked_drop="beyond"), st.integers(0, 99))
-def test_with_beyond_every_carry_lasts_exactly_carry_cycles(env, seed):
+@given(
+    environments([gatherers_v0], blocked_drop=GatherersSettings.blocked_drop), st.integers(0, 99)
+)
+def test_by_default_every_carry_lasts_exactly_carry_cycles(env, seed):
     rng = np.random.default_rng(seed)
     lengths, longest = carry_lengths(env, lambda: env.step(random_actions(env, rng)), 60)
     assert set(lengths) <= {env.settings.carry_cycles}
@@ -59,7 +61,7 @@ def test_carries_that_hold_would_prolong_are_on_time_with_beyond(settings):
 
 def test_a_hemmed_in_carrier_drops_at_the_nearest_free_spot():
     ring = [(150, 139), (139, 150), (150, 161), (161, 150)]
-    env, _ = gatherers([(150, 150), *ring], food=[(175, 150)], reach=20, blocked_drop="beyond")
+    env, _ = gatherers([(150, 150), *ring], food=[(175, 150)], reach=20)
     step(env, 21, red_0=INTERACT)
     offset = env.world.positions[-1] - 150
     in_a_gap = 5.5 + np.sqrt(10.05**2 / 2 - 5.5**2)  # touching two of the ring

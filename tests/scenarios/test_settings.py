@@ -58,7 +58,7 @@ def test_an_impossible_setting_is_refused_with_what_is_valid(given, message):
     ("worlds", "given", "message"),
     [
         (1, {"n_red": 10**6, "width": 1e6, "height": 1e6}, "at most 1,000,000 discs"),
-        (10**7, {}, "a batch may take 16 GiB"),
+        (10**7, {}, "the limit is 16 GiB"),
         (1, {"n_red": 900_000, "slots": 256, "width": 1e6, "height": 1e6}, "16 GiB"),
         (0, {}, "num_worlds must be from 1"),
         (4, {"threads": 0}, "threads must be from 1"),

@@ -62,8 +62,7 @@ def main(arguments: Sequence[str]) -> None:
         for file, digest in _digests_of_files([recipe.start] if start else []).items():
             if expanded(file).resolve() != recipe.out.resolve():  # or the run itself changes it
                 files[file] = digest
-        typed = request.typed & vars(recipe).keys()
-        train(Course(game, line_ups, request.vary, recipe, typed, files, start), report)
+        train(Course(game, line_ups, request.vary, recipe, request.typed, files, start), report)
     print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
 
 

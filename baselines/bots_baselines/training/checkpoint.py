@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from stable_baselines3 import PPO
 
 from bots_baselines.training.league import League
 from bots_baselines.training.recipe import VERSION_1, Recipe
-from bots_env.authoring import Settings
+from bots_env.authoring import Scenario, Settings
 from bots_env.errors import UsageError
 from bots_env.files import replacing
 
@@ -24,6 +25,7 @@ Point = dict[str, float]
 class Run:
     """A training, and all that it has so far."""
 
+    scenario: Scenario[Any]
     recipe: Recipe
     identity: dict[str, Any]  # what must stay the same for a later command to be the same run
     model: PPO
@@ -49,20 +51,27 @@ def save(run: Run) -> None:
         scratch.write_bytes(buffer.getvalue())
 
 
-def version_begun_in(path: Path) -> int:
-    """That of the run in a checkpoint. If the file is damaged, `restore` says so."""
+def beginnings(path: Path, settings: Settings) -> tuple[int, dict[str, Any]]:
+    """The version in which a checkpoint's run began, and which former defaults it plays by.
+
+    If the file is damaged, `restore` says so.
+    """
     try:
-        return int(torch.load(path, weights_only=True).get("begun_in", 1))
+        contents = torch.load(path, weights_only=True)
+        former = settings.former_defaults.items()
+        kept = {name: value for name, value in former if contents["run"].get(name, value) == value}
+        return int(contents.get("begun_in", 1)), kept
     except Exception:  # torch reports damage in many ways
-        return FORMAT_VERSION
+        return FORMAT_VERSION, {}
 
 
-def restore(run: Run, settings: Settings, *, with_any_files: bool = False) -> None:
+def restore(run: Run, *, with_any_files: bool = False) -> None:
     """Put what is saved into a fresh run.
 
     One from before a setting or a choice was added has had what was then the only way.
     """
     path, identity, model = run.recipe.checkpoint, run.identity, run.model
+    settings = run.scenario.settings
     advice = "To start afresh, choose another --out or add --overwrite."
     stored = io.BytesIO(path.read_bytes())
     try:
@@ -72,19 +81,16 @@ def restore(run: Run, settings: Settings, *, with_any_files: bool = False) -> No
         defaults: dict[str, Any] = {
             field.name: field.default for field in dataclasses.fields(settings)
         }
-        defaults |= {"vary": {}, **VERSION_1.choices()}
+        defaults |= {"vary": {}, **settings.former_defaults, **VERSION_1.choices()}
         later = {n: v for n, v in defaults.items() if n not in contents["run"]}
         for name, value in (contents["run"] | later).items():
-            if name == "files" and with_any_files:
-                continue
-            if name == "files" and identity[name] != value:
-                changed = ", ".join(f for f in value if identity[name].get(f) != value[f])
-                raise UsageError(
-                    f"{changed} has changed since {path} was trained with it. {advice}"
-                )
-            if _unspaced(identity.get(name)) != _unspaced(value):
+            if name != "files" and _unspaced(identity.get(name)) != _unspaced(value):
                 found = f"{name}={value}, not {identity.get(name)}"
                 raise UsageError(f"{path} belongs to a run with {found}. {advice}")
+        files, now = contents["run"].get("files", {}), identity["files"]
+        changed = ", ".join(file for file in files if now.get(file) != files[file])
+        if changed and not with_any_files:
+            raise UsageError(f"{changed} has changed since {path} was trained with it. {advice}")
         model.policy.load_state_dict(contents["network"])
         model.policy.optimizer.load_state_dict(contents["optimiser"])
         model.num_timesteps = contents["decisions"]
@@ -98,5 +104,7 @@ def restore(run: Run, settings: Settings, *, with_any_files: bool = False) -> No
 
 
 def _unspaced(value: Any) -> Any:
-    """Line-ups are stored as they were typed, with or without spaces."""
-    return [name.replace(" ", "") for name in value] if isinstance(value, list) else value
+    """Line-ups are stored as typed. Spaces count only within the quotes of an argument."""
+    if not isinstance(value, list):
+        return value
+    return [re.sub(r"""("[^"]*"|'[^']*')| """, r"\1", name) for name in value]

@@ -11,15 +11,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from bots_baselines.training.batches import Episode
 from bots_baselines.training.checkpoint import Run
 from bots_baselines.training.model import export
-from bots_env.authoring import Scenario
 
 
 class Coach(BaseCallback):  # type: ignore[misc]
     """Adds a point to the curve whenever as many episodes have ended as there are worlds."""
 
-    def __init__(self, scenario: Scenario[Any], run: Run, after_update: Callable[[], None]) -> None:
+    def __init__(self, run: Run, after_update: Callable[[], None]) -> None:
         super().__init__()
-        self._scenario, self._recipe, self._after_update = scenario, run.recipe, after_update
+        self._scenario, self._recipe, self._after_update = run.scenario, run.recipe, after_update
         self._curve, self._league = run.curve, run.league
         self._began = time.monotonic() - (self._curve[-1]["seconds"] if self._curve else 0)
         self._ended: list[Episode] = []

@@ -43,12 +43,15 @@ def make_model(
         n_baselines = len(set(recipe.league))
         for k, batch in enumerate(batches):
             batch.summarise(Summary(batch, scenario.measures, k, len(batches), n_baselines))
+    # SB3 asks for the rate once a rollout is over, so the last update would have 0.
+    per_update = recipe.rollout * sum(b.num_worlds * len(b.possible_agents) for b in batches)
+    one_update = per_update / recipe.decisions
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         model = PPO(
             CentralPolicy if is_central else "MlpPolicy",
             SB3VecEnv(*batches),
-            learning_rate=lambda remaining: recipe.rate * max(remaining, 0),
+            learning_rate=lambda remaining: recipe.rate * min(remaining + one_update, 1),
             n_steps=recipe.rollout,
             batch_size=recipe.minibatch,
             n_epochs=recipe.epochs,

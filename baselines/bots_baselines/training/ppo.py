@@ -43,18 +43,17 @@ class Course:
     line_ups: Mapping[str, Bots]  # the seats that they leave to the caller are trained
     vary: Any
     recipe: Recipe
-    typed: Collection[str]  # the recipe's fields that were given, and are not defaults
+    typed: Collection[str]  # the flags that were given
     files: dict[str, str]  # a digest of each policy file among the opponents, and of the start
     start: PolicyFile | None
 
 
 def train(course: Course, report: Report) -> None:
     """Train, or resume if there is a checkpoint."""
-    scenario = course.scenario
     torch.set_num_threads(course.recipe.threads)
     with _naming_failures():
         run = _start(course)
-    model, recipe, saved = run.model, run.recipe, time.monotonic()
+    scenario, model, recipe, saved = run.scenario, run.model, run.recipe, time.monotonic()
 
     def save() -> None:
         policy = export(model, scenario)
@@ -84,7 +83,7 @@ def train(course: Course, report: Report) -> None:
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
         model.set_random_seed(_FIRST_SEED + seed)
-        coach = Coach(scenario, run, after_update)
+        coach = Coach(run, after_update)
         with _naming_failures():
             model.learn(recipe.decisions - model.num_timesteps, coach, reset_num_timesteps=False)
     else:
@@ -111,7 +110,7 @@ def _fresh(course: Course, begun_in: int = checkpoint.FORMAT_VERSION) -> Run:
     """A run with no decisions made, under the defaults of that version of the checkpoint."""
     scenario, recipe = course.scenario, course.recipe
     if begun_in == 1 and course.start is None:  # no such run had a start
-        typed = {name: getattr(recipe, name) for name in course.typed}
+        typed = {name: getattr(recipe, name) for name in vars(recipe).keys() & course.typed}
         recipe = dataclasses.replace(VERSION_1, **typed)
     league = League(recipe.league, scenario.settings) if recipe.league else None
     line_ups = [league.seated(bots) if league else bots for bots in course.line_ups.values()]
@@ -119,17 +118,20 @@ def _fresh(course: Course, begun_in: int = checkpoint.FORMAT_VERSION) -> Run:
     identity = {"game": scenario.name, "line_ups": list(course.line_ups), **recipe.choices()}
     identity |= {"files": course.files, **dataclasses.asdict(scenario.settings)}
     identity["vary"] = model.env.vary.to_dict()
-    return Run(recipe, identity, model, league, begun_in)
+    return Run(scenario, recipe, identity, model, league, begun_in)
 
 
 def _start(course: Course) -> Run:
     """The run so far, provided that going on with it replaces no other work unasked."""
-    recipe, scenario, log = course.recipe, course.scenario, logging.getLogger("bots_env")
+    recipe, log = course.recipe, logging.getLogger("bots_env")
     if not recipe.checkpoint.exists():
         return _fresh(course)
-    run = _fresh(course, checkpoint.version_begun_in(recipe.checkpoint))
+    begun_in, former = checkpoint.beginnings(recipe.checkpoint, course.scenario.settings)
+    kept = {name: value for name, value in former.items() if name not in course.typed}
+    scenario = type(course.scenario)(**dataclasses.asdict(course.scenario.settings) | kept)
+    run = _fresh(dataclasses.replace(course, scenario=scenario), begun_in)
     try:
-        checkpoint.restore(run, scenario.settings)
+        checkpoint.restore(run)
     except UsageError:
         if _has_replaced_its_opponent(run, course):
             raise UsageError(
@@ -140,12 +142,13 @@ def _start(course: Course) -> Run:
             raise
         log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
         return _fresh(course)
-    if recipe.out.exists() and not recipe.overwrite and not _is_exported(run, scenario):
+    if recipe.out.exists() and not recipe.overwrite and not _is_exported(run):
         raise UsageError(
             f"{recipe.out} is not the policy of {recipe.checkpoint}. Move it away, or add "
             "--overwrite to resume and replace it."
         )
-    log.warning("Resuming from %s", recipe.checkpoint)
+    rules = "".join(f", with its {name}={value}" for name, value in kept.items())
+    log.warning("Resuming from %s%s", recipe.checkpoint, rules)
     return run
 
 
@@ -153,18 +156,18 @@ def _has_replaced_its_opponent(run: Run, course: Course) -> bool:
     if not any(expanded(file).resolve() == run.recipe.out.resolve() for file in course.files):
         return False
     try:
-        checkpoint.restore(run, course.scenario.settings, with_any_files=True)
+        checkpoint.restore(run, with_any_files=True)
     except UsageError:
         return False
-    return _is_exported(run, course.scenario)
+    return _is_exported(run)
 
 
-def _is_exported(run: Run, scenario: Scenario[Any]) -> bool:
+def _is_exported(run: Run) -> bool:
     try:
-        found = PolicyFile.load(run.recipe.out, scenario.settings).weights
+        found = PolicyFile.load(run.recipe.out, run.scenario.settings).weights
     except UsageError:
         return False
-    own = export(run.model, scenario).weights
+    own = export(run.model, run.scenario).weights
     return len(found) == len(own) and all(map(np.array_equal, found, own))
 
 

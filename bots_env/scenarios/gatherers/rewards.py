@@ -28,8 +28,26 @@ def carrying_reward(
 ) -> float:
     """For what the carrier has done to its piece since it was last paid."""
     before, agent.potential = agent.potential, potential(settings, team, load)
+    reward = PROGRESS_WEIGHT * (agent.potential - before)
     piece.potentials[team] = agent.potential
-    return float(PROGRESS_WEIGHT * (agent.potential - before))
+    piece.paid[team] += reward
+    return float(reward)
+
+
+@helper
+def take_back(settings: Record, loads: Array, food: Array, team: int) -> float:
+    """What a team repays for food that something else has moved away. It is at most its pay."""
+    total = 0.0
+    for k in range(settings.n_food):
+        piece = food[k]
+        if piece.paid[team] > 0:
+            now = potential(settings, team, loads[k])
+            fall = max(piece.potentials[team] - now, 0.0)
+            charge = min(PROGRESS_WEIGHT * fall, piece.paid[team])
+            piece.potentials[team] = now
+            piece.paid[team] -= charge
+            total += charge
+    return total
 
 
 @helper
@@ -53,9 +71,14 @@ def pay_teams(
         weight = 1.0 if settings.reward_sparse else settings.margin_weight
         for i in range(n_agents):
             rewards[i] += weight * (gain if discs[i].team == RED else -gain)
-    if settings.reward_potential or settings.reward_zero_sum:
-        red = settle_potentials(settings, discs[n_agents:], food, RED) / max(settings.n_red, 1)
-        blue = settle_potentials(settings, discs[n_agents:], food, BLUE) / max(settings.n_blue, 1)
+    loads, red, blue = discs[n_agents:], 0.0, 0.0
+    if settings.reward_net:
+        red, blue = -take_back(settings, loads, food, RED), -take_back(settings, loads, food, BLUE)
+    elif settings.reward_potential or settings.reward_zero_sum:
+        red = settle_potentials(settings, loads, food, RED)
+        blue = settle_potentials(settings, loads, food, BLUE)
+    if red != 0 or blue != 0:
+        red, blue = red / max(settings.n_red, 1), blue / max(settings.n_blue, 1)
         for i in range(n_agents):
             rewards[i] += red if discs[i].team == RED else blue
     if winner != NONE and settings.win_reward > 0:

@@ -38,6 +38,7 @@ def begin(worlds: Worlds, state: GatherersState, records: Array) -> None:
             food[piece].carrier = NONE
             for team in (RED, BLUE):
                 food[piece].potentials[team] = potential(settings, team, discs[len(agents) + piece])
+                food[piece].paid[team] = 0
         _count_scores(settings, discs, food, state.scores[w], worlds.measures[w])
 
 

@@ -1,8 +1,10 @@
 """The settings of Gatherers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal
+from itertools import pairwise
+from typing import Any, ClassVar, Literal, Self
 
 from bots_env.errors import UsageError
 from bots_env.scenarios.gatherers.observation import make_layout
@@ -24,23 +26,32 @@ class GatherersSettings(Settings):
     rest_cycles: int = setting(10, "Cycles of rest after a drop", 0)
     drop_angle: float = setting(0.0, "Degrees from the carrier's velocity to the drop", -360, 360)
     slots: int = setting(3, "Discs observed in each group", 1, MAX_SLOTS)
-    reward: Literal["dense", "sparse", "potential", "zero_sum"] = setting(
-        "dense",
-        "What is paid besides the margin: carrying, nothing, or in two ways every move of the food",
-        choices=("dense", "sparse", "potential", "zero_sum"),
+    reward: Literal["net", "dense", "sparse", "potential", "zero_sum"] = setting(
+        "net",
+        "How moving the food is paid for, besides the margin",
+        choices=("net", "dense", "sparse", "potential", "zero_sum"),
     )
     margin_weight: float = setting(0.1, "Reward for each point of margin, unless sparse", 0)
     win_reward: float = setting(0.0, "Paid to each winner, and taken from each loser", 0)
-    blocked_drop: Literal["hold", "beyond"] = setting(
-        "hold",
-        "Whether a carrier with no room beside it waits, or drops further out",
-        choices=("hold", "beyond"),
+    blocked_drop: Literal["beyond", "hold"] = setting(
+        "beyond",
+        "Whether a carrier with no room beside it drops further out, or waits",
+        choices=("beyond", "hold"),
     )
     red_speed: float = setting(1.0, "Red's share of max_speed", MIN_SHARE, 1)
     blue_speed: float = setting(1.0, "Blue's share of max_speed", MIN_SHARE, 1)
     red_sight: float = setting(1.0, "Red's share of sight", MIN_SHARE, 1)
     blue_sight: float = setting(1.0, "Blue's share of sight", MIN_SHARE, 1)
     n_obstacles: int = setting(0, "Fixed discs that nobody can carry", 0, MAX_DISCS)
+
+    former_defaults: ClassVar[Mapping[str, Any]] = {"reward": "dense", "blocked_drop": "hold"}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """A stored set, which names every setting that there was, keeps the rules of its day."""
+        names = [field.name for field in fields(GatherersSettings)]
+        is_stored = values.keys() >= set(names[: names.index("reward")])
+        return super().from_dict({**cls.former_defaults, **values} if is_stored else values)
 
     @property
     def teams(self) -> dict[str, int]:
@@ -90,7 +101,7 @@ class GatherersSettings(Settings):
                 f'reward="sparse" is the change in margin itself, so margin_weight='
                 f"{self.margin_weight:g} would have no effect."
             )
-        if self.n_obstacles and "mates obstacles" not in " ".join(self.layout.slices):
+        if self.n_obstacles and ("mates", "obstacles") not in pairwise(self.layout.slices):
             raise UsageError(
                 "With obstacles, the layout needs the group `obstacles` straight after `mates`. "
                 "Make it with super().layout.extended(...)."

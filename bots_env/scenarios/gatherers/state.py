@@ -29,7 +29,8 @@ FOOD = np.dtype(
     [
         ("carrier", np.int32),  # or NONE
         ("base", np.int32),  # or NONE
-        ("potentials", np.float64, (2,)),  # what each team has been paid up to
+        ("potentials", np.float64, (2,)),  # for each team, when it was last paid or charged
+        ("paid", np.float64, (2,)),  # what each team's carriers have earned by it, less charges
     ],
     align=True,
 )
