@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
 
-from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, friendship
+from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, crowds, enclosure, friendship
 from bots_baselines.behaviours.findings import Figure, ratio
 from bots_env.evaluation import Estimate
-
-# The docs explain these: a mob keeps agents at home without any trap, and a small corner is full.
-NOT_REPRODUCED = {"Drifting over stationary, 80 v 2", "60 less 6, within 20"}
 
 
 @pytest.mark.parametrize("code", EXPERIMENTS)
@@ -16,8 +16,42 @@ def test_a_quick_run_meets_each_threshold(code):
     ]
     assert targets
     for figure in targets:
-        met = figure.at_least <= figure.estimate.mean <= figure.at_most
-        assert met == (figure.name not in NOT_REPRODUCED), figure
+        assert figure.at_least <= figure.estimate.mean <= figure.at_most, figure
+        assert figure.estimate.mean == 0 or "before any theft" not in figure.name
+
+
+def test_two_seeds_share_no_game():
+    one, other = (Study(seed).start("tag", 50).world.seed for seed in (0, 1))
+    assert not set(one) & set(other)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32), st.integers(5, 22))
+def test_the_graph_of_gaps_agrees_with_a_flood_fill(seed, n_food):
+    small = {"width": 150, "height": 150, "base_size": 20, "n_red": 12, "n_food": n_food}
+    batch = Study(seed).start("gatherers", 1, **small)
+    for _ in range(150):
+        batch.step()
+    world, grid = batch.world[0], np.mgrid[5:145.1:0.5, 5:145.1:0.5].transpose(1, 2, 0)
+    agents, food = np.split(world.positions, [17])
+    room = np.min([np.hypot(*(grid - piece).T).T for piece in food[world.carrier < 0]], axis=0)
+
+    def flooded(radius):
+        parts = ndimage.label(room >= 2 * radius)[0]
+        is_open = parts == np.bincount(parts[parts > 0]).argmax()
+        return np.array([np.hypot(*(grid[is_open] - agent).T).min() > 3 for agent in agents])
+
+    found = enclosure.enclosed(batch.world)[0]
+    assert (flooded(4.7) <= found).all()  # a grid is unsure of a gap that only just fits
+    assert (found <= flooded(5.3)).all()
+
+
+def test_an_agent_behind_an_arc_is_enclosed_until_a_piece_is_taken():
+    batch = Study().start("gatherers", 1, crowds._TRAP, **crowds._TRAP_SETTINGS)
+    while (batch.world.carrier[0, :4] < 0).all():
+        assert enclosure.enclosed(batch.world).tolist() == [[True, False]]
+        batch.step()
+    assert not enclosure.enclosed(batch.world).any()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The behaviours that the author of Applet Bots describes, as experiments on the scripts."""
 
-import functools
 from collections.abc import Callable
 
 from bots_baselines.behaviours import chases, crowds, friendship, outcomes, thefts
@@ -16,8 +15,7 @@ EXPERIMENTS: dict[str, Callable[[Study], Finding]] = {
     "G2": outcomes.larger_team_wins,
     "G3": thefts.lone_thief_loses,
     "G4": outcomes.too_many_hinder,
-    "G5": crowds.trapped_at_home,
-    "G5B": functools.partial(crowds.trapped_at_home, blocked_drop="beyond"),
+    "G5": crowds.trapped_by_food,
     "G6": thefts.dropping_in_front_shields,
     "G7": thefts.drifting_food_keeps_teams_home,
     "T1": chases.cowering_along_walls,

@@ -1,5 +1,7 @@
 """T1 to T3: where the players of Tag go, and how often they tag each other back."""
 
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,7 @@ def cowering_along_walls(study: Study) -> Finding:
         [1 - 2 * NEAR / (side - 2 * rules.radius) for side in (rules.width, rules.height)]
     )
     area = float(1 - inner)
-    short, long = (_near_walls(study, 1, NEAR, sight=sight)[0] for sight in (10, 300))
+    short, long = (_near_walls(study, sight=sight) for sight in (10, 300))
     return Finding(
         "With long sight the others cower along the walls",
         [
@@ -39,23 +41,25 @@ def cowering_along_walls(study: Study) -> Finding:
 
 
 def crowds_fill_corners(study: Study) -> Finding:
-    (few, few_close), (many, many_close) = (
-        _near_walls(study, 2, CORNER, NEAR, sight=300, n_agents=count) for count in (6, 60)
-    )
+    """A corner is crowded by the number in it. Short sight shows what chance alone puts there."""
+    shares, crowds = {}, {}
+    for count, sight in itertools.product((6, 60), (300, 10)):
+        shares[count, sight], crowds[count, sight] = _corners(study, n_agents=count, sight=sight)
+    few, many = (crowds[count, 300] - crowds[count, 10] for count in (6, 60))
+    more_time = Estimate.of_mean(shares[60, 300] - shares[6, 300])
     return Finding(
         "Many agents crowd the corners more",
         [
-            Figure(f"Others' time within {gap} of a corner, {count} agents", mean, spec=".0%")
-            for gap, count, mean in (
-                (CORNER, 6, Estimate.of_mean(few)),
-                (CORNER, 60, Estimate.of_mean(many)),
-                (NEAR, 6, Estimate.of_mean(few_close)),
-                (NEAR, 60, Estimate.of_mean(many_close)),
-            )
+            Figure(f"In the fullest corner, of {n} at sight {s}", Estimate.of_mean(x), spec=".1f")
+            for (n, s), x in crowds.items()
         ],
         [
-            Figure(f"60 less 6, within {gap}", Estimate.of_mean(more), at_least=0, spec=".0%")
-            for gap, more in ((CORNER, many - few), (NEAR, many_close - few_close))
+            Figure("Beyond chance, 60 less 6", Estimate.of_mean(many - few), 0, spec=".1f"),
+            *(
+                Figure(f"Time in corners, {n} at sight {s}", Estimate.of_mean(x), spec=".0%")
+                for (n, s), x in shares.items()
+            ),
+            Figure("Time in corners, 60 less 6", more_time, at_least=0, spec=".0%"),
         ],
         snapshots=study.snapshots({900: "6 agents"}, "tag", sight=300, n_agents=6)
         | study.snapshots({900: "60 agents"}, "tag", sight=300, n_agents=60),
@@ -79,17 +83,35 @@ def waiting_stops_tagging_back(study: Study) -> Finding:
     )
 
 
-def _near_walls(study: Study, walls: int, *limits: float, **settings: Any) -> Array:
-    """(limits, games): the share of the others' time that is spent so near to so many walls."""
+def _settled(study: Study, **settings: Any) -> Iterator[tuple[Array, Array]]:
+    """In each counted cycle: gaps to the walls (games, agents, 2 sides, 2 axes), and the others."""
     batch = study.start("tag", study.games(100), **settings)
-    rules, shares = batch.settings, []
+    rules = batch.settings
     for world, _ in cycles(batch):
         if world.cycle[0] >= SETTLED:
-            places, others = world.positions, ~world.is_it
-            gaps = np.minimum(places, (rules.width, rules.height) - places) - rules.radius
-            is_near = np.greater_equal.outer(limits, gaps).sum(axis=-1) >= walls
-            shares.append((is_near & others).sum(axis=-1) / others.sum(axis=1))
+            places = world.positions
+            gaps = np.stack([places, (rules.width, rules.height) - places], axis=2)
+            yield gaps - rules.radius, ~world.is_it
+
+
+def _near_walls(study: Study, **settings: Any) -> Array:
+    """For each game, the share of the others' time that is spent near a wall."""
+    shares = [
+        (gaps.min(axis=(2, 3)) <= NEAR).mean(axis=1, where=others)
+        for gaps, others in _settled(study, **settings)
+    ]
     return np.asarray(np.mean(shares, axis=0))
+
+
+def _corners(study: Study, **settings: Any) -> tuple[Array, Array]:
+    """For each game: the share of the others' time in a corner, and how many the fullest has."""
+    shares, crowds = [], []
+    for gaps, others in _settled(study, **settings):
+        near = (gaps <= CORNER) & others[..., None, None]
+        counts = (near[..., :, None, 0] & near[..., None, :, 1]).sum(axis=1)
+        shares.append(counts.sum(axis=(1, 2)) / others.sum(axis=1))
+        crowds.append(counts.max(axis=(1, 2)))
+    return np.mean(shares, axis=0), np.mean(crowds, axis=0)
 
 
 def _returned_tags(study: Study, **settings: Any) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from bots_env.authoring import Array, Entries
 from bots_env.errors import real_number, whole_number
 from bots_env.evaluation import Estimate
 from bots_env.registry import find_game
+from bots_env.seeds import first_world_seed
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Study:
         kind = find_game(game)
         bots = dict.fromkeys(kind().settings.teams, kind.baseline)
         batch = Entries(kind).batch_env(games, bots=bots, autoreset="disabled", **settings)
-        batch.reset(self.seed, options)
+        batch.reset(first_world_seed(self.seed), options)
         return batch
 
     def snapshots(

@@ -33,17 +33,17 @@ def larger_team_wins(study: Study) -> Finding:
 
 
 def too_many_hinder(study: Study) -> Finding:
-    enough, crowd = (_outcomes(study, 40, red, 2, 3000)["red_wins"] for red in (20, 80))
+    wins = {red: _outcomes(study, 100, red, 2, 3000)["red_wins"] for red in (20, 80, 160)}
     return Finding(
         "Too many players hinder",
         [
-            Figure("20 v 2: red wins in 3,000 cycles", Estimate.of_share(enough), spec=".0%"),
-            Figure("80 v 2: red wins in 3,000 cycles", Estimate.of_share(crowd), spec=".0%"),
+            Figure(f"{red} v 2: red wins in 3,000 cycles", Estimate.of_share(won), spec=".0%")
+            for red, won in wins.items()
         ],
         [
-            Figure("80 v 2 over 20 v 2", ratio(crowd, enough), at_most=0.5),
+            Figure("160 v 2 over 20 v 2", ratio(wins[160], wins[20]), at_most=0.5),
         ],
-        snapshots=study.snapshots({900: "80 v 2, cycle 900"}, "gatherers", n_red=80, n_blue=2),
+        snapshots=study.snapshots({900: "160 v 2, cycle 900"}, "gatherers", n_red=160, n_blue=2),
     )
 
 

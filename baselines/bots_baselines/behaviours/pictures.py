@@ -13,10 +13,11 @@ from bots_env.authoring import Array
 from bots_env.charts import new_chart
 
 
-def draw_finding(finding: Finding, path: Path) -> None:
+def draw_finding(finding: Finding, path: Path, overwrite: bool) -> None:
     """Bars for the figures, beside scenes of the first game."""
     widths = [1.4] + [1] * len(finding.snapshots)
-    with new_chart(path, 3.2 * sum(widths), 3.6 if finding.snapshots else 2.2) as chart:
+    height = 3.6 if finding.snapshots else 2.2
+    with new_chart(path, 3.2 * sum(widths), height, overwrite=overwrite) as chart:
         bars, *scenes = chart.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
         chart.suptitle(finding.claim)
         _draw_bars(bars, finding.figures)
@@ -37,8 +38,8 @@ def _draw_bars(axes: Any, figures: list[Figure]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def draw_win_rates(rates: Array, path: Path) -> None:
-    with new_chart(path, 5.2, 5) as chart:
+def draw_win_rates(rates: Array, path: Path, overwrite: bool) -> None:
+    with new_chart(path, 5.2, 5, overwrite=overwrite) as chart:
         axes = chart.subplots()
         plots.heat_map(axes, 100 * rates, MAP_SIZES, MAP_SIZES, "+.0f")
         axes.invert_yaxis()
