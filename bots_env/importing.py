@@ -12,6 +12,7 @@ from typing import Any
 
 from bots_env.errors import PolicyError, UsageError
 from bots_env.files import expanded
+from bots_env.neighbours import files_of, is_users, neighbours_of, origin_of, own_neighbours
 
 
 def is_file(name: str) -> bool:
@@ -44,18 +45,32 @@ def _import_file(file: str) -> ModuleType:
         sys.path.append(str(path.parent))  # for the modules beside it
     importlib.invalidate_caches()
     name = path.stem.replace(".", "_")
-    if name in sys.modules:
-        origin = getattr(sys.modules[name], "__file__", None)
-    else:
-        origin = getattr(importlib.util.find_spec(name), "origin", None)
-    if origin is None or Path(origin).resolve() != path:
+    if origin_of(name) != path:
         name += f"_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     if name not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location(name, path)
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
+        with own_neighbours(path):
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            try:
+                spec.loader.exec_module(sys.modules[name])
+            except BaseException:
+                del sys.modules[name]
+                raise
     return sys.modules[name]
+
+
+def source_files(path: str) -> list[Path]:
+    """A user's own code behind `module:attribute` or `path.py:attribute`; none for a library's."""
+    if file := split_python_file(path)[0]:
+        files = [expanded(file).resolve()]
+        folder = files[0].parent
+    else:
+        name = path.partition(":")[0].partition(".")[0]
+        origin = origin_of(name)
+        if origin is None or not is_users(origin):
+            return []
+        packages = [above for above in origin.parents if above.name == name]
+        folder = packages[0].parent if packages and origin.stem != name else origin.parent
+        files = files_of(name, folder)
+    neighbours = [each for file in files for each in neighbours_of(file, folder).values()]
+    return sorted({*files, *(file for each in neighbours for file in each.files)})

@@ -2,10 +2,12 @@
 
 import ast
 import re
+from pathlib import Path
 from typing import Any, Self
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.importing import is_file, split_python_file
+from bots_env.files import expanded
+from bots_env.importing import is_file, source_files, split_python_file
 from bots_env.policies.installed import policy_names
 
 _PLAYS_FILES = "learned"
@@ -67,6 +69,20 @@ class PolicySpec:
     def file(self) -> Any:
         """The policy file that it plays, or None."""
         return self.keywords.get("file") if self.policy == _PLAYS_FILES else None
+
+    def sources(self) -> dict[str, list[Path]]:
+        """The user's files that it is made from: its code, and each file that an argument names."""
+        texts = _texts_in([*self.arguments, *self.keywords.values()])
+        found = {text: [expanded(text)] for text in texts if is_file(text)}
+        is_imported = isinstance(self.policy, str) and ":" in self.policy
+        return found | ({self.policy: source_files(self.policy)} if is_imported else {})
+
+
+def _texts_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list | tuple):
+        parts = value.values() if isinstance(value, dict) else value
+        return [text for part in parts for text in _texts_in(part)]
+    return [value] if isinstance(value, str) else []
 
 
 def checked_label(label: Any) -> str:
