@@ -45,13 +45,35 @@ def test_choices_flags_and_negative_numbers_vary(run):
         ("n_blue=2.5", "whole number"),
         ("n_blue=2..8", "plain setting is the most"),
         ("carry_cycles=1,000", "a comma parts two numbers"),
+        ("margin_weight=.2...8", "type 0.2..0.8 or 0.2..8"),
+        ("max_cycles=500,1,500", 'type 1500 for one number, or "1, 500"'),
+        ("width=1,200", "type 1200 for one number"),
+        ("margin_weight=0,5", "type 0.5 for one number"),
         ("sight=4 sight=5", "twice"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_it(run, typed, message):
-    status, _, err = run(f"evaluate gatherers --vary {typed} {SHORT}")
+    status, _, err = run(f"evaluate gatherers --vary {typed} --episodes 3")
     assert (status, err.count("\n")) == (2, 1)
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("max_cycles=1, 500", [1, 500]),
+        ("max_cycles=[1,500]", [1, 500]),
+        ("max_cycles=100,500", [100, 500]),
+        ("sight=10,300", [10, 300]),
+        ("win_reward=0,5", [0, 5]),
+        ("margin_weight=0,0.5", [0, 0.5]),
+        ("margin_weight=.2..8", {"low": 0.2, "high": 8}),
+        ("margin_weight=.2...0.8", {"low": 0.2, "high": 0.8}),
+    ],
+)
+def test_what_has_one_likely_meaning_is_read(run, typed, read):
+    out = run(f"evaluate gatherers --vary {typed} --episodes 2 --json")[1]
+    assert [*json.loads(out)["vary"].values()] == [read]
 
 
 def test_a_range_given_to_a_settings_own_flag_is_pointed_to_vary(run):

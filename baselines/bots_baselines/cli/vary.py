@@ -35,12 +35,12 @@ def read_vary(words: Sequence[str], settings: Settings) -> dict[str, Any]:
             raise UsageError(unknown("setting to vary", typed, fields))
         if name in vary:
             raise UsageError(f"--vary has {name} twice.")
-        vary[name] = _read_range(fields[name], text.strip(" ,;"))
+        vary[name] = _read_range(fields[name], text.strip(" ,;"), getattr(settings, name))
         _warn_if_overridden(settings, fields[name])
     return vary
 
 
-def _read_range(field: dataclasses.Field[Any], text: str) -> Between | list[Any]:
+def _read_range(field: dataclasses.Field[Any], text: str, plain: Any) -> Between | list[Any]:
     flag, choices = f"--vary {field.name}", field.metadata["choices"]
     if not text:
         raise UsageError(f"{flag} has no values; give some, {_EXAMPLE}.")
@@ -52,13 +52,37 @@ def _read_range(field: dataclasses.Field[Any], text: str) -> Between | list[Any]
     number = read_whole_number if isinstance(field.default, int) else read_number
     ends = re.split(r"\s*(?:\.{2,3}|\u2026|(?<=\d)[-:\u2013])\s*", text.strip("[]()"))
     if len(ends) == 1:
-        return [number(flag, part) for part in split_list(flag, text)]
+        values = [number(flag, part) for part in split_list(flag, text)]
+        _check_commas(flag, text, plain or field.default)
+        return values
     if len(ends) > 2 or not all(ends):
         raise UsageError(f"{flag} takes one range or one list, {_EXAMPLE}; not {text!r}.")
     low, high = (number(flag, end) for end in ends)
+    dotted = re.search(r"\.\.\.(\d+)$", text.strip("[]()"))
+    if dotted and number is read_number and low <= float(f".{dotted[1]}"):
+        raise UsageError(
+            f"{flag}={text} is unclear: type {low:g}..0.{dotted[1]} or {low:g}..{dotted[1]}."
+        )
     if not low <= high:
         raise UsageError(f"{flag} takes the lower end first, not {text}.")
     return Between(low, high)
+
+
+def _check_commas(flag: str, text: str, usual: Any) -> None:
+    """Refuse a list such as 1,500 or 0,5 where, read as one number, it is nearer the usual."""
+    if text[0] in "[(":
+        return
+    for head, tail in re.findall(r"(?<![\w.])(?=(\d{1,3}),(\d+)(?![\d.e]))", text):
+        joined = f"0.{tail}" if head == "0" else head + tail
+        if head == "0":
+            is_unclear = 0 < usual < 1
+        else:
+            is_unclear = len(tail) == 3 and usual**2 > int(head) * int(joined)
+        if is_unclear:
+            raise UsageError(
+                f'In {flag}, {head},{tail} is unclear: type {joined} for one number, or "{head}, '
+                f'{tail}" with a space for two.'
+            )
 
 
 def _warn_if_overridden(settings: Any, field: dataclasses.Field[Any]) -> None:
