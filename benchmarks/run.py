@@ -200,7 +200,7 @@ def table(header: tuple[str, ...], rows: list[tuple]) -> str:
 def plot(results: dict[str, list[Figures]], path: Path) -> None:
     medians = [statistics.median(column(results, case)) for case in RATES]
     colours = [plots.BLUE if case.startswith("ours") else "grey" for case in RATES]
-    with new_chart(path, 8, 4.8) as chart:
+    with new_chart(path, 8, 4.8, overwrite=True) as chart:
         axes = chart.subplots()
         bars = axes.barh(list(RATES.values()), medians, color=colours, log=True)
         axes.bar_label(bars, [f"{round(rate, -2):,.0f}" for rate in medians], padding=3)

@@ -1,6 +1,7 @@
 """Writing a file whole or not at all, and reading one that may be damaged."""
 
 import contextlib
+import errno
 import io
 import math
 import os
@@ -12,28 +13,29 @@ from pathlib import Path
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError
+from bots_env.errors import UsageError, UsageTypeError
 from bots_env.interrupts import exiting_cleanly
 
 __all__ = ["check_writable", "exiting_cleanly", "expanded", "reading_arrays", "replacing"]
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` if the block succeeds.
 
     An unwritable `path` is refused on entry, so open this before the work that fills it. The
     scratch file is removed on any error, on Ctrl-C and on SIGTERM.
 
     Raises:
-        UsageError: `path` cannot be written. If that shows only at the end, as when another program
-            holds it open on Windows, the message says where the finished file has been kept.
+        UsageError: `path` cannot be written, or exists and `overwrite` is false. If that shows only
+            at the end, as when another program has made it meanwhile or holds it open on Windows,
+            the message says where the finished file has been kept.
     """
     with exiting_cleanly():
-        scratch = _scratch_beside(path)
+        scratch = _scratch_beside(path, overwrite)
         try:
             yield scratch
-            _put_in_place(scratch, path)
+            _put_in_place(scratch, path, overwrite)
         except OSError as error:
             _name_in(error, scratch, path)
             raise
@@ -73,9 +75,11 @@ def _name_in(error: BaseException, scratch: Path, path: str | os.PathLike[str]) 
         error.filename = str(path)
 
 
-def _put_in_place(scratch: Path, path: str | os.PathLike[str]) -> None:
+def _put_in_place(scratch: Path, path: str | os.PathLike[str], overwrite: bool) -> None:
     target = expanded(path)
     try:
+        if not overwrite and target.exists():
+            raise FileExistsError(errno.EEXIST, "it has been made meanwhile")
         scratch.replace(target)
     except OSError as error:
         kept = scratch.rename(target.with_stem(f"{target.stem[:100]}-{secrets.token_hex(4)}"))
@@ -87,17 +91,24 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
+def check_writable(path: str | os.PathLike[str], overwrite: bool = True) -> None:
     """Refuse now a path that `replacing` would refuse later."""
-    _scratch_beside(path).unlink()
+    _scratch_beside(path, overwrite).unlink()
 
 
-def _scratch_beside(path: str | os.PathLike[str]) -> Path:
+def _scratch_beside(path: str | os.PathLike[str], overwrite: bool) -> Path:
+    if not isinstance(overwrite, bool):
+        raise UsageTypeError(f"overwrite must be True or False, not {overwrite!r:.80}.")
     target = expanded(path)
     scratch = target.parent / f".{secrets.token_hex(4)}.partial{target.suffix}"
     try:
         if target.is_dir():
             raise UsageError(f"Cannot write {path}: it is a folder.")
+        if not overwrite and target.exists():
+            raise UsageError(
+                f"{path} exists already. Choose another name, or replace it with --overwrite "
+                "(in Python, overwrite=True)."
+            )
         scratch.touch(exist_ok=False)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error

@@ -90,8 +90,13 @@ def make_scenario(game: Any, settings: dict[str, Any], **newer: Any) -> tuple[An
 
 
 def environment_id(game: Game) -> str:
-    """The id under which a game was first registered, or else its name."""
-    return next((key for key, known in _games.items() if known is game), game.name)
+    """The id under which a game was first registered, or else its name.
+
+    A changed game that has kept a registered one's name is told apart, as "Careful/gatherers_v0".
+    """
+    is_borrowed = any(known.name == game.name for known in _games.values())
+    unregistered = f"{game.__name__}/{game.name}" if is_borrowed else game.name
+    return next((key for key, known in _games.items() if known is game), unregistered)
 
 
 def class_name(game: Game) -> str:

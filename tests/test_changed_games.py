@@ -14,6 +14,7 @@ from bots_env import (
     GatherersGame,
     GatherersSettings,
     GatherersView,
+    Replay,
     TagGame,
     UsageError,
     check_scenario,
@@ -295,3 +296,10 @@ def test_names_that_release_0_1_left_free_are_still_a_subclasss_own():
         env.reset(seed=0)
         frames.append(env.render())
     assert_equal(*frames)
+
+
+def test_a_changed_game_with_no_name_of_its_own_is_not_taken_for_the_shipped_one(tmp_path):
+    game = type("Paying", (GatherersGame,), {"conclude": pays_for_pick_ups})
+    result = evaluate(game, episodes=1, max_cycles=5, replays=tmp_path)
+    assert result.environment_id == "Paying/gatherers_v0"
+    assert Replay.load(result.replays[0]).env_at(5).world.cycle == 5

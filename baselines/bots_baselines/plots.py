@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from bots_env.authoring import Array
 from bots_env.charts import new_chart
@@ -13,12 +14,13 @@ from bots_env.charts import new_chart
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
 _LABEL_WIDTH = 36
+_CURVE_INCHES, _DPI = (4, 3), 90
 
 
-def learning_curve(curve: Sequence[dict[str, float]], path: Path) -> None:
+def learning_curve(curve: Sequence[dict[str, float]], path: Path, overwrite: bool) -> None:
     """The last figure of each point is drawn: the game's payoff, or else the return."""
     name = [*curve[0]][-1] if curve else "return"
-    with new_chart(path, 4, 3) as chart:
+    with new_chart(path, *_CURVE_INCHES, _DPI, overwrite=overwrite, Source=_stamp(curve)) as chart:
         axes = chart.subplots()
         millions = [point["decisions"] / 1e6 for point in curve]
         axes.plot(millions, [point[name] for point in curve], ".-", color=BLUE)
@@ -31,14 +33,37 @@ def learning_curve(curve: Sequence[dict[str, float]], path: Path) -> None:
         axes.grid(alpha=0.3)
 
 
+def is_curve_of(curve: Sequence[dict[str, float]], path: Path) -> bool:
+    """Whether a file is the picture of this run, at any stage. Older ones have only their size."""
+    try:
+        with Image.open(path) as picture:
+            if "Source" in picture.info:
+                return picture.info["Source"] in (_stamp(curve), _stamp([]))
+            is_chart = "Matplotlib" in picture.info.get("Software", "")
+            return is_chart and picture.size == tuple(_DPI * side for side in _CURVE_INCHES)
+    except OSError:
+        return False
+
+
+def _stamp(curve: Sequence[dict[str, float]]) -> str:
+    """The first point has its time, so no other run has the same."""
+    return f"bots-env train {curve[:1]}"
+
+
 def cross_play(
-    path: Path, means: Array, rows: Sequence[str], columns: Sequence[str], titles: dict[str, str]
+    path: Path,
+    means: Array,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    titles: dict[str, str],
+    overwrite: bool = False,
 ) -> None:
     """The table of a tournament. Names are wrapped and given room, and never read as formulas."""
     wrapped = [textwrap.wrap(name, _LABEL_WIDTH) or [""] for name in rows]
     cell = max(0.8, 0.2 * max(map(len, wrapped)), 0.1 * max(map(len, columns)))
     margin = 1.3 + 0.09 * min(max(map(len, rows)), _LABEL_WIDTH)
-    with new_chart(path, margin + cell * max(len(rows), 3), 1 + cell * len(rows)) as chart:
+    width, height = margin + cell * max(len(rows), 3), 1 + cell * len(rows)
+    with new_chart(path, width, height, overwrite=overwrite) as chart:
         axes = chart.subplots()
         heat_map(axes, means, [*map("\n".join, wrapped)], columns, "+.2f")
         axes.set(**titles)

@@ -90,9 +90,11 @@ class PolicyFile:
             raise UsageError(f"has {header['layers']} layers; 1 to {MAX_LAYERS} are allowed")
 
         def numbers(name: str) -> Array:
-            if arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
+            with np.errstate(over="ignore"):
+                values = arrays[name].astype(np.float32, order="C", casting="same_kind")
+            if not np.isfinite(values).all():
                 raise ValueError(f"{name} is not all finite float32")
-            return np.array(arrays[name], order="C")
+            return values
 
         layers = range(header["layers"])
         return cls(

@@ -18,7 +18,9 @@ _VIDEOS = (".gif", ".mp4")
 _KINDS_THAT_TAKE = {"figure": charts.FORMATS, "size": _VIDEOS + charts.FORMATS, "every": _VIDEOS}
 
 
-def export(playback: Playback, path: Any, start: Any, stop: Any, **options: Any) -> None:
+def export(
+    playback: Playback, path: Any, start: Any, stop: Any, overwrite: bool, **options: Any
+) -> None:
     """`options` has each key of `_KINDS_THAT_TAKE`, with None where it was not given."""
     if not isinstance(path, str | os.PathLike):
         raise UsageTypeError(f"A replay is exported to the path of a file, not {path!r:.80}.")
@@ -34,21 +36,23 @@ def export(playback: Playback, path: Any, start: Any, stop: Any, **options: Any)
     side = None if options["size"] is None else checked_side("size", options["size"])
     cycles = range(start, stop + 1)
     if kind == ".html":
-        with replacing(path) as scratch:
+        with replacing(path, overwrite) as scratch:
             scratch.write_text(page_of(playback, cycles), "utf-8")
     elif kind in _VIDEOS:
-        _record(playback, path, cycles, side or FRAME_SIDE, options["every"])
+        _record(playback, path, cycles, side or FRAME_SIDE, options["every"], overwrite)
     else:
-        draw_figure(playback, Path(path), cycles, options["figure"], side)
+        draw_figure(playback, Path(path), cycles, options["figure"], side, overwrite)
 
 
-def _record(playback: Playback, path: Any, cycles: range, side: int, every: Any) -> None:
+def _record(
+    playback: Playback, path: Any, cycles: range, side: int, every: Any, overwrite: bool
+) -> None:
     check_pygame()
     from bots_env.render.recording import recording
 
     every = 1 if every is None else checked_every("every", every)
     size = frame_size(playback.drawn, side)
-    with recording(path, size, RENDER_FPS / every) as add:
+    with recording(path, size, RENDER_FPS / every, overwrite) as add:
         for cycle in [*cycles[:-1:every], cycles[-1]]:
             playback.seek(cycle)
             add(playback.picture(Camera.fitting(playback.drawn, size)))

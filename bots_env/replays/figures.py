@@ -29,10 +29,12 @@ _LONGEST_TITLE = 48
 _AS_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # many venues refuse Type 3 fonts
 
 
-def draw_figure(playback: Playback, path: Path, cycles: range, kind: Any, side: int | None) -> None:
+def draw_figure(
+    playback: Playback, path: Path, cycles: range, kind: Any, side: int | None, overwrite: bool
+) -> None:
     if kind is not None and (not isinstance(kind, str) or kind not in FIGURES):
         raise UsageError(unknown("figure", kind, FIGURES))
-    check_can_plot(path)
+    check_can_plot(path, overwrite)
     from matplotlib import rc_context
 
     settings = playback.drawn
@@ -41,7 +43,7 @@ def draw_figure(playback: Playback, path: Path, cycles: range, kind: Any, side: 
     width, height = (_SIDE * length / longer for length in (settings.width, settings.height))
     size = max(width, 2) * len(groups) + 0.9 * (kind == "time"), max(height, 1.2) + 0.6
     dpi = _DPI if side is None else side / _SIDE
-    with rc_context(_AS_TEXT), new_chart(path, *size, dpi) as chart:
+    with rc_context(_AS_TEXT), new_chart(path, *size, dpi, overwrite=overwrite) as chart:
         panels = chart.subplots(1, len(groups), squeeze=False)[0]
         if kind == "time":
             _draw_time(chart, panels, playback, cycles, groups)

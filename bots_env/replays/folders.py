@@ -75,10 +75,16 @@ class Folder:
     def _creating(self, header: Header) -> contextlib.AbstractContextManager[tuple[Path, Path]]:
         stem = f"seed-{header.seed}" + f"-episode-{header.episode}" * (header.episode > 0)
         stem += "-unfinished" * (header.ending == "unfinished")
-        names = (stem + f"-take-{k}" * (k > 1) + SUFFIX for k in itertools.count(1))
+
+        def path_of(take: int) -> Path:
+            return self.path / (stem + (f"-take-{take}" if take > 1 else "") + SUFFIX)
+
+        # By halves, since a loop that plays one seed again and again has thousands of takes.
+        free = next(2**k for k in itertools.count() if not path_of(2**k).exists())
+        first = bisect.bisect(range(free), False, 1, key=lambda take: not path_of(take).exists())
         if not self.path.is_dir():
             make_folder(self.path)
-        return creating(path for name in names if not (path := self.path / name).exists())
+        return creating(map(path_of, itertools.count(first)))
 
     def finish(self) -> None:
         """Call once the last episode has been added."""

@@ -177,6 +177,7 @@ class Replay:
         figure: str | None = None,
         size: int | None = None,
         every: int | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write the player (.html), a video (.gif, .mp4) or a figure (.png, .svg, .pdf).
 
@@ -187,13 +188,15 @@ class Replay:
             figure: For a figure: "paths", the default, or "time", for where each team spends it.
             size: For a video or a figure: pixels on the arena's longer side, about 700 by default.
             every: For a video: one cycle in this many is a frame.
+            overwrite: Replace the file if it exists.
 
         Raises:
-            UsageError: An argument is bad, or is not for this kind of file.
+            UsageError: An argument is bad or is not for this kind of file, or the file exists.
         """
         from bots_env.replays.exports import export
 
-        export(playback_to_draw(self), path, start, stop, figure=figure, size=size, every=every)
+        options = {"figure": figure, "size": size, "every": every}
+        export(playback_to_draw(self), path, start, stop, overwrite, **options)
 
     def _repr_html_(self) -> str | None:
         from bots_env.replays.page import notebook_frame

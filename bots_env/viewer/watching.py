@@ -36,6 +36,7 @@ def watch(
     record: str | os.PathLike[str] | None = None,
     record_size: int = FRAME_SIDE,
     record_every: int = 1,
+    overwrite: bool = False,
     vary: Vary = None,
     replays: str | os.PathLike[str] | None = None,
     **settings: Any,
@@ -53,6 +54,7 @@ def watch(
         record: A .gif or .mp4 file to write.
         record_size: Pixels on the longer side of the recording.
         record_every: Record one cycle in this many.
+        overwrite: Replace the file of `record` if it exists. Otherwise that is refused.
         vary: From a setting to a `Between` or a list, from which each episode draws it.
         replays: A folder for a replay of each episode, besides those that a slider cuts short.
         **settings: The game's settings.
@@ -76,9 +78,10 @@ def watch(
     seed = secrets.randbelow(_FRESH_SEEDS) if seed is None else seed
     side = checked_side("record_size", record_size)
     every = checked_every("record_every", record_every)
-    if record is None and (side, every) != (FRAME_SIDE, 1):
+    if record is None and (side, every, overwrite) != (FRAME_SIDE, 1, False):
         logging.getLogger("bots_env").warning(
-            "bots-env: nothing is recorded, so record_size and record_every have no effect."
+            "bots-env: nothing is recorded, so record_size, record_every and overwrite have no "
+            "effect."
         )
     folder = None
     if replays is not None:
@@ -95,10 +98,12 @@ def watch(
         why = "There is no display" if wants_window else "A recording has no window"
         raise UsageError(f"{why}, so nothing could stop an endless match: set max_cycles.")
 
-    if folder is not None:
-        make_folder(folder.path)
-    video = contextlib.nullcontext() if record is None else _recording(match, record, side, every)
-    with video, contextlib.closing(match):
+    with contextlib.ExitStack() as stack:
+        if record is not None:
+            stack.enter_context(_recording(match, record, side, every, overwrite))
+        if folder is not None:
+            make_folder(folder.path)
+        stack.callback(match.close)
         if has_window:
             from bots_env.viewer.app import Viewer
 
@@ -146,12 +151,12 @@ def watch_replay(replay: "Replay | str | os.PathLike[str]", *, start: int = 0) -
 
 @contextlib.contextmanager
 def _recording(
-    match: "Match", path: str | os.PathLike[str], side: int, every: int
+    match: "Match", path: str | os.PathLike[str], side: int, every: int, overwrite: bool
 ) -> Iterator[None]:
     from bots_env.render.recording import recording
 
     size = frame_size(match.drawn, side)
-    with recording(path, size, RENDER_FPS / every) as add:
+    with recording(path, size, RENDER_FPS / every, overwrite) as add:
 
         def add_frame() -> None:
             if match.cycle % every == 0 or match.is_over:

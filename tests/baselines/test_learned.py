@@ -59,6 +59,7 @@ def test_a_saved_file_loads_whole(scratch):
         ({"biases_1": None}, "lacks 'biases_1'"),
         ({"weights_0": np.zeros((92, 4), np.float32)}, r"layer 0 has shape \(92, 4\)"),
         ({"spread": np.float32([0, np.nan, 0])}, "spread is not all finite"),
+        ({"spread": np.array([0, 1e300, 0])}, "spread is not all finite"),
         ({"spread": np.array([print] * 3)}, "allow_pickle"),
         ({"extra": np.zeros(2**26 + 1, np.uint8)}, "limit of 64 MiB"),
     ],
@@ -67,6 +68,13 @@ def test_a_damaged_file_is_refused_with_the_reason(scratch, change, message):
     rewrite(scratch, **change)
     with pytest.raises(UsageError, match=message):
         Learned(SETTINGS, file=scratch)
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f4"])
+def test_weights_of_another_float_type_load(scratch, dtype):
+    with np.load(SAMPLE) as sample:
+        rewrite(scratch, **{n: a.astype(dtype) for n, a in sample.items() if n != "header"})
+    np.testing.assert_equal(*(vars(PolicyFile.load(f, SETTINGS)) for f in (scratch, SAMPLE)))
 
 
 def test_an_array_that_claims_to_be_huge_is_refused_before_it_is_allocated(scratch):
@@ -149,7 +157,8 @@ def documented(corner, row, column):
     ],
 )
 def test_a_shipped_network_leads_by_the_margin_in_the_docs(red, blue, at_least):
-    margin = bots_env.evaluate("gatherers", {"red": red, "blue": blue}, episodes=400).margin
+    episodes = 1000 if (red, blue) == ("learned", "gatherer") else 400  # its target is close
+    margin = bots_env.evaluate("gatherers", {"red": red, "blue": blue}, episodes=episodes).margin
     assert at_least < margin.low <= documented("red \\ blue", red, blue) <= margin.high
 
 

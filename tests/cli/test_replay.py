@@ -60,7 +60,7 @@ def test_another_process_imports_a_users_game_only_when_it_is_named(run, tmp_pat
     code = (
         "import sys; from bots_baselines.cli import main; sys.path.insert(0, sys.argv[1])\n"
         "for more in ([], ['--game', 'tests.games:Race']):\n"
-        "    main(['replay', 'games/seed-0.replay.npz', '--out', 'a.html', *more])\n"
+        "    main(['replay', 'games/seed-0.replay.npz', '--out=a.html', '--overwrite', *more])\n"
         "    print('imported:', 'tests.games' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", code, ROOT], capture_output=True, text=True)

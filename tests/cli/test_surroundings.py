@@ -41,7 +41,7 @@ def test_names_stay_whole_text_in_the_table_and_the_heat_map(run, monkeypatch):
     command = f"tournament gatherers {SHORT} --heat-map map.svg --policies a$_$b.npz [bold].npz"
     assert run(command)[0] == 0
     assert Path("map.svg").read_text("utf-8").count(">a$_$b.npz<") == 2
-    status, out, _ = run(f"{command} {long}")
+    status, out, _ = run(f"{command} {long} --overwrite")
     assert (status, f"#3 {long} " in out, "#2 [bold].npz" in out) == (0, True, True)
 
 

@@ -75,7 +75,7 @@ def test_ctrl_c_leaves_no_partial_file_and_spares_the_old_one(tmp_path, name):
 
     (tmp_path / name).write_text("old")
     with pytest.raises(KeyboardInterrupt):
-        watch(GatherersGame(), {"red": interrupt}, record=tmp_path / name)
+        watch(GatherersGame(), {"red": interrupt}, record=tmp_path / name, overwrite=True)
     assert [(path.name, path.read_text("utf-8")) for path in tmp_path.iterdir()] == [(name, "old")]
 
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -89,6 +90,21 @@ def test_a_reset_and_a_close_write_what_was_played_and_overwrite_nothing(tmp_pat
         "seed-1-unfinished-take-2": 7,
     }
     assert_plays_again(replays["seed-1-unfinished"])
+
+
+def test_the_thousandth_take_of_a_seed_is_named_after_a_few_looks(tmp_path, monkeypatch):
+    for name in ("seed-1", *(f"seed-1-take-{k}" for k in range(2, 1000))):
+        (tmp_path / f"{name}.replay.npz").touch()
+    env, looks, exists = (
+        RecordReplays(gatherers_v0.parallel_env(**QUICK), tmp_path),
+        [],
+        Path.exists,
+    )
+    monkeypatch.setattr(Path, "exists", lambda path: looks.append(path) or exists(path))
+    env.reset(seed=1)
+    play(env)
+    assert len(looks) < 25
+    assert (tmp_path / "seed-1-take-1000.replay.npz").stat().st_size > 0
 
 
 def test_a_staged_start_and_a_limit_that_was_lowered_are_played_again(tmp_path):

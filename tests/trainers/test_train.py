@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
 
 import bots_env
 from bots_baselines import Learned
@@ -250,3 +251,73 @@ def test_tag_and_a_users_game_can_be_trained(game):
     assert train("--decisions 100", game) == 0
     flag = "--agents" if game == "tag" else "--red"
     assert main(["evaluate", game, flag, "policy.npz", "--episodes", "2"]) == 0
+
+
+@pytest.mark.parametrize("sample", ["checkpoint-v1.pt", "checkpoint-v2.pt"])
+def test_a_stored_checkpoint_goes_on_under_the_rules_that_it_was_made_with(sample, capsys):
+    shutil.copy(SAMPLE.with_name(sample), "policy.checkpoint.pt")
+    own = "--league gatherer raider --snapshot-every 160 --fade 1e7" * ("v2" in sample)
+    assert train(f"{own} --decisions 480 --reward net") == 2
+    assert "reward=dense, not net" in capsys.readouterr().err
+    assert train(f"{own} --decisions 480") == 0
+    assert (saved()["run"]["reward"], saved()["run"]["blocked_drop"]) == ("dense", "hold")
+    assert train("--decisions 80 --seed 1 --overwrite") == 0
+    assert (saved()["run"]["reward"], saved()["run"]["blocked_drop"]) == ("net", "beyond")
+
+
+@pytest.mark.parametrize("decisions", [1, 80, 200])
+def test_every_update_learns(decisions, monkeypatch):
+    rates, update = [], PPO.train
+
+    def spied(model):
+        before = model.policy.action_net.weight.clone()
+        update(model)
+        rates.append(model.policy.optimizer.param_groups[0]["lr"])
+        assert not torch.equal(before, model.policy.action_net.weight)
+
+    monkeypatch.setattr(PPO, "train", spied)
+    assert train(f"--decisions {decisions} --critic local") == 0
+    assert rates == pytest.approx(
+        [Recipe.rate * (1 - k / decisions) for k in range(0, decisions, 80)]
+    )
+
+
+@pytest.mark.parametrize("changed", ["foe.py", "foe_model.py", "weights.txt"])
+@pytest.mark.parametrize("entry", ["foe.py:Foe", "foe:Foe"])
+def test_a_resume_notices_a_change_to_what_the_opponent_reads(entry, changed, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in ("foe", "foe_model"):
+        sys.modules.pop(name, None)
+    Path("foe.py").write_text("from foe_model import Foe\n")
+    Path("foe_model.py").write_text("def Foe(settings, file):\n    return lambda x: x[..., :3]\n")
+    Path("weights.txt").write_text("1\n")
+    flags = f"--blue {entry}('weights.txt') --decisions"
+    assert (train(f"{flags} 80"), train(f"{flags} 160")) == (0, 0)
+    Path(changed).write_text(Path(changed).read_text("utf-8") + "2\n")
+    assert train(f"{flags} 240") == 2
+    assert "has changed since" in capsys.readouterr().err
+
+
+def test_a_resumed_run_replaces_its_own_curve_and_no_other(capsys):
+    assert (train("--decisions 80"), train("--decisions 160")) == (0, 0)
+    assert train("--decisions 80 --out other.npz") == 0
+    for foreign in (b"mine", Path("other.png").read_bytes()):
+        Path("policy.png").write_bytes(foreign)
+        assert train("--decisions 240") == 2
+        assert "policy.png is not the curve" in capsys.readouterr().err
+        assert (Path("policy.png").read_bytes(), saved()["decisions"]) == (foreign, 160)
+    assert train("--decisions 240 --overwrite") == 0
+
+
+def test_a_start_is_trained_gently_unless_its_run_began_otherwise():
+    def rate_and_fade():
+        return saved()["run"]["rate"], saved()["run"]["fade"]
+
+    start = f"--start {SAMPLE} --hidden 4"
+    assert (train(f"{start} --decisions 80 --rate 0.002 --fade 4e6"), *rate_and_fade()) == (
+        0,
+        2e-3,
+        4e6,
+    )
+    assert (train(f"{start} --decisions 160"), *rate_and_fade()) == (0, 2e-3, 4e6)
+    assert (train(f"{start} --decisions 80 --seed 1 --overwrite"), *rate_and_fade()) == (0, 1e-3, 0)

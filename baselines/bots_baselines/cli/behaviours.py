@@ -21,16 +21,20 @@ class Options:
     only: tuple[str, ...] = ()
     """Experiments to run, such as F2 G3; by default all"""
     seed: int = 0
-    """Seed of each experiment's first game"""
+    """Chooses the games; different seeds share none"""
     effort: float = 1.0
     """Scales the number of games; fewer give wider intervals"""
     plots: Path | None = None
     """Write a picture of each finding into this folder, and with G2 the map of win rates"""
+    overwrite: bool = False
+    """Replace those pictures if they exist"""
 
 
 def main(arguments: Sequence[str]) -> None:
     options = tyro.cli(Options, args=respell(arguments, [Options]), prog="bots-env behaviours")
-    codes = " ".join(options.only).replace(",", " ").upper().split() or [*EXPERIMENTS]
+    codes = [
+        *dict.fromkeys(" ".join(options.only).replace(",", " ").upper().split() or EXPERIMENTS)
+    ]
     for code in codes:
         if code not in EXPERIMENTS:
             raise UsageError(unknown("experiment", code, EXPERIMENTS))
@@ -38,16 +42,18 @@ def main(arguments: Sequence[str]) -> None:
     study = Study(options.seed, options.effort, pictures=folder is not None)
     if folder is not None:
         folder.mkdir(parents=True, exist_ok=True)
-        check_can_plot(folder / "win-rates.png")
+        for name in [*codes, "win-rates"] if "G2" in codes else codes:
+            check_can_plot(folder / f"{name}.png", options.overwrite)
 
     findings: dict[str, Finding] = {}
     with progress_bar("Experimenting") as advance:
         for code in codes:
             findings[code] = EXPERIMENTS[code](study)
             if folder is not None:
-                pictures.draw_finding(findings[code], folder / f"{code}.png")
+                pictures.draw_finding(findings[code], folder / f"{code}.png", options.overwrite)
                 if code == "G2":
-                    pictures.draw_win_rates(outcomes.win_rates(study), folder / "win-rates.png")
+                    rates = outcomes.win_rates(study)
+                    pictures.draw_win_rates(rates, folder / "win-rates.png", options.overwrite)
             advance(len(findings) / len(codes))
 
     rows = []

@@ -24,6 +24,8 @@ class Options:
     """A .replay.npz file, from --replays of evaluate, tournament or watch"""
     out: Path | None = None
     """Write this in place of a window: .html, .gif, .mp4, or a figure as .png, .svg or .pdf"""
+    overwrite: bool = False
+    """Replace the file of --out if it exists"""
     start: int = 0
     """The first cycle"""
     stop: int | None = None
@@ -45,6 +47,7 @@ def main(arguments: Sequence[str]) -> None:
     look_in_current_folder(options.game or "")
     replay = Replay.load(options.file, options.game)
     of_file = {name: getattr(options, name) for name in ("stop", "figure", "size", "every")}
+    of_file |= {"overwrite": True} if options.overwrite else {}
     if options.out is None:
         for name, value in of_file.items():
             if value is not None:

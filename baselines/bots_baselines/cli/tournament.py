@@ -35,6 +35,8 @@ class Options:
     """Write a replay of each episode in this folder, in a folder for each pair"""
     keep: int | None = None
     """Write the replays of only this many best episodes, and as many worst, of each pair"""
+    overwrite: bool = False
+    """Replace the heat map and the replays if they exist"""
     json: bool = False
     """Print only JSON, with each episode's result"""
 
@@ -45,7 +47,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = listed_entries(options.policies)
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
-        check_can_plot(options.heat_map)
+        check_can_plot(options.heat_map, options.overwrite)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = tournament(
             type(scenario),
@@ -71,11 +73,11 @@ def main(arguments: Sequence[str]) -> None:
                 print(f"Wrote {count:,} replay{'s' * (count > 1)} in {options.replays}")
     finally:  # neither result is lost for the other's failure
         if options.heat_map is not None:
-            _draw_heat_map(result, options.heat_map)
+            _draw_heat_map(result, options.heat_map, options.overwrite)
 
 
-def _draw_heat_map(result: Tournament, path: Path) -> None:
+def _draw_heat_map(result: Tournament, path: Path, overwrite: bool) -> None:
     names, ((_, *columns, _), rows) = result.policies, result.table()
     means = np.array([[result.score(a, b).mean for b in names] for a in names])
     titles = dict(zip(("title", "ylabel", "xlabel"), result.captions(), strict=True))
-    plots.cross_play(path, means, [cells[0] for cells in rows], columns, titles)
+    plots.cross_play(path, means, [cells[0] for cells in rows], columns, titles, overwrite)

@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from bots_baselines.cli.flags import Request, read_flags
 from bots_baselines.cli.line_up import bots_of, entries_of, listed_entries
 from bots_baselines.cli.terminal import progress_bar
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.league import LEAGUE, League
-from bots_baselines.training.recipe import Recipe
+from bots_baselines.training.recipe import WITH_A_START, Recipe
 from bots_env import BatchEnv, Bots, PolicySpec, policy_names
 from bots_env.authoring import Scenario, team_of
 from bots_env.errors import UsageError, require_extra
@@ -38,7 +40,7 @@ def main(arguments: Sequence[str]) -> None:
                 f"{path} exists, and has no checkpoint to resume. Choose another --out, or add "
                 "--overwrite to replace it."
             )
-    for module in ("stable_baselines3", "matplotlib", "filelock"):
+    for module in ("stable_baselines3", "matplotlib"):
         require_extra(module, "train", "Training")
     for reason in _idle_flags(recipe, request, batches):
         print(f"bots-env: {reason}", file=sys.stderr)
@@ -58,7 +60,8 @@ def main(arguments: Sequence[str]) -> None:
         from bots_baselines.training.ppo import Course, train
 
         entries = [entry for bots in line_ups.values() for entry in bots.values() if entry]
-        files = _digests_of_files([*entries, *recipe.league])
+        own_game = [arguments[0]] if ":" in arguments[0] else []
+        files = _digests_of_files([*own_game, *entries, *recipe.league])
         for file, digest in _digests_of_files([recipe.start] if start else []).items():
             if expanded(file).resolve() != recipe.out.resolve():  # or the run itself changes it
                 files[file] = digest
@@ -87,7 +90,7 @@ def _with_league(request: Request[Recipe]) -> tuple[Recipe, dict[str, str]]:
 
 
 def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
-    """The recipe with the layers of the network that it starts from, and that network."""
+    """The network to start from, and the recipe with its layers and the defaults for it."""
     if recipe.start is None:
         return recipe, None
     settings, file = request.scenario.settings, PolicySpec.parse(recipe.start).file
@@ -101,7 +104,8 @@ def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, Polic
     if "hidden" in request.typed and hidden != recipe.hidden:
         widths = " ".join(map(str, hidden)) or "none"
         raise UsageError(f"The hidden layers of {recipe.start} are {widths}; leave out --hidden.")
-    return dataclasses.replace(recipe, hidden=hidden), start
+    gentle = {name: value for name, value in WITH_A_START.items() if name not in request.typed}
+    return dataclasses.replace(recipe, hidden=hidden, **gentle), start
 
 
 def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> Iterator[str]:
@@ -123,8 +127,6 @@ def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv
 @contextlib.contextmanager
 def _claiming(out: Path) -> Iterator[None]:
     """The lock is the system's, so it ends with the process however that ends."""
-    import filelock
-
     path = out.with_name(f".{out.name}.lock")
     try:
         with filelock.FileLock(path, blocking=False):
@@ -138,9 +140,12 @@ def _claiming(out: Path) -> Iterator[None]:
 
 
 def _digests_of_files(entries: list[Any]) -> dict[str, str]:
-    """So that a resumed run notices a policy file that has changed."""
-    files = sorted({PolicySpec.parse(str(entry)).file or "" for entry in entries} - {""})
-    return {file: hashlib.sha256(expanded(file).read_bytes()).hexdigest() for file in files}
+    """So that a resumed run notices a policy file, or a user's code, that has changed."""
+    return {
+        name: hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+        for entry in entries
+        for name, files in PolicySpec.parse(str(entry)).sources().items()
+    }
 
 
 def _line_ups(

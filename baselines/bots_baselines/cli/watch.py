@@ -30,6 +30,9 @@ class Options:
     record_every: int = 1
     """Record one cycle in this many, for a smaller file of the same duration"""
 
+    overwrite: bool = False
+    """Replace the file of --record if it exists"""
+
     replays: Path | None = None
     """Write a replay of each episode in this folder"""
 

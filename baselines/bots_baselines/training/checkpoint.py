@@ -11,7 +11,7 @@ from stable_baselines3 import PPO
 
 from bots_baselines.training.league import League
 from bots_baselines.training.recipe import VERSION_1, Recipe
-from bots_env.authoring import Scenario, Settings
+from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
 from bots_env.files import replacing
 
@@ -51,16 +51,11 @@ def save(run: Run) -> None:
         scratch.write_bytes(buffer.getvalue())
 
 
-def beginnings(path: Path, settings: Settings) -> tuple[int, dict[str, Any]]:
-    """The version in which a checkpoint's run began, and which former defaults it plays by.
-
-    If the file is damaged, `restore` says so.
-    """
+def beginnings(path: Path) -> tuple[int, dict[str, Any]]:
+    """The version in which a checkpoint's run began, and its identity. `restore` finds damage."""
     try:
         contents = torch.load(path, weights_only=True)
-        former = settings.former_defaults.items()
-        kept = {name: value for name, value in former if contents["run"].get(name, value) == value}
-        return int(contents.get("begun_in", 1)), kept
+        return int(contents.get("begun_in", 1)), dict(contents["run"])
     except Exception:  # torch reports damage in many ways
         return FORMAT_VERSION, {}
 

@@ -18,7 +18,7 @@ from bots_baselines.training.checkpoint import Point, Run
 from bots_baselines.training.coach import Coach
 from bots_baselines.training.league import League
 from bots_baselines.training.model import export, make_model
-from bots_baselines.training.recipe import VERSION_1, Recipe
+from bots_baselines.training.recipe import VERSION_1, WITH_A_START, Recipe
 from bots_env import Bots
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
@@ -44,7 +44,7 @@ class Course:
     vary: Any
     recipe: Recipe
     typed: Collection[str]  # the flags that were given
-    files: dict[str, str]  # a digest of each policy file among the opponents, and of the start
+    files: dict[str, str]  # a digest of the start, and of what the game and the opponents read
     start: PolicyFile | None
 
 
@@ -93,7 +93,8 @@ def train(course: Course, report: Report) -> None:
         )
     save()
     report(1, run.curve)
-    plots.learning_curve(run.curve, recipe.curve)
+    is_own = plots.is_curve_of(run.curve, recipe.curve)
+    plots.learning_curve(run.curve, recipe.curve, recipe.overwrite or is_own)
 
 
 def _warn_of_no_snapshot(run: Run) -> None:
@@ -126,10 +127,13 @@ def _start(course: Course) -> Run:
     recipe, log = course.recipe, logging.getLogger("bots_env")
     if not recipe.checkpoint.exists():
         return _fresh(course)
-    begun_in, former = checkpoint.beginnings(recipe.checkpoint, course.scenario.settings)
-    kept = {name: value for name, value in former.items() if name not in course.typed}
-    scenario = type(course.scenario)(**dataclasses.asdict(course.scenario.settings) | kept)
-    run = _fresh(dataclasses.replace(course, scenario=scenario), begun_in)
+    begun_in, stored = checkpoint.beginnings(recipe.checkpoint)
+    settings = course.scenario.settings
+    kept = _as_begun(settings.former_defaults, stored, course)
+    choices = _as_begun({name: getattr(Recipe, name) for name in WITH_A_START}, stored, course)
+    scenario = type(course.scenario)(**dataclasses.asdict(settings) | kept)
+    begun = dataclasses.replace(recipe, **choices)
+    run = _fresh(dataclasses.replace(course, scenario=scenario, recipe=begun), begun_in)
     try:
         checkpoint.restore(run)
     except UsageError:
@@ -142,14 +146,24 @@ def _start(course: Course) -> Run:
             raise
         log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
         return _fresh(course)
-    if recipe.out.exists() and not recipe.overwrite and not _is_exported(run):
-        raise UsageError(
-            f"{recipe.out} is not the policy of {recipe.checkpoint}. Move it away, or add "
-            "--overwrite to resume and replace it."
-        )
+    for kind, path, is_own in (
+        ("policy", recipe.out, _is_exported(run)),
+        ("curve", recipe.curve, plots.is_curve_of(run.curve, recipe.curve)),
+    ):
+        if path.exists() and not (is_own or recipe.overwrite):
+            raise UsageError(
+                f"{path} is not the {kind} of {recipe.checkpoint}. Move it away, or add "
+                "--overwrite to resume and replace it."
+            )
     rules = "".join(f", with its {name}={value}" for name, value in kept.items())
     log.warning("Resuming from %s%s", recipe.checkpoint, rules)
     return run
+
+
+def _as_begun(former: Mapping[str, Any], stored: dict[str, Any], course: Course) -> dict[str, Any]:
+    """Those of some former defaults that the stored run has, and that no flag overrules."""
+    untyped = former.keys() - course.typed
+    return {n: v for n, v in former.items() if n in untyped and stored.get(n, v) == v}
 
 
 def _has_replaced_its_opponent(run: Run, course: Course) -> bool:

@@ -43,9 +43,9 @@ class Recipe:
     team_share: float = 0.0
     """Share of each learner's reward that fades to the mean of its team's"""
     fade: int = 4_000_000
-    """Decisions over which those two shares rise from 0"""
+    """Decisions over which those two shares rise from 0; with --start, 0"""
     rate: float = 2e-3
-    """First learning rate; it falls to 0"""
+    """First learning rate; it falls towards 0. With --start, 0.001"""
     hidden: tuple[int, ...] = (128, 64)
     """Widths of the ReLU layers"""
     critic: Literal["central", "local"] = "central"
@@ -99,6 +99,9 @@ class Recipe:
     def curve(self) -> Path:
         return self.out.with_suffix(".png")
 
+
+WITH_A_START: dict[str, Any] = {"fade": 0, "rate": 1e-3}
+"""The defaults of a run with a start, whose fresh critic could undo what the network knows."""
 
 VERSION_1 = Recipe(
     decisions=12_000_000,
