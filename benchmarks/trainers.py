@@ -79,7 +79,7 @@ def time_skrl(env) -> Figures:
     actions = itertools.cycle(drawn(len(agents), env.num_envs, 3))
 
     def step():
-        if not env.agents:
+        if not env.agents or getattr(env, "n_finished", 0):
             env.reset()
         env.step(dict(zip(agents, next(actions), strict=True)))
         env.state()

@@ -16,7 +16,6 @@ from bots_env.adapters.skrl import SkrlEnv
 from bots_env.adapters.torch import torch_policy
 
 ROLLOUT = 32
-REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
 
 
 def make_agent(env: SkrlEnv, folder: Path | None) -> MAPPO:
@@ -58,7 +57,6 @@ def make_agent(env: SkrlEnv, folder: Path | None) -> MAPPO:
             "mini_batches": 4,
             "discount_factor": 0.985,
             "gae_lambda": 0.85,
-            "time_limit_bootstrap": True,
             "experiment": quiet if folder is None else {"directory": str(folder)},
         },
     )
@@ -81,13 +79,13 @@ def main(
     episodes: int = 100,
     cycles: int = 1000,
     folder: Path | None = None,
+    seed: int = 0,
 ) -> MAPPO:
     """With `folder`, skrl writes its checkpoints and TensorBoard files there."""
-    set_seed(10**6)  # clear of the evaluation's seeds
+    set_seed(seed)
     bots = {"blue": "gatherer"}
-    env = SkrlEnv(gatherers_v0.batch_env(worlds, bots=bots, hold=4, max_cycles=cycles, **REWARD))
+    env = SkrlEnv(gatherers_v0.batch_env(worlds, bots=bots, hold=4, max_cycles=cycles))
     agent = make_agent(env, folder)
-    env.attach(agent)
     SequentialTrainer(env=env, agents=agent, cfg={"timesteps": steps, "headless": True}).train()
 
     policy = torch_policy(Sampling(agent.policies["red_0"]))

@@ -9,14 +9,16 @@ import torch
 from gymnasium import spaces
 from skrl import config
 from skrl.envs.wrappers.torch import MultiAgentEnvWrapper
+from skrl.trainers.torch import Trainer
 
+from bots_env.adapters.callers import caller_of_type
 from bots_env.adapters.rows import by_agent, pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
-from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
-from bots_env.physics.streams import MAX_SEED
+from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.policies.actions import as_numbers
+from bots_env.seeds import first_world_seed
 
 __all__ = ["SkrlEnv"]
 
@@ -27,12 +29,12 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
     """W worlds for skrl's trainers, with a tensor (W, ...) for each agent. It needs no `wrap_env`.
 
     At an episode's end, `step` and `state` give the true last observations and state, from which
-    skrl bootstraps. The world restarts when the agent of `attach` is next to act. Without that, it
-    spends its next step on restarting, whatever the batch's `autoreset`.
+    skrl bootstraps. The world restarts when the trainer's agent is next to act, whatever the
+    batch's `autoreset`.
 
     Args:
         batch: A game's `batch_env`. With `state="team"`, each agent's state is its team's.
-        seed: Of the first reset, where world i takes `seed + i`; by default skrl's own.
+        seed: That of the run; by default skrl's own. Runs with different seeds share no episode.
         device: Where the tensors go; by default skrl's choice. The worlds stay on the CPU.
 
     Raises:
@@ -44,7 +46,7 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         super().__init__(batch)
         self.refuse_absence("skrl")
         self._device = config.torch.parse_device(device)
-        self._seed = whole_number("seed", config.torch.key if seed is None else seed, 0, MAX_SEED)
+        self._seed = first_world_seed(config.torch.key if seed is None else seed, "training")
         self._is_seeded = False
         self._observations: Tensors = {}
         self._states: Tensors = {}
@@ -81,10 +83,18 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         return dict(self._spaces[1])
 
     def attach(self, agent: Any) -> None:
-        """Restart finished worlds just before this skrl agent acts, so that no step is wasted.
+        """Serve this skrl agent in a loop of your own. A trainer's agent is attached for you.
 
-        skrl's trainers act on the very dicts that they bootstrapped from, so those are updated.
+        Finished worlds then restart in its `pre_interaction`, which updates the last dicts of
+        observations and states, because skrl acts on the very ones that it bootstrapped from.
+        Its `time_limit_bootstrap` is turned on, without which its returns run on into the next
+        episode.
         """
+        if hasattr(agent.cfg, "time_limit_bootstrap"):
+            agent.cfg.time_limit_bootstrap = dict.fromkeys(self.batch.possible_agents, True)
+        if self in (attached := vars(agent).setdefault("_attached_to", [])):
+            return
+        attached.append(self)
         before = agent.pre_interaction
 
         def pre_interaction(**when: int) -> None:
@@ -99,6 +109,9 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
 
     def reset(self) -> tuple[Tensors, dict[str, Tensors]]:
         """Start an episode in every world. Returns each agent's observations (W, D) and info."""
+        if (trainer := caller_of_type(Trainer)) and trainer.env is self:
+            for agent in trainer.agents if isinstance(trainer.agents, list) else [trainer.agents]:
+                self.attach(agent)
         return self._start(None if self._is_seeded else self._seed, None)
 
     def _start(self, seed: int | None, options: Any) -> tuple[Tensors, dict[str, Tensors]]:
@@ -113,10 +126,16 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
             For each agent: observations (W, D); rewards, terminated and truncated, (W, 1); info.
 
         Raises:
-            UsageError: An action is bad or missing. Nothing has changed.
+            UsageError: An action is bad or missing, or a world is over. Nothing has changed.
         """
         chosen = self._stacked(actions)
-        with self.batch.stepping("next_step"):
+        if self.batch.n_finished:
+            raise UsageError(
+                "A world is over, so skrl would store a false transition. Give this SkrlEnv itself "
+                "to skrl's trainer. In a loop of your own, call env.attach(agent) once and "
+                "agent.pre_interaction before each act, or call env.reset()."
+            )
+        with self.batch.stepping("disabled"):
             observations, rewards, *flags, info = self.batch.step(chosen)
         infos = self._follow(observations, info)
         terminated, truncated = (by_agent("", flag, rewards.shape[1]) for flag in flags)

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_equal
+from skrl.multi_agents.torch.ippo import IPPO
+from skrl.multi_agents.torch.mappo import MAPPO
 from skrl.trainers.torch import SequentialTrainer
+from skrl.utils import set_seed
 
 from baselines.examples import skrl_mappo
 from bots_env import UsageError, gatherers_v0
 from bots_env.adapters.skrl import SkrlEnv
+from bots_env.seeds import first_world_seed
 from tests.reference import AGENTS, CYCLES, SEED, Reference, every_mode
 from tests.released.golden import actions
 
@@ -19,6 +23,14 @@ def stacked(tensors):
 
 def by_agent(chosen):
     return dict(zip(AGENTS, torch.as_tensor(np.atleast_3d(chosen)).unbind(1), strict=True))
+
+
+def twin_of(mode, hold, continuous=True):
+    """The reference, in the worlds of a run with the seed `SEED`."""
+    reference = Reference(mode, hold, continuous)
+    for k, world in enumerate(reference.worlds):
+        world.restart(first_world_seed(SEED, "training") + k)
+    return reference
 
 
 def trained_on(env, attached, steps, choose):
@@ -40,7 +52,7 @@ def trained_on(env, attached, steps, choose):
 @pytest.mark.parametrize("attached", [True, False])
 @pytest.mark.parametrize("hold", [1, 4])
 def test_skrls_trainer_sees_what_the_parallel_environment_gives_at_every_end(mode, attached, hold):
-    reference = Reference("same_step" if attached else "next_step", hold)
+    reference = twin_of("same_step", hold)
     env = SkrlEnv(reference.batch(autoreset=mode, state=hold == 4, copy=False), SEED)
     shape = (env.num_envs, len(AGENTS))
     steps = trained_on(env, attached, CYCLES // hold, lambda k: by_agent(actions(k * hold, shape)))
@@ -57,12 +69,63 @@ def test_skrls_trainer_sees_what_the_parallel_environment_gives_at_every_end(mod
         before = reference.now
 
 
-def test_discrete_actions_are_a_column():
-    reference = Reference("next_step", 4, continuous=False)
-    env = SkrlEnv(reference.batch(), SEED)
+def test_a_loop_of_ones_own_attaches_its_agent_and_discrete_actions_are_a_column():
+    reference = twin_of("same_step", 4, continuous=False)
+    env, agent = SkrlEnv(reference.batch(), SEED), skrl_mappo.make_agent(short_env(), None)
+    env.attach(agent)
     env.reset()
     for chosen, expected in reference.steps():
+        agent.pre_interaction(timestep=0, timesteps=1)
         assert_equal(stacked(env.step(by_agent(chosen))[0]), expected.observations)
+
+
+def short_env(seed=None):
+    return SkrlEnv(gatherers_v0.batch_env(4, n_blue=1, max_cycles=3), seed)
+
+
+def test_a_step_of_a_finished_world_is_refused():
+    env, chosen = short_env(), by_agent(actions(0, (4, 6)))
+    env.reset()
+    for _ in range(3):
+        env.step(chosen)
+    with pytest.raises(UsageError, match=r"false transition.*attach"):
+        env.step(chosen)
+    assert env.batch.world.cycle.tolist() == [3] * 4
+    env.reset()
+    env.step(chosen)
+
+
+@pytest.mark.parametrize("kind", [MAPPO, IPPO])
+def test_an_agent_with_skrls_defaults_bootstraps_from_the_last_state(kind, monkeypatch):
+    monkeypatch.setattr(skrl_mappo, "MAPPO", kind)
+    env = short_env()
+    agent, told = skrl_mappo.make_agent(env, None), []
+    assert not agent.cfg.time_limit_bootstrap["red_0"]
+    record = agent.record_transition
+
+    def recording(**parts):
+        told.append((parts["rewards"]["red_0"].clone(), parts["next_states"]["red_0"]))
+        record(**parts)
+
+    agent.record_transition = recording
+    config = {"timesteps": 7, "headless": True, "close_environment_at_exit": False}
+    SequentialTrainer(env=env, agents=agent, cfg=config).train()
+    stored = agent.memories["red_0"].get_tensor_by_name
+    assert stored("truncated")[:7, 0, 0].tolist() == [False, False, True] * 2 + [False]
+    (paid, last), value = told[2], agent.values["red_0"]
+    expected = paid + 0.985 * value.act({"states": last}, role="value")[0]
+    torch.testing.assert_close(stored("rewards")[2], expected)
+    assert not stored("states")[3].equal(last)
+
+
+def test_runs_with_different_seeds_share_no_start():
+    def starts(seed):
+        (env := short_env(seed)).reset()
+        return set(map(tuple, env.state()["red_0"].tolist()))
+
+    assert len(starts(0) | starts(1)) == 8
+    set_seed(1)
+    assert starts(None) == starts(1)
 
 
 @pytest.mark.parametrize("attached", [True, False])
@@ -71,7 +134,7 @@ def test_a_lone_world_restarts_once_for_each_episode(attached):
     steps = trained_on(env, attached, 7, lambda k: by_agent(actions(k, (1, 6))))
     assert [step["infos"]["red_0"]["episode_length"] for step in steps] == [1, 2, 3, 1, 2, 3, 1]
     twin = gatherers_v0.batch_env(1, n_blue=1)
-    twin.reset(4)
+    twin.reset(first_world_seed(4, "training"))
     assert_equal(stacked(steps[3]["observations"]), twin.reset()[0])
 
 
