@@ -10,8 +10,6 @@ from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 
 from bots_env import gatherers_v0
 
-REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
-
 
 class Gatherers(ParallelPettingZooEnv):
     def __init__(self, settings=None):
@@ -21,7 +19,7 @@ class Gatherers(ParallelPettingZooEnv):
 def make_config(runners: int) -> PPOConfig:
     return (
         PPOConfig()
-        .environment(Gatherers, env_config={"bots": {"blue": "gatherer"}, **REWARD})
+        .environment(Gatherers, env_config={"bots": {"blue": "gatherer"}})
         .env_runners(num_env_runners=runners)
         .multi_agent(policies={"shared"}, policy_mapping_fn=lambda *_, **__: "shared")
         .training(train_batch_size_per_learner=4000, minibatch_size=1000, num_epochs=3, lr=3e-4)

@@ -11,14 +11,11 @@ from bots_env import gatherers_v0
 from bots_env.adapters.torchrl import TorchRLEnv
 
 ROLLOUT, MINIBATCHES = 32, 16
-REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
 
 
 def main(updates: int = 200, cycles: int = 1000, worlds: int = 128) -> list[float]:
     bots = {"blue": "gatherer"}
-    batch = gatherers_v0.batch_env(
-        worlds, bots=bots, hold=4, stats=True, max_cycles=cycles, **REWARD
-    )
+    batch = gatherers_v0.batch_env(worlds, bots=bots, hold=4, stats=True, max_cycles=cycles)
     env, seen, size = TorchRLEnv(batch, seed=0), ("red", "observation"), batch.layout.size
 
     network = torch.nn.Sequential(MLP(size, 6, num_cells=[64, 64]), NormalParamExtractor())

@@ -88,17 +88,17 @@ class OnBatch:
         """That of the batch. It can be assigned."""
         return self.batch.render_mode
 
+    def passes_on(self, name: str) -> bool:
+        """Whether an assignment to this name is for the batch to take or refuse."""
+        if "batch" not in vars(self):
+            return False
+        settings = (field.name for field in dataclasses.fields(self.batch.settings))
+        return name in (*ARGUMENTS, "render_mode", "vary", *settings)
+
     def __setattr__(self, name: str, value: Any) -> None:
-        batch = vars(self).get("batch")
-        settings = dataclasses.fields(batch.settings) if batch else ()
         if name == "batch":
             raise FixedError(f"batch cannot be assigned: make a new {type(self).__name__}.")
-        if batch and name in (
-            *ARGUMENTS,
-            "render_mode",
-            "vary",
-            *(field.name for field in settings),
-        ):
-            setattr(batch, name, value)
+        if self.passes_on(name):
+            setattr(self.batch, name, value)
         else:
             super().__setattr__(name, value)

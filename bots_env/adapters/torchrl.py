@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
-from torchrl.envs import EnvBase
+from torchrl.envs import EnvBase, TransformedEnv
 
 from bots_env.adapters.rows import pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
-from bots_env.errors import UsageError, whole_number
-from bots_env.physics.streams import MAX_SEED
+from bots_env.errors import UsageError
 from bots_env.policies.actions import N_DISCRETE, as_numbers
 from bots_env.scenarios.settings import team_of
+from bots_env.seeds import Purpose, first_world_seed
 
 __all__ = ["TorchRLEnv"]
 
@@ -34,12 +34,15 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
 
     Args:
         batch: A game's `batch_env`.
-        seed: Of the first reset. World i takes `seed + i`.
+        seed: That of the run, as for `set_seed`. Runs with different seeds share no episode.
         device: Where the tensors go. The worlds stay on the CPU.
 
     Raises:
         UsageError: An argument is bad, or bots have every seat.
     """
+
+    purpose: Purpose = "training"
+    """What its seeds are for: see `first_world_seed`."""
 
     def __init__(self, batch: BatchEnv, seed: int | None = None, device: Any = "cpu") -> None:
         self._take(batch)
@@ -84,12 +87,11 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
         self.full_reward_spec, self.full_done_spec = rewards, Composite(flags, shape=(count,))
 
     def _set_seed(self, seed: int | None) -> None:
-        """Each world takes its seed when it is next reset."""
-        count = self.batch.num_worlds
-        self._seeds: list[int | None] = [None] * count
-        if seed is not None:
-            first = whole_number("seed", seed, 0, MAX_SEED)
-            self._seeds = [(first + w) & MAX_SEED for w in range(count)]
+        self.seed_worlds(None if seed is None else first_world_seed(seed, self.purpose))
+
+    def seed_worlds(self, first: int | None) -> None:
+        """World i takes the seed `first + i` when it is next reset."""
+        self._seeds = [None if first is None else first + w for w in range(self.batch.num_worlds)]
 
     def _reset(self, tensordict: Any = None, seed: Any = None, options: Any = None) -> TensorDict:
         """`reset(seed=..., options=...)` takes what the batch's does."""
@@ -164,3 +166,18 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
         """End the batch's threads, and close any window."""
         self.batch.close()
         super().close(**kwargs)
+
+
+def _assign_through(wrapper: Any, name: str, value: Any) -> None:
+    """A `TransformedEnv` reads `vary` from its base, but would keep an assignment to itself."""
+    base = wrapper
+    while isinstance(base, TransformedEnv):
+        base = vars(base).get("_modules", {}).get("base_env")
+    if isinstance(base, TorchRLEnv) and base.passes_on(name):
+        setattr(base, name, value)
+    else:
+        _assign(wrapper, name, value)
+
+
+# TorchRL has no hook for this. A wrapper of any other environment is as it was.
+_assign, TransformedEnv.__setattr__ = TransformedEnv.__setattr__, _assign_through

@@ -8,10 +8,11 @@ import pytest
 import torch
 from numpy.testing import assert_equal
 from torchrl import collectors
-from torchrl.envs import PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
+from torchrl.envs import PettingZooWrapper, RewardSum, SerialEnv, TransformedEnv, check_env_specs
 
 from bots_env import Pool, UsageError, gatherers_v0
 from bots_env.adapters.torchrl import TorchRLEnv
+from bots_env.seeds import first_world_seed
 from tests.reference import SEED, Reference, every_mode
 
 
@@ -38,8 +39,8 @@ def acting(data, chosen):
 @pytest.mark.parametrize(("hold", "continuous"), [(1, True), (4, False)])
 def test_it_equals_the_parallel_environment_at_every_kind_of_end(mode, hold, continuous):
     reference = Reference("same_step", hold, continuous)
-    env = TorchRLEnv(reference.batch(autoreset=mode, state=continuous, copy=False), SEED)
-    data, played = env.reset(), []
+    env = TorchRLEnv(reference.batch(autoreset=mode, state=continuous, copy=False))
+    data, played = env.reset(seed=SEED), []
     for chosen, expected in reference.steps():
         step, data = env.step_and_maybe_reset(acting(data, chosen))
         played.append((step, expected))
@@ -63,7 +64,7 @@ def test_a_collector_gets_the_true_next_state_and_sums_each_episodes_rewards():
         trust_policy=True,
     )
     turns = (chosen for chosen, _ in script)  # it may have tried the policy once
-    collector.set_seed(SEED)
+    env.seed_worlds(SEED)
     collector.reset()
     (data,) = collector
     for step, (_, expected) in zip(data["next"].unbind(1), script, strict=True):
@@ -91,7 +92,8 @@ def test_each_group_has_its_teams_state_and_the_root_has_the_worlds():
 
 
 def test_a_rollout_to_the_end_of_every_episode_leaves_finished_worlds_alone():
-    env = TorchRLEnv(Reference("disabled", 4).batch(), SEED)
+    env = TorchRLEnv(Reference("disabled", 4).batch())
+    env.seed_worlds(SEED)
     data = env.rollout(99, break_when_any_done=False, break_when_all_done=True)
     assert data.shape[1] == 16
     assert env.batch.n_finished == env.batch.num_worlds
@@ -160,13 +162,49 @@ def test_a_world_that_a_mask_of_the_options_leaves_out_keeps_its_pending_seed():
     env.reset()
     env.set_seed(100)
     env.reset(options={"reset_mask": np.array([True, False])})
-    assert env.batch.world.seed.tolist() == [100, 1]
+    first, second = (first_world_seed(seed, "training") for seed in (0, 100))
+    assert env.batch.world.seed.tolist() == [second, first + 1]
     env.reset()
-    assert env.batch.world.seed.tolist() == [100, 101]
+    assert env.batch.world.seed.tolist() == [second, second + 1]
 
 
-def test_a_transformed_environment_is_varied_through_its_base():
-    env = TransformedEnv(TorchRLEnv(gatherers_v0.batch_env(2)))
-    env.base_env.vary = {"sight": [20]}
-    env.reset()
-    assert env.batch.world.drawn["sight"].tolist() == [20, 20]
+def test_an_assignment_to_a_transformed_environment_takes_effect_or_is_refused():
+    inner = TransformedEnv(TorchRLEnv(gatherers_v0.batch_env(2)))
+    for env in (copy.deepcopy(inner), TransformedEnv(inner, auto_unwrap=False)):
+        env.vary, env.max_cycles, env.note = {"sight": [20]}, 3, "mine"
+        assert env.rollout(9).shape == (2, 3)
+        assert env.batch.world.drawn["sight"].tolist() == [20, 20]
+        assert vars(env)["note"] == "mine"
+        with pytest.raises(UsageError, match="hold=4"):
+            env.hold = 4
+    other = TransformedEnv(PettingZooWrapper(gatherers_v0.parallel_env()))
+    other.hold = 4
+    assert vars(other)["hold"] == 4
+
+
+def make_env(seed=None):
+    return TorchRLEnv(gatherers_v0.batch_env(8, max_cycles=2), seed)
+
+
+def starts(data):
+    return {tuple(state) for state in data["state"].flatten(0, -2).tolist()}
+
+
+def test_runs_with_different_seeds_share_no_start():
+    first, second = (starts(make_env(seed).reset()) for seed in (0, 1))
+    assert len(first | second) == 16
+    (env := make_env()).set_seed(1)
+    assert starts(env.reset()) == second
+    assert min(env.batch.world.seed) == first_world_seed(1, "training")
+
+
+def test_the_environments_of_a_collector_share_no_start_within_a_run_or_between_runs():
+    def collected(seed):
+        collector = collectors.Collector(SerialEnv(3, make_env), frames_per_batch=24)
+        collector.set_seed(seed)
+        collector.reset()
+        return starts(next(iter(collector)))
+
+    first, second, again = map(collected, (0, 1, 0))
+    assert len(first | second) == 48
+    assert again == first
