@@ -9,7 +9,7 @@ PIP = -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
 .PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
-.PHONY: benchmark-suite benchmark-training
+.PHONY: benchmark-coverage benchmark-suite benchmark-training
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -34,7 +34,8 @@ test-trainers: $(TRAINERS)/.trainers test-benchmarl
 	$(TRAINERS)/bin/python -m pytest -q -W ignore tests/trainers --ignore-glob '*benchmarl.py'
 
 test-benchmarl: $(BENCHMARL)/.benchmarl
-	$(BENCHMARL)/bin/python -m pytest -q -W ignore tests/trainers/test_benchmarl.py tests/trainers/test_torchrl.py
+	$(BENCHMARL)/bin/python -m pytest -q -W ignore tests/trainers/test_benchmarl.py \
+		tests/trainers/test_policies_of_benchmarl.py tests/trainers/test_torchrl.py
 
 test-lowest: $(LOWEST)/.lowest
 	$(LOWEST)/bin/python -m pytest -q tests/adapters tests/released tests/test_cache.py
@@ -51,6 +52,9 @@ benchmark: $(VENV)/.test benchmark-release
 
 benchmark-release: $(VENV)/.test
 	$(BIN)/python benchmarks/release.py $(FLAGS)
+
+benchmark-coverage: $(VENV)/.test
+	$(BIN)/python benchmarks/coverage.py $(FLAGS)
 
 benchmark-replays: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/replays.py $(FLAGS)
@@ -95,7 +99,8 @@ $(LOWEST)/.lowest: pyproject.toml
 $(TRAINERS)/.trainers: pyproject.toml
 	$(PYTHON) -m venv $(TRAINERS)
 	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
-		moviepy skrl==2.1.1 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' colorama -e '.[train,test]'
+		moviepy sb3-contrib 'skrl[torch]==2.1.1' 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' colorama \
+		-e '.[train,test]'
 	$(TRAINERS)/bin/python $(PIP) --no-deps id-marl-eval==0.0.4
 	touch $@
 
@@ -103,6 +108,7 @@ $(TRAINERS)/.trainers: pyproject.toml
 # would bring the CUDA build of torch.
 $(BENCHMARL)/.benchmarl: pyproject.toml
 	$(PYTHON) -m venv $(BENCHMARL)
-	$(BENCHMARL)/bin/python $(PIP) torch==2.13.0 'torchrl~=0.11.1' hydra-core tqdm -e '.[test]'
+	$(BENCHMARL)/bin/python $(PIP) torch==2.13.0 'torchrl~=0.11.1' hydra-core tqdm \
+		torch_geometric -e '.[test]'
 	$(BENCHMARL)/bin/python $(PIP) --no-deps benchmarl==1.5.2
 	touch $@

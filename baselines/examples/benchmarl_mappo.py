@@ -11,8 +11,6 @@ from benchmarl.models import MlpConfig
 import bots_env
 from bots_env.adapters.benchmarl import task
 
-REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
-
 
 def main(
     frames: int = 1_638_400,
@@ -37,9 +35,8 @@ def main(
     mappo.share_param_critic = False  # each agent has its own reward, so it needs its own value
     network = MlpConfig([128, 64], torch.nn.Linear, torch.nn.ReLU)
 
-    game = task("gatherers", bots={"blue": "gatherer"}, hold=4, threads=1, **REWARD)
-    # World i takes seed + i, so runs are spaced apart, and clear of the evaluation's seeds.
-    experiment = Experiment(game, mappo, network, (1 + seed) * 10**6, config)
+    game = task("gatherers", bots={"blue": "gatherer"}, hold=4, threads=1)
+    experiment = Experiment(game, mappo, network, seed, config)
     experiment.run()
 
     (checkpoint,) = (experiment.folder_name / "checkpoints").iterdir()

@@ -1,37 +1,37 @@
 """Our games as BenchMARL tasks, and its policies as bots. Importing this imports torch."""
 
-import contextlib
+import copy
 import functools
+import hashlib
+import io
 import math
-import os
-import random
-import tempfile
+import pickle
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from benchmarl.environments import TaskClass
 from benchmarl.experiment import Experiment
-from tensordict import TensorDict
 from torchrl.data import Composite
-from torchrl.envs import ExplorationType, set_exploration_type
 
+from bots_env.adapters.benchmarl_policy import StoredPolicy, trained
+from bots_env.adapters.benchmarl_run import Run, final_measures
+from bots_env.adapters.callers import caller_of_type
 from bots_env.adapters.entries import Entries
 from bots_env.adapters.tensors import as_array
 from bots_env.adapters.torchrl import TorchRLEnv
-from bots_env.arrays import Array
-from bots_env.errors import UsageError, unknown
-from bots_env.files import expanded
-from bots_env.policies.actions import DISCRETE_ACTIONS, nearest_discrete
-from bots_env.policies.recurrent import Recurrent
-from bots_env.registry import find_game
+from bots_env.errors import UsageError
+from bots_env.policies.names import label_of
+from bots_env.registry import class_name, find_game, setting_names
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
-from bots_env.scenarios.variation import Vary
+from bots_env.scenarios.variation import Variation, Vary, read_vary
+from bots_env.seeds import first_world_seed
 
 __all__ = ["BotsTask", "task", "trained"]
+
+_Actor = StoredPolicy  # as pickles name it
 
 _BENCHMARLS = {
     "num_worlds": "on_policy_n_envs_per_worker or off_policy_n_envs_per_worker",
@@ -58,45 +58,129 @@ def task(game: Any, **arguments: Any) -> "BotsTask":
 
 
 class BotsTask(TaskClass):  # type: ignore[misc]
-    """What `task` makes. Its `config` has the arguments, and each environment is a `TorchRLEnv`."""
+    """What `task` makes. Its `config` has the arguments, and each environment is a `TorchRLEnv`.
+
+    Each experiment takes a copy as its `experiment.task`, so that no run changes another.
+    """
+
+    config: dict[str, Any]
 
     def __init__(self, game: type[Scenario[Any]], config: dict[str, Any]) -> None:
-        super().__init__(game.name, config)
+        super().__init__(None, config)
         self.game = game
 
     @functools.cached_property
     def _batches(self) -> "weakref.WeakSet[Any]":
         return weakref.WeakSet()
 
+    @functools.cached_property
+    def _runs(self) -> "weakref.WeakKeyDictionary[Experiment, int]":
+        """The experiments made from this task, each with the frames that it was resumed after."""
+        return weakref.WeakKeyDictionary()
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_batches"}
+        return {name: v for name, v in vars(self).items() if name not in ("_batches", "_runs")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "_name" not in state:  # it was stored under the former defaults
+            self.name = self.__dict__.pop("name")
+            self.config = {**self.game.settings_type.former_defaults, **self.config}
+
+    @property
+    def name(self) -> str:
+        """What results are filed under: the game's name and a digest of the rest. It can be set."""
+        if self._name is not None:
+            return self._name
+        bots = [(key, c if isinstance(c, str) else label_of(c)) for key, c in self._bots()]
+        game = (class_name(self.game), self.settings(), sorted(self.stored_vary().items()))
+        digest = _digest(*game, self.config.get("hold", 1), bots, self._bots_at_first)
+        return f"{self.game.name}_{digest}"
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._name = name
+
+    def _bots(self) -> list[tuple[str, Any]]:
+        return sorted((self.config.get("bots") or {}).items())
+
+    @functools.cached_property
+    def _bots_at_first(self) -> str:
+        """Two networks may have one label. It is taken once, because a bot may change in play."""
+        return _digest(*(choice for _, choice in self._bots() if not isinstance(choice, str)))
+
+    def settings(self) -> Settings:
+        """Those of its game."""
+        own = {name: self.config[name] for name in setting_names(self.game) & self.config.keys()}
+        settings: Settings = self.game.settings_type(**own)
+        return settings
+
+    def stored_vary(self) -> dict[str, Any]:
+        """`vary` as plain data."""
+        return read_vary(self.settings(), self.config.get("vary")).to_dict()
+
+    def _in_use(self) -> list["BotsTask"]:
+        """Within one of its experiments, that one's copy. Elsewhere, itself and every copy."""
+        running = caller_of_type(Experiment)
+        if running is not None and running in self._runs:
+            return [running.task]
+        return [self, *(experiment.task for experiment in self._runs)]
 
     @property
     def vary(self) -> Any:
         """What each episode draws. An assignment reaches every environment of the experiment."""
-        return self.config.get("vary")
+        ranges = self._in_use()[0].config.get("vary")
+        return None if ranges is None else Variation(ranges)
 
     @vary.setter
     def vary(self, ranges: Vary) -> None:
-        arguments = {"continuous_actions": True} | self.config | {"vary": ranges}
-        _make_env(self.game, 1, arguments, None, "cpu")  # which may refuse them
-        self.config["vary"] = ranges
-        for batch in self._batches:
-            batch.vary = ranges
+        self._make_env(1, "cpu", vary=ranges)  # which may refuse them
+        for each in self._in_use():
+            each.config = each.config | {"vary": copy.deepcopy(ranges and dict(ranges))}
+            for batch in each._batches:  # noqa: SLF001
+                batch.vary = ranges
 
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
     ) -> Callable[[], TorchRLEnv]:
         for name in _BENCHMARLS.keys() & self.config.keys():
             raise UsageError(f"A task takes no {name}: BenchMARL's {_BENCHMARLS[name]} decides it.")
+        # BenchMARL has no hook for this. An experiment asks first for its evaluation's worlds.
+        experiment = caller_of_type(Experiment)
+        is_first = experiment and experiment.task is self and experiment not in self._runs
+        if is_first:
+            self._join(experiment)
+        own = self._in_use()[0]
+        skipped = 0 if is_first or experiment is None else self._runs.get(experiment, 0)
 
         def make_env() -> TorchRLEnv:
-            arguments = self.config | {"continuous_actions": continuous_actions}
-            env = _make_env(self.game, num_envs, arguments, seed, device)
-            self._batches.add(env.batch)
+            env = own._make_env(num_envs, device, continuous_actions=continuous_actions)  # noqa: SLF001
+            env.purpose = "validation" if is_first else "training"
+            if seed is not None:  # a resumed run does not play its first episodes again
+                env.seed_worlds(first_world_seed(seed, env.purpose) + skipped)
+            own._batches.add(env.batch)  # noqa: SLF001
             return env
 
         return make_env
+
+    def _join(self, experiment: Experiment) -> None:
+        own = experiment.task = copy.copy(self)
+        own.config = dict(self.config)
+        run = Run(experiment)
+        others = [other for other in experiment.callbacks if not isinstance(other, Run)]
+        experiment.callbacks = [*others, run]
+        self._runs[experiment] = own._runs[experiment] = run.frames_before  # noqa: SLF001
+
+    def _make_env(self, count: int, device: Any, **changes: Any) -> TorchRLEnv:
+        env = TorchRLEnv(Entries(self.game).batch_env(count, **self.config | changes), None, device)
+        env.refuse_absence("BenchMARL")
+        return env
+
+    @staticmethod
+    def log_info(batch: Any) -> dict[str, float]:
+        """BenchMARL's own curves of the info are means over all steps."""
+        finals = final_measures(batch).items()
+        return {f"collection/{group}/{name}": ends.mean().item() for (group, name), ends in finals}
 
     def supports_continuous_actions(self) -> bool:
         return bool(self.config.get("continuous_actions", True))
@@ -137,14 +221,6 @@ class BotsTask(TaskClass):  # type: ignore[misc]
         return "bots"
 
 
-def _make_env(
-    game: type[Scenario[Any]], count: int, arguments: dict[str, Any], seed: int | None, device: Any
-) -> TorchRLEnv:
-    env = TorchRLEnv(Entries(game).batch_env(count, **arguments), seed, device)
-    env.refuse_absence("BenchMARL")
-    return env
-
-
 def _of_groups(env: Any, name: str) -> Composite:
     groups = {group: env.full_observation_spec_unbatched[group] for group in env.group_map}
     return Composite(
@@ -156,102 +232,14 @@ def _of_groups(env: Any, name: str) -> Composite:
     )
 
 
-def trained(
-    settings: Settings,
-    experiment: "Experiment | str | os.PathLike[str]",
-    group: str | None = None,
-    deterministic: bool = False,
-) -> Recurrent:
-    """A group's policy as a value for `bots`, with its hidden state and the `hold` of its task.
+def _digest(*parts: Any) -> str:
+    """It is the same in every process. A tensor's own pickle has its address in it."""
 
-    Args:
-        settings: Those of the game that it is to play.
-        experiment: One on a task of ours, or its checkpoint. Like any pickle, load only your own.
-        group: The team whose policy it is; by default the first.
-        deterministic: Whether to take the likeliest action, and not a sample.
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: Any) -> bytes | None:
+            if isinstance(part, torch.Tensor):
+                return b"" if part.is_meta else as_array(part).tobytes()
+            return part.encode() if isinstance(part, str) else None  # whether interned or not
 
-    Raises:
-        UsageError: There is no such checkpoint or group, or it was trained on other observations.
-    """
-    if isinstance(experiment, str | os.PathLike):
-        experiment = _reloaded(experiment)
-    group = group or next(iter(experiment.group_map))
-    if group not in experiment.group_map:
-        raise UsageError(unknown("group", group, experiment.group_map))
-    if not settings.layout.serves(experiment.test_env.batch.layout.slices):
-        raise UsageError("This policy was trained on another game or another number of slots.")
-    actor = _Actor(experiment, group, deterministic, settings)
-    return Recurrent(actor, actor.size)
-
-
-def _reloaded(checkpoint: str | os.PathLike[str]) -> Experiment:
-    """BenchMARL would write over the run's config, start its loggers, and seed all generators."""
-    if not expanded(checkpoint).is_file():
-        raise UsageError(f"There is no checkpoint {checkpoint}.")
-    with tempfile.TemporaryDirectory() as folder, _keeping_generators():
-        quiet = {"save_folder": folder, "loggers": [], "create_json": False}
-        on_cpu = dict.fromkeys(("sampling_device", "train_device", "buffer_device"), "cpu")
-        patch = quiet | on_cpu | {"restore_map_location": "cpu"}
-        return Experiment.reload_from_file(str(expanded(checkpoint)), patch)
-
-
-@contextlib.contextmanager
-def _keeping_generators() -> Iterator[None]:
-    pythons, numpys = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng():
-            yield
-    finally:
-        random.setstate(pythons)
-        np.random.set_state(numpys)  # noqa: NPY002
-
-
-class _Actor:
-    """A seat's memory is the cycles for which it will still hold, that action, and its RNN's."""
-
-    _ACTION = slice(1, 4)
-
-    def __init__(
-        self, experiment: Experiment, group: str, deterministic: bool, settings: Settings
-    ) -> None:
-        env = experiment.test_env
-        self._gives_discrete = not (experiment.continuous_actions or settings.continuous_actions)
-        self.name, self._group, self._hold = experiment.algorithm_name, group, env.batch.hold
-        self._policy = experiment.algorithm.get_policy_for_loss(group)
-        self._n_agents, self._device = len(experiment.group_map[group]), env.device
-        self.observation_size = env.batch.layout.size
-        self._shares_weights = experiment.config.share_policy_params
-        self._mode = ExplorationType.DETERMINISTIC if deterministic else ExplorationType.RANDOM
-        specs = env.full_observation_spec_unbatched[group].items(True, True)
-        own = ("observation", "info", "mask")
-        self._hidden = {k: s.shape[1:] for k, s in specs if np.ravel(k)[0] not in own}
-        self.size = self._ACTION.stop + sum(map(math.prod, self._hidden.values()))
-
-    def __call__(self, observations: Array, memory: Array) -> tuple[Array, Array]:
-        if not self._shares_weights and observations.shape[1] != self._n_agents:
-            raise ValueError(f"it has a network for each of {self._n_agents} seats")
-        memory, due = memory.copy(), memory[:, 0, 0] == 0
-        if due.any():
-            memory[due] = self._decide(observations[due], memory[due])
-        memory[..., 0] -= 1
-        actions = memory[..., self._ACTION]
-        return nearest_discrete(actions) if self._gives_discrete else actions, memory
-
-    def _decide(self, observations: Array, memory: Array) -> Array:
-        """The network takes groups of the size that it was trained on, so rows are padded."""
-        count = memory[..., 0].size
-        rows = np.concatenate([observations, memory[..., self._ACTION.stop :]], axis=-1)
-        rows = np.pad(rows.reshape(count, -1), [(0, -count % self._n_agents), (0, 0)])
-        groups = torch.from_numpy(rows).to(self._device).unflatten(0, (-1, self._n_agents))
-        shapes = {"observation": observations.shape[-1:], **self._hidden}
-        parts = groups.split([*map(math.prod, shapes.values())], dim=-1)
-        own = {k: p.unflatten(-1, shapes[k]) for k, p in zip(shapes, parts, strict=True)}
-        is_init = torch.zeros(len(groups), 1, dtype=torch.bool)  # zeroed memory does the same
-        entries = {self._group: TensorDict(own, groups.shape[:2]), "is_init": is_init}
-        with torch.no_grad(), set_exploration_type(self._mode):
-            result = self._policy(TensorDict(entries, groups.shape[:1], self._device))
-        actions = as_array(result[self._group, "action"])
-        actions = DISCRETE_ACTIONS[actions] if actions.ndim == 2 else actions
-        columns = [np.full((*groups.shape[:2], 1), self._hold), actions]
-        columns += [as_array(result["next", self._group, key].flatten(2)) for key in self._hidden]
-        return np.concatenate(columns, axis=-1).reshape(-1, self.size)[:count].reshape(memory.shape)
+    Pickler(stream := io.BytesIO(), protocol=5).dump(parts)
+    return hashlib.blake2b(stream.getvalue(), digest_size=4).hexdigest()
