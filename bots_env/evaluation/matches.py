@@ -32,8 +32,8 @@ def evaluate(
     Args:
         game: A registered game's name or id, such as "gatherers"; its class; or "module:Class".
         bots: Who plays. The game's baseline has each seat that it leaves out.
-        episodes: How many. They have the seeds `seed`, `seed + 1`, and so on.
-        seed: That of the first.
+        episodes: How many.
+        seed: Each seed has episodes of its own. The result's `seeds` has that of each episode.
         batch_size: Worlds played at once; by default about 20,000 agents' worth.
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.

@@ -12,14 +12,15 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch.simulation import MAX_WORLDS, Simulation
 from bots_env.errors import UsageError, whole_number
+from bots_env.evaluation.pairing import source_of
 from bots_env.evaluation.results import Evaluation, TeamEvaluation
-from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.seating import Bots, with_baselines
+from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
 from bots_env.registry import environment_id
 from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import team_of
 from bots_env.scenarios.variation import Vary
+from bots_env.seeds import first_world_seed
 
 Progress = Callable[[float], None]
 """Called with the share of the work that is done."""
@@ -36,6 +37,8 @@ class Match:
     scenario: Scenario[Any]
     environment_id: str  # another process may not have registered the game
     bots: Bots
+    sources: dict[str, str]  # as in an `Evaluation`
+    seed: int
     seeds: range
     batch_size: int | None
     threads: int | None = None
@@ -55,24 +58,35 @@ class Match:
     ) -> "Match":
         """From a user's arguments. The rest of them are checked when it is played."""
         episodes = whole_number("episodes", episodes, 1, MAX_RESULTS // scenario.settings.n_seats)
-        seed = whole_number("seed", seed, 0, MAX_SEED - episodes + 1)
+        first = first_world_seed(seed)
         if scenario.settings.max_cycles is None:
             raise UsageError("An evaluation needs max_cycles, or an episode might never end.")
         if batch_size is not None:
             batch_size = min(whole_number("batch_size", batch_size, 1, MAX_WORLDS), episodes)
         if options.get("keep") is not None and options.get("replays") is None:
             raise UsageError("keep needs a folder for its replays: add replays=, or --replays.")
-        name, seeds = environment_id(type(scenario)), range(seed, seed + episodes)
-        return cls(scenario, name, with_baselines(scenario, bots), seeds, batch_size, **options)
+        settings, line_up = scenario.settings, with_baselines(scenario, bots)
+        seat = settings.seats[0]
+        is_passed_over = bots and seat not in bots and team_of(seat) not in bots
+        if options.get("keep") is not None and scenario.payoff_name != "margin" and is_passed_over:
+            raise UsageError(
+                f"keep ranks the episodes by the {scenario.payoff_name} of {seat}, which the "
+                f"line-up leaves to the script. Put the policy in question in {seat}."
+            )
+        choices = choices_by_seat(settings, line_up)
+        marks = {id(choice): source_of(choice) for choice in line_up.values()}
+        sources = {s: marks[id(choice)] for s, choice in zip(settings.seats, choices, strict=True)}
+        name, seeds = environment_id(type(scenario)), range(first, first + episodes)
+        return cls(scenario, name, line_up, sources, int(seed), seeds, batch_size, **options)
 
     def worlds(self, agents_per_batch: int = _AGENTS_PER_BATCH) -> int:
         """How many are played at once: `batch_size`, or else an equal share of the episodes."""
         batches = -(-len(self.seeds) * self.scenario.settings.n_seats // agents_per_batch)
         return self.batch_size or -(-len(self.seeds) // batches)
 
-    def simulation(self, num_worlds: int) -> Simulation:
+    def simulation(self, num_worlds: int | None = None) -> Simulation:
         """One that can play it. Making it checks the line-up, `threads` and `vary`."""
-        scenario = self.scenario
+        scenario, num_worlds = self.scenario, num_worlds or self.worlds()
         simulation = Simulation(scenario, num_worlds, self.bots, self.threads, vary=self.vary)
         if learners := simulation.seating.agents:
             raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
@@ -84,11 +98,9 @@ class Match:
         return simulation
 
 
-def play(match: Match, progress: Progress) -> Evaluation:
-    """In this thread, one batch after another."""
-    scenario, size = match.scenario, match.worlds()
-    seed, episodes = match.seeds.start, len(match.seeds)
-    simulation = match.simulation(size)
+def play(match: Match, simulation: Simulation, progress: Progress) -> Evaluation:
+    """In this thread, one batch after another, on the match's simulation, which it closes."""
+    scenario, size, episodes = match.scenario, simulation.num_worlds, len(match.seeds)
 
     def report(share: float) -> None:
         progress((first + share * count) / episodes)
@@ -100,7 +112,7 @@ def play(match: Match, progress: Progress) -> Evaluation:
     with contextlib.closing(simulation), recording as written:
         for first in range(0, episodes, size):
             count = min(size, episodes - first)
-            parts.append(_play_batch(simulation, seed + first, count, report))
+            parts.append(_play_batch(simulation, match.seeds[first], count, report))
             for place in simulation.seating.pools:
                 drawn[place.key] += [place.members[k].label for k in place.drawn[:count]]
             for name, values in varied.items():
@@ -117,7 +129,7 @@ def play(match: Match, progress: Progress) -> Evaluation:
     common = (
         match.environment_id,
         scenario.settings,
-        seed,
+        match.seed,
         simulation.seating.line_up(),
         lengths,
         terminated,
@@ -131,9 +143,14 @@ def play(match: Match, progress: Progress) -> Evaluation:
         {name: events[..., k] for k, name in enumerate(scenario.event_names)},
         dict(sorted(written)),
     )
+    named: dict[str, Any] = {
+        "seeds": np.array(match.seeds, np.uint64),
+        "holds": simulation.seating.holds(),
+        "sources": match.sources,
+    }
     if outcome:
-        return TeamEvaluation(*common, scores=outcome[0], won=outcome[1])
-    return Evaluation(*common)
+        return TeamEvaluation(*common, **named, scores=outcome[0], won=outcome[1])
+    return Evaluation(*common, **named)
 
 
 def _recording(

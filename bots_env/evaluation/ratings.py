@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.evaluation.estimates import Estimate, bootstrap_interval
+from bots_env.evaluation.estimates import CONFIDENCE, Estimate
 
 _POINTS = 400 / math.log(10)  # of Elo, for each unit of log-odds
+_DRAWS = 1000  # of the bootstrap
 _STIFFNESS = 1e6  # of the conditions of an equilibrium, beside 1 for its being even
 
 
@@ -18,7 +19,10 @@ class Rating:
     """How a policy ranks among those of a tournament."""
 
     elo: Estimate
-    """Their mean is 0, and a lead of 400 means odds of 10 to 1."""
+    """Their mean is 0, and a lead of 400 means odds of 10 to 1.
+
+    After a clean sweep an end of the interval is infinite. `mean` then only ranks the policy.
+    """
 
     nash_average: float
     """Its mean lead over the equilibrium mixture: 0 for the best, and below for the others."""
@@ -47,16 +51,35 @@ def rate(payoffs: Array, is_one_team: bool = False) -> list[Rating]:
 
 
 def _elo_estimates(leads: Array) -> list[Estimate]:
-    """The pairs share their starts, so those are resampled whole."""
-    points, n_starts = (1 + np.sign(leads)) / 2, leads.shape[2]
+    """A Bayesian bootstrap, which weighs whole starts at random because the pairs share them.
 
-    def of_starts(starts: Array) -> Array:
-        return elo(points @ np.bincount(starts, minlength=n_starts))
+    A policy's low end counts one more start at which it loses to all, and its high end one at which
+    it beats all. For two policies that gives Clopper and Pearson's interval.
+    """
+    points, (n, _, n_starts) = (1 + np.sign(leads)) / 2, leads.shape
+    wins, rng = points.sum(axis=2), np.random.default_rng(0)
+    ratings = elo(wins)
+    if n == 1:
+        return [Estimate(0.0, -math.inf, math.inf)]
+    weighted = np.array([points @ rng.exponential(size=n_starts) for _ in range(_DRAWS)])
+    weights = rng.exponential(size=(_DRAWS, 1, 1))
 
-    starts = np.arange(n_starts)
-    ratings = of_starts(starts)
-    lows, highs = np.broadcast_arrays(*bootstrap_interval(of_starts, starts), ratings)[:2]
-    return list(map(Estimate, ratings.tolist(), lows.tolist(), highs.tolist()))
+    def end(policy: int, side: int) -> float:
+        extra = np.zeros((n, n))
+        (extra if side > 0 else extra.T)[policy] = 1
+        if _has_sweep(wins + extra):
+            return side * math.inf
+        drawn = _fitted(weighted + weights * extra, ratings)[:, policy]
+        return float(np.quantile(drawn, (1 + side * CONFIDENCE) / 2))
+
+    return [Estimate(own, end(k, -1), end(k, 1)) for k, own in enumerate(ratings.tolist())]
+
+
+def _has_sweep(wins: Array) -> bool:
+    """Whether some policies have won every game against the rest, so that no finite ratings fit."""
+    from scipy.sparse import csgraph
+
+    return csgraph.connected_components(wins > 0, connection="strong")[0] > 1
 
 
 def elo(wins: Array) -> Array:
@@ -65,19 +88,24 @@ def elo(wins: Array) -> Array:
     Every pair has met equally often. Each is given one more drawn game,
     which keeps the rating of an unbeaten policy finite.
     """
-    from scipy import optimize, special
+    return _fitted(wins + 0.5, np.zeros(len(wins)))
 
-    wins = wins + 0.5
-    games = wins + wins.T
 
-    def surprises(strengths: Array) -> tuple[Array, Array]:
-        chances = special.expit(strengths[:, None] - strengths)
-        slopes = games * chances * chances.T
-        unexpected = (wins - games * chances).sum(axis=1)
-        return unexpected - strengths.sum(), slopes - np.diag(slopes.sum(axis=1)) - 1
+def _fitted(wins: Array, guess: Array) -> Array:
+    """Newton's method in short steps, for any number of tables at once: (..., n, n) to (..., n)."""
+    from scipy import special
 
-    found = optimize.root(surprises, np.zeros(len(wins)), jac=True, method="lm")
-    return np.asarray(_POINTS * found.x)
+    games, strengths = wins + wins.mT, guess / _POINTS
+    for _ in range(1000):
+        chances = special.expit(strengths[..., None] - strengths[..., None, :])
+        slopes = games * chances * chances.mT
+        curvature = slopes.sum(axis=-1, keepdims=True) * np.eye(len(guess)) - slopes
+        unexpected = (wins - games * chances).sum(axis=-1, keepdims=True)
+        step = np.linalg.solve(curvature + 1, unexpected)[..., 0]  # the 1 keeps their mean at 0
+        strengths = strengths + step / np.abs(step).max(axis=-1, keepdims=True).clip(min=1)
+        if np.abs(step).max() < 1e-4:
+            break
+    return np.asarray(_POINTS * strengths)
 
 
 def nash_averages(leads: Array) -> tuple[Array, Array]:

@@ -1,6 +1,8 @@
 """The raw results of an evaluation, and the figures that follow from them."""
 
 import dataclasses
+import math
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
 from bots_env.evaluation import tables
 from bots_env.evaluation.estimates import Estimate
+from bots_env.evaluation.pairing import differing_seats
 from bots_env.evaluation.tables import Table
 from bots_env.scenarios.outcomes import payoffs_of
 from bots_env.scenarios.settings import team_of
@@ -21,11 +24,11 @@ FORMAT_VERSION = 1
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Episode k was played from seed `seed + k`. Arrays are (episodes,) or (episodes, seats)."""
+    """Episode k was played from `seeds[k]`. Arrays are (episodes,) or (episodes, seats)."""
 
     environment_id: str
     settings: Any
-    seed: int
+    seed: int  # the one that was given
     line_up: dict[str, str]  # each seat's policy
     lengths: Array
     terminated: Array
@@ -38,6 +41,9 @@ class Evaluation:
     present: Array | None = None  # the seats that played, if a count varied
     events: dict[str, Array] = dataclasses.field(default_factory=dict)  # how often each happened
     replays: dict[int, Path] = dataclasses.field(default_factory=dict)  # each written seed's file
+    seeds: Array = dataclasses.field(kw_only=True)  # each episode's
+    holds: dict[str, int] = dataclasses.field(kw_only=True)  # each policy's cycles for an action
+    sources: dict[str, str] = dataclasses.field(kw_only=True)  # by seat; equal for the same policy
 
     @property
     def episodes(self) -> int:
@@ -47,7 +53,7 @@ class Evaluation:
     @property
     def length(self) -> Estimate:
         """Of an episode, in cycles."""
-        return Estimate.of_mean(self.lengths)
+        return Estimate.of_mean(self.lengths).within(1, self.settings.max_cycles)
 
     @property
     def policies(self) -> dict[str, dict[str, Estimate]]:
@@ -73,11 +79,14 @@ class Evaluation:
         """How often one of `events` happens to a seat in an episode; or to each of several."""
         if name not in self.events:
             raise UsageError(unknown("event", name, self.events))
+        counts = self._of_seats(self._columns_of(seats or self.line_up), self.events[name])
+        return self._mean(counts).within(0, math.inf)
+
+    def _columns_of(self, seats: Iterable[str]) -> list[int]:
         for seat in seats:
             if seat not in self.line_up:
                 raise UsageError(unknown("seat", seat, self.line_up))
-        columns = [self._columns[seat] for seat in seats or self.line_up]
-        return self._mean(self._of_seats(columns, self.events[name]))
+        return [self._columns[seat] for seat in seats]
 
     @cached_property
     def _columns(self) -> dict[str, int]:
@@ -110,12 +119,37 @@ class Evaluation:
         """(episodes,): the game's payoff, which says how well the first seat did."""
         return payoffs_of(self.payoff, self.averages["reward"], self.finals, None)
 
-    def compare(self, other: "Evaluation") -> Estimate:
-        """How much higher `payoffs` is here than in `other`, pair by pair from the same starts."""
-        for name in ("settings", "vary", "seed", "episodes"):
+    def compare(self, other: "Evaluation", *seats: str) -> Estimate:
+        """How much higher the game's payoff is here than in `other`, episode by episode.
+
+        A margin is the first team's. Any other payoff is the mean over `seats`, which are by
+        default those that have another policy in `other`.
+
+        Raises:
+            UsageError: They are of different episodes, or it is not clear which seats differ.
+        """
+        for name in ("environment_id", "settings", "vary", "seed", "episodes"):
             if getattr(self, name) != getattr(other, name):
                 raise UsageError(f"Evaluations can be paired only if they have the same {name}.")
-        return Estimate.of_mean(self.payoffs - other.payoffs)
+        if self.seeds[0] != other.seeds[0]:
+            raise UsageError(
+                f"These have different episodes, for an earlier release played other ones with "
+                f"seed {self.seed}. Evaluate the stored one's line-up again."
+            )
+        if self.payoff == "margin" and isinstance(self, TeamEvaluation):
+            if seats:
+                raise UsageError("A margin is a team's and not a seat's, so name no seats.")
+            gains = self.payoffs - other.payoffs
+        else:
+            columns = self._columns_of(seats or differing_seats(self, other))
+            gains = self._of_seats(columns, self._seats_payoffs - other._seats_payoffs)
+        if self.sources == other.sources and not gains.any():  # a line-up against itself
+            return Estimate(0.0, 0.0, 0.0)
+        return self._mean(gains)
+
+    @property
+    def _seats_payoffs(self) -> Array:
+        return self.averages["reward"] if self.payoff == "reward" else self.finals[self.payoff]
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env evaluate --json` prints."""
@@ -127,16 +161,17 @@ class Evaluation:
             **({"vary": Variation(self.vary).to_dict()} if self.vary else {}),
             "seed": self.seed,
             "line_up": self.line_up,
+            "holds": self.holds,
             "episodes": self.episodes,
             "length": self.length.to_dict(),
             **self._figures(),
             **({"events": self._events_by_seat()} if self.events else {}),
             "results": [
-                {"seed": self.seed + k, "length": int(self.lengths[k]), **row}
+                {"seed": seed, "length": int(self.lengths[k]), **row}
                 | {f"pool_{key}": str(labels[k]) for key, labels in self.drawn.items()}
                 | ({"drawn": {n: v[k].item() for n, v in self.varied.items()}} if self.vary else {})
-                | files.get(self.seed + k, {})
-                for k, row in enumerate(self._rows())
+                | files.get(seed, {})
+                for k, (seed, row) in enumerate(zip(self.seeds.tolist(), self._rows(), strict=True))
             ],
         }
 
@@ -175,12 +210,21 @@ class Evaluation:
         ]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        newer = ("drawn", "vary", "varied", "events", "replays")
-        vars(self).update({name: {} for name in newer} | state)
+        newer = ("drawn", "vary", "varied", "events", "replays", "holds")
+        seeds = np.uint64(state["seed"]) + np.arange(len(state["lengths"]), dtype=np.uint64)
+        vars(self).update({name: {} for name in newer}, seeds=seeds, sources=state["line_up"])
+        vars(self).update(state)
 
     def __repr__(self) -> str:
-        score = Estimate.of_mean(self.payoffs)
-        return f"<{self.episodes} episodes of {self.environment_id}: score {score}>"
+        return f"<{self.episodes} episodes of {self.environment_id}: {self._summary()}>"
+
+    def _summary(self) -> str:
+        labels = np.array(list(self.line_up.values()))
+        return ", ".join(
+            f"{self.payoff} of {policy} "
+            f"{self._mean(self._of_seats(labels == policy, self._seats_payoffs))}"
+            for policy in dict.fromkeys(self.line_up.values())
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -210,13 +254,14 @@ class TeamEvaluation(Evaluation):
 
     @property
     def outcomes(self) -> dict[str, Array]:
-        """(episodes,) masks, by name: each team's wins, the draws, and where each is ahead."""
+        """(episodes,) masks, by name: each team's wins, the draws, and who ends ahead."""
         first, second = self.settings.teams
         return {
             f"{first}_wins": self.won[:, 0],
             f"{second}_wins": self.won[:, 1],
             "draws": np.asarray(~self.won.any(axis=1)),
             f"{first}_ahead": self.margins > 0,
+            "level": self.margins == 0,
             f"{second}_ahead": self.margins < 0,
         }
 
@@ -238,6 +283,9 @@ class TeamEvaluation(Evaluation):
     def tables(self) -> list[Table]:
         """What `bots-env evaluate` prints: the main figures, then any events of each seat."""
         return [tables.of_match(self), *tables.of_events(self)]
+
+    def _summary(self) -> str:
+        return f"margin {self.margin}"
 
     def __getattr__(self, name: str) -> int:
         if name.endswith("_wins") and name.removesuffix("_wins") in self.wins:

@@ -10,11 +10,13 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bots_env.errors import UsageTypeError
+from bots_env.errors import UsageError, UsageTypeError
+from bots_env.evaluation.generators import reseed
 from bots_env.evaluation.playing import Match, Progress, play
 from bots_env.evaluation.results import Evaluation
 from bots_env.policies.names import label_of, read_now
@@ -24,8 +26,8 @@ from bots_env.scenarios.settings import Settings
 
 _AGENTS_PER_JOB = 1000  # where the size of a batch cannot change a result
 
-Part = tuple[Evaluation, list[tuple[Any, Any]]]
-"""What a job returns: its episodes, and the header and tracks of each of its replays."""
+Part = tuple[Evaluation, list[Path | tuple[Any, Any]]]
+"""What a job returns: its episodes, and for each replay a path, or else the header and tracks."""
 
 
 def play_all(
@@ -46,21 +48,23 @@ def play_all(
 
     reports = [functools.partial(report, k) for k in range(len(matches))]
     if executor is None:
-        return list(map(play, matches, reports))
+        return [play(m, m.simulation(), r) for m, r in zip(matches, reports, strict=True)]
     with contextlib.ExitStack() as stack:
-        jobs = [list(_jobs_of(match)) for match in matches]
+        jobs = [list(_jobs_of(match, executor)) for match in matches]
         folders = [stack.enter_context(_folder_of(match)) for match in matches]
+        inbox = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         pending: collections.deque[Future[Part]] = collections.deque()
         stack.callback(lambda: [future.cancel() for future in pending])
-        for job in (job for own in jobs for job in own):
-            pending.append(executor.submit(_work, job))
+        for own in jobs:
+            for k, job in enumerate(own):
+                pending.append(executor.submit(_work, job, k > 0, inbox / str(len(pending))))
         return [
             _gather(pending, len(own), folder, report)
             for own, folder, report in zip(jobs, folders, reports, strict=True)
         ]
 
 
-def _jobs_of(match: Match) -> Iterator[Match]:
+def _jobs_of(match: Match, executor: Executor) -> Iterator[Match]:
     """A batch each, of the size that it would have here, for that can change how torch rounds."""
     settings = match.scenario.settings
     read = {identity(choice): _with_files_read(choice, settings) for choice in match.bots.values()}
@@ -68,11 +72,24 @@ def _jobs_of(match: Match) -> Iterator[Match]:
     match = dataclasses.replace(match, bots=bots)
     with contextlib.closing(match.simulation(1)) as trial:  # so bad input makes no job or folder
         is_compiled = all(bot.is_compiled for bot in trial.seating.bots)
+    if not is_compiled and "torch" in sys.modules and _forks(executor):
+        raise UsageError(
+            "This executor forks its workers, and torch, which is loaded, can hang for ever in a "
+            "forked process. Make the pool with mp_context=multiprocessing.get_context('spawn'), "
+            "under `if __name__ == '__main__':`, or use a ThreadPoolExecutor."
+        )
     size = match.worlds(_AGENTS_PER_JOB) if is_compiled else match.worlds()
     threads = 1 if match.threads is None else match.threads
     for first in range(0, len(match.seeds), size):
         seeds = match.seeds[first : first + size]
         yield dataclasses.replace(match, seeds=seeds, batch_size=size, threads=threads)
+
+
+def _forks(executor: Executor) -> bool:
+    context = getattr(
+        executor, "_mp_context", None
+    )  # a ProcessPoolExecutor has no public name for it
+    return context is not None and context.get_start_method() == "fork"
 
 
 def _with_files_read(choice: Any, settings: Settings) -> Any:
@@ -91,18 +108,30 @@ def _folder_of(match: Match) -> contextlib.AbstractContextManager[Any]:
     return folder_for(match.scenario.settings, match.replays, match.keep, match.seeds)
 
 
-def _work(job: Match) -> Part:
-    """With its own copies of the policies, so that jobs on threads share no policy's memory."""
-    if multiprocessing.parent_process() is not None and "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(1)  # or after a fork it waits for its lost threads
+def _work(job: Match, is_later: bool, inbox: Path) -> Part:
+    """With its own copies of the policies, so that jobs on threads share no policy's memory.
+
+    Its replays are moved to `inbox` if that is on this disk, so that nobody holds them in memory.
+    """
     job = dataclasses.replace(job, bots=copy.deepcopy(job.bots))
+    simulation, is_worker = job.simulation(), multiprocessing.parent_process() is not None
+    if is_worker and "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # the other cores are the other workers'
+    own = [bot.policy for bot in simulation.seating.bots if not bot.is_compiled]
+    if own and is_later:  # or every batch of a match would have the first one's draws
+        reseed(own, job.seeds[0], is_worker)
     if job.replays is None:
-        return play(job, lambda _: None), []
+        return play(job, simulation, lambda _: None), []
     from bots_env.replays.file import read_replay
 
     with tempfile.TemporaryDirectory() as scratch:
-        result = play(dataclasses.replace(job, replays=scratch), lambda _: None)
-        return result, [read_replay(path) for path in result.replays.values()]
+        folder = Path(scratch, "replays")
+        result = play(dataclasses.replace(job, replays=folder), simulation, lambda _: None)
+        try:
+            folder.rename(inbox)
+        except OSError:
+            return result, [read_replay(path) for path in result.replays.values()]
+        return result, [inbox / path.name for path in result.replays.values()]
 
 
 def _gather(
@@ -114,14 +143,23 @@ def _gather(
         part, replays = pending[0].result()
         pending.popleft()
         parts.append(part)
-        for header, tracks in replays:
-            folder.add(header, functools.partial(lambda kept: kept, tracks))
+        while replays:
+            _add(replays.pop(0), folder)
         report((k + 1) / count)
     if folder is not None:
         folder.finish()
     written = {} if folder is None else dict(sorted(folder.written))
     fields = _joined([vars(part) | {"replays": {}} for part in parts])
     return type(parts[0])(**fields | {"replays": written})
+
+
+def _add(replay: Path | tuple[Any, Any], folder: Any) -> None:
+    from bots_env.replays.file import read_replay
+
+    header, tracks = read_replay(replay) if isinstance(replay, Path) else replay
+    folder.add(header, lambda: tracks)
+    if isinstance(replay, Path):
+        replay.unlink()
 
 
 def _joined(values: list[Any]) -> Any:

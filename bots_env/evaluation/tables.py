@@ -1,9 +1,11 @@
 """Results as tables of text, for a terminal and for a notebook."""
 
 import html
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from bots_env.evaluation.estimates import Estimate
 from bots_env.policies.names import members_of
 from bots_env.scenarios.variation import Between
 
@@ -41,12 +43,18 @@ def _text(words: str) -> str:
 
 def heading(result: "Evaluation") -> list[str]:
     """What was played, by whom, and what varied."""
-    last = result.seed + result.episodes - 1
+    first, last = result.seeds[[0, -1]]
     return [
-        f"{result.environment_id}, {result.episodes} episodes, seeds {result.seed} to {last}",
+        f"{result.environment_id}, {result.episodes} episodes, seeds {first} to {last}",
         *(f"{team}: {members_of(result.line_up, team)}" for team in result.settings.teams),
         *(f"{name}: {_spread(given)}" for name, given in result.vary.items()),
+        *of_holds(result.holds),
     ]
+
+
+def of_holds(holds: Mapping[str, int]) -> list[str]:
+    """A line for each policy that did not act in every cycle."""
+    return [f"{name} holds each action for {n} cycles" for name, n in holds.items() if n != 1]
 
 
 def _spread(given: Between | Sequence[object]) -> str:
@@ -61,9 +69,11 @@ def _caption(name: str) -> str:
 
 def of_match(result: "TeamEvaluation") -> Table:
     outcomes, (first, second) = result.outcomes, result.settings.teams
+    shown = {name: _caption(name) for name in (f"{first}_ahead", "level", f"{second}_ahead")}
+    shown |= {f"{team}_wins": _caption(f"{team} wins outright") for team in (first, second)}
     rows = [
-        (_caption(name), f"{share:.1%}", str(outcomes[name].sum()))
-        for name, share in result.shares.items()
+        (caption, f"{result.shares[name]:.1%}", str(outcomes[name].sum()))
+        for name, caption in shown.items()
     ]
     rows.append((f"Margin, {first} - {second}", f"{result.margin:+.2f}", ""))
     rows += [(f"Return, {team}", f"{mean:+.2f}", "") for team, mean in result.returns.items()]
@@ -104,7 +114,8 @@ def captions(result: "Tournament") -> tuple[str, str, str]:
 
 def tournament_heading(result: "Tournament") -> str:
     episodes = next(iter(result.matches.values())).episodes
-    return f"{captions(result)[0]}, with 95% intervals, over {episodes} episodes"
+    what = f"{captions(result)[0]}, with 95% intervals, over {episodes} episodes"
+    return "\n".join([what, *of_holds(result.holds)])
 
 
 def of_tournament(result: "Tournament") -> Table:
@@ -115,7 +126,7 @@ def of_tournament(result: "Tournament") -> Table:
     rows = []
     for number, name in zip(columns, names, strict=True):
         cells = [*(result.score(name, column) for column in names), result.overall(name)]
-        figures = (f"{cell.mean:+.2f} ±{cell.high - cell.mean:.2f}" for cell in cells)
+        figures = (f"{c.mean:+z.2f} ±{max(c.high - c.mean, c.mean - c.low):.2f}" for c in cells)
         rows.append((name if is_short else f"{number} {name}", *figures))
     return Table((corner, *columns, "mean"), rows)
 
@@ -123,7 +134,14 @@ def of_tournament(result: "Tournament") -> Table:
 def of_ratings(result: "Tournament") -> Table:
     ranked = sorted(result.ratings.items(), key=lambda entry: -entry[1].elo.mean)
     rows = [
-        (name, f"{own.elo:+z.0f}", f"{own.nash_average:+z.2f}", f"{own.nash_weight:.0%}")
+        (name, _elo(own.elo), f"{own.nash_average:+z.2f}", f"{own.nash_weight:.0%}")
         for name, own in ranked
     ]
     return Table(("Policy", "Elo [95% interval]", "Nash average", "Nash weight"), rows)
+
+
+def _elo(elo: Estimate) -> str:
+    """After a clean sweep there is only a bound, which moves out with the number of episodes."""
+    if math.isfinite(elo.low):
+        return f"{elo:+.0f}" if math.isfinite(elo.high) else f"at least {elo.low:+z.0f}"
+    return f"at most {elo.high:+z.0f}" if math.isfinite(elo.high) else "no bound"

@@ -19,7 +19,6 @@ from bots_env.evaluation.playing import MAX_RESULTS, Match, Progress
 from bots_env.evaluation.ratings import Rating, rate
 from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
 from bots_env.evaluation.spreading import play_all
-from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import make_policy, read_now
 from bots_env.policies.pools import Pool, labelled
 from bots_env.policies.seating import Seating
@@ -27,6 +26,7 @@ from bots_env.policies.specs import PolicySpec
 from bots_env.registry import make_scenario
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
+from bots_env.seeds import first_world_seed
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -62,8 +62,13 @@ class Tournament:
         is_one_team = len(self.matches[names[0], names[0]].settings.teams) == 1
         return dict(zip(names, rate(payoffs, is_one_team), strict=True))
 
+    @property
+    def holds(self) -> dict[str, int]:
+        """For each policy, and each member of a pool, the cycles for which an action lasted."""
+        return {name: hold for each in self.matches.values() for name, hold in each.holds.items()}
+
     def heading(self) -> str:
-        """A line that says what the `table` holds."""
+        """Says what is in the `table`, and which policies held their actions."""
         return tables.tournament_heading(self)
 
     def captions(self) -> tuple[str, str, str]:
@@ -79,13 +84,14 @@ class Tournament:
         return tables.of_ratings(self)
 
     def _repr_html_(self) -> str:
-        return tables.as_html([self.heading()], [self.table(), self.ratings_table()])
+        return tables.as_html(self.heading().splitlines(), [self.table(), self.ratings_table()])
 
     def to_dict(self) -> dict[str, Any]:
         """What `bots-env tournament --json` prints."""
         return {
             "format_version": FORMAT_VERSION,
             "policies": self.policies,
+            "holds": self.holds,
             "ratings": {name: rating.to_dict() for name, rating in self.ratings.items()},
             "matches": [
                 {"row": row, "column": column, "score": self.score(row, column).to_dict()}
@@ -116,7 +122,7 @@ def tournament(
         policies: A list of policies, each as `bots` takes it, or a dict from a label to one. In a
             list, those with one name are numbered.
         episodes: How many for each pair.
-        seed: That of each pair's first episode.
+        seed: As for `evaluate`. Every pair plays the same episodes.
         threads: How many share the worlds; None for as many as pay.
         progress: Called now and then with the share of the work that is done.
         vary: As for `evaluate`. Every pair meets the same draws.
@@ -156,7 +162,7 @@ def _folders(
     from bots_env.replays.folders import check_unused, checked_folder, folder_names
 
     root, names = checked_folder(given), folder_names(labels)
-    first = whole_number("seed", seed, 0, MAX_SEED)
+    first = first_world_seed(seed)
     seeds = range(first, first + whole_number("episodes", episodes, 1, MAX_RESULTS))
     folders = {(a, b): root / f"{names[a]}-vs-{names[b]}" for a in names for b in names}
     for folder in folders.values():

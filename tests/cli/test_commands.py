@@ -32,6 +32,10 @@ def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command,
     expected = dict(leaves(json.loads((SAMPLES / sample).read_bytes())))
     assert status == 0
     for path, value in expected.items():
+        if re.search("/(low|high)$", path) and "shares" not in path:
+            # The samples have plain t intervals and bootstraps, which held the truth too seldom.
+            assert (found[path] <= value + 1e-9) if "low" in path else (found[path] >= value - 1e-9)
+            continue
         assert type(found[path]) is type(value), path
         assert found[path] == (pytest.approx(value, rel=1e-9) if type(value) is float else value)
 
@@ -53,6 +57,24 @@ def test_the_tables_end_in_a_verdict(run):
     assert "Closeness" in out
     assert "friendly does better" in out
     assert "No verdict" in run("evaluate gatherers --episodes 2 --seed 30 --max-cycles 300")[1]
+
+
+@pytest.mark.parametrize(
+    ("command", "count", "most"),
+    [("friendly --agents friendly,friendly,idle", "n_agents", 3), ("gatherers", "n_blue", 1)],
+)
+def test_policies_that_seldom_met_get_no_verdict(run, command, count, most):
+    values = ",".join(map(str, [most - 1] * 9 + [most]))
+    command = f"evaluate {command} --vary {count}={values} --episodes 30 --max-cycles 50"
+    results = json.loads(run(f"{command} --json")[1])["results"]
+    met = sum(episode["drawn"][count] == most for episode in results)
+    assert 1 < met < 10
+    assert f"met in {met} episodes, which is too few to say" in run(command)[1]
+
+
+def test_the_replays_that_are_named_are_those_of_the_seeds_episodes(run):
+    out = run(f"evaluate tag --seed 2 {SHORT} --replays here")[1]
+    assert re.search(r"lowest reward of agent_0, \S+ here.seed-2000000000[0-3]\.replay", out)
 
 
 def test_a_tournament_draws_a_heat_map(run, game):

@@ -1,7 +1,11 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
+import bots_env
+from bots_baselines.cli import marl_eval
 
 
 def test_the_table_has_each_task_and_the_score(run):
@@ -37,6 +41,27 @@ def test_marl_evals_file_gains_each_method_and_loses_nothing(run):
         status, out, errors = run(f"{command} idle")
         assert (status, out, message in errors) == (2, "", True)
         assert Path("all.json").read_bytes() == contents
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [("idle random", "tagger in all.json has 1 and idle has 2"), ("Tagger=idle", "has tagger on")],
+)
+def test_a_method_that_marl_eval_would_misread_is_refused_before_the_play(run, flags, message):
+    command = "suite tag --episodes 1 --marl-eval all.json --policy"
+    run(f"{command} tagger")
+    stored = Path("all.json").read_bytes()
+    status, out, errors = run(f"{command} {flags}")
+    assert (status, out, message in errors) == (2, "", True)
+    assert Path("all.json").read_bytes() == stored
+
+
+def test_methods_that_are_added_at_once_are_all_there(tmp_path):
+    result, path = bots_env.suite("tag", "idle", episodes=1), tmp_path / "one.json"
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda method: marl_eval.add(path, result, method), "abcdefgh"))
+    assert set(json.loads(path.read_bytes())[result.suite.name]["many-its"]) == set("abcdefgh")
+    assert [*tmp_path.iterdir()] == [path]
 
 
 def test_a_maker_of_policies_without_its_brackets_is_told_so(run):

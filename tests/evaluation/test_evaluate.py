@@ -1,11 +1,12 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
 import bots_env
-from bots_env import UsageError, friendly_v0, gatherers_v0, tag_v0
+from bots_env import Pool, Recurrent, UsageError, friendly_v0, gatherers_v0, tag_v0
 from bots_env.evaluation import Estimate
 
 QUICK = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 150}
@@ -40,6 +41,63 @@ def test_every_episode_is_played_to_its_end_from_its_own_seed():
     assert min(counts) > 0
 
 
+def test_each_seed_has_episodes_of_its_own():
+    results = [bots_env.evaluate("tag", seed=seed, max_cycles=1) for seed in (0, 1, 2, 2**64 - 1)]
+    assert [result.seed for result in results] == [0, 1, 2, 2**64 - 1]
+    assert results[0].seeds.tolist() == list(range(200))
+    assert len({seed for result in results for seed in result.seeds.tolist()}) == 800
+    assert results[1].heading()[0].endswith("seeds 10000000000 to 10000000199")
+    table = bots_env.tournament("tag", ["idle"], seed=1, max_cycles=1)
+    assert table.matches["idle", "idle"].seeds.tolist() == results[1].seeds.tolist()
+
+
+def test_an_earlier_releases_evaluation_keeps_its_seeds_and_pairs_only_with_those():
+    def as_stored(result):
+        for name in ("seeds", "holds", "sources"):
+            del vars(result)[name]
+        return pickle.loads(pickle.dumps(result))
+
+    def played(seed, bots=None):
+        return bots_env.evaluate("tag", bots, episodes=3, seed=seed, max_cycles=5)
+
+    stored = as_stored(played(7))
+    assert [row["seed"] for row in stored.to_dict()["results"]] == [7, 8, 9]
+    with pytest.raises(UsageError, match="different episodes"):
+        played(7).compare(stored)
+    mine = played(0, {"agent_3": "random"})
+    assert mine.compare(as_stored(played(0))) == mine.compare(played(0), "agent_3")
+
+
+def test_results_say_which_policies_held_their_actions():
+    def slow(observations, memory):
+        return observations[..., :3], memory
+
+    policy, short = Recurrent(slow, 1, hold=4), {"episodes": 2, "max_cycles": 5}
+    for result in (
+        bots_env.evaluate("tag", {"agent_1": policy}, **short),
+        bots_env.evaluate("tag", {"agent_1": Pool([policy])}, **short),
+        bots_env.tournament("tag", [policy, "tagger"], **short),
+        bots_env.suite("tag", [policy, "tagger"], episodes=1),
+    ):
+        assert result.holds == result.to_dict()["holds"] == {"slow": 4, "tagger": 1}
+        heading = str(result.heading())
+        assert ("slow holds each action for 4 cycles" in heading, heading.count("holds")) == (
+            True,
+            1,
+        )
+
+
+def test_the_table_says_who_ends_ahead_apart_from_who_wins_outright():
+    result = bots_env.evaluate("gatherers", {"blue": "idle"}, episodes=20, max_cycles=60)
+    counts = {row[0]: int(row[2]) for row in result.tables()[0].rows if row[2]}
+    ahead = np.count_nonzero(result.margins)
+    assert 0 < ahead < 20
+    assert counts == {"Red ahead": ahead, "Level": 20 - ahead, "Blue ahead": 0} | {
+        "Red wins outright": 0,
+        "Blue wins outright": 0,
+    }
+
+
 def test_friendly_is_reported_for_each_policy():
     result = bots_env.evaluate("friendly", {"agent_1": "random"}, episodes=1, max_cycles=40)
     env = friendly_v0.parallel_env(bots={"agent": "friendly", "agent_1": "random"})
@@ -72,13 +130,6 @@ def test_a_paired_comparison_needs_the_same_starts():
     assert script.compare(idle).low > 0
     with pytest.raises(UsageError, match="same seed"):
         script.compare(later)
-
-
-def test_intervals_match_the_textbook():
-    assert vars(Estimate.of_mean(np.arange(1, 6))) == approx(
-        {"mean": 3, "low": 1.0368, "high": 4.9632}, abs=1e-4
-    )
-    assert Estimate.of_share(np.zeros(10, bool)).high == approx(0.2775, abs=1e-4)
 
 
 def test_two_policies_of_one_name_are_kept_apart():

@@ -56,9 +56,9 @@ def test_the_commands_print_its_teams_and_its_payoff(capsys):
     command = ["evaluate", "race", "--hares", "idle", "--tortoises", EAGER, "--episodes", "10"]
     assert main(command) == 0
     out = " ".join(capsys.readouterr().out.split())
-    assert "Tortoises wins 100.0%" in out
+    assert "Tortoises wins outright 100.0%" in out
     assert "Margin, hares - tortoises -6.00" in out
-    assert "A win is reaching the goal first" in out
+    assert "An outright win is reaching the goal first" in out
     assert "Tortoises does better" in out
     assert main([*command, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["tortoises_wins"] == 10

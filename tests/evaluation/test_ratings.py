@@ -1,4 +1,5 @@
 import json
+import math
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pytest import approx  # noqa: PT013
+from scipy import stats
 
 import bots_env
 from bots_env.evaluation.ratings import elo, nash_averages, rate
@@ -68,7 +70,8 @@ def test_the_advantage_of_a_role_and_payoffs_that_are_not_finite_count_for_nothi
     payoffs = np.full((2, 2, 5), 3.0)
     payoffs[0, 1, :2] = np.nan, np.inf
     for rating in rate(payoffs):
-        assert (*vars(rating.elo).values(), rating.nash_average) == approx([0] * 4)
+        assert (rating.elo.mean, rating.nash_average) == approx([0, 0])
+        assert rating.elo.low < -50 < 50 < rating.elo.high  # five draws do not show them equal
 
 
 @pytest.mark.parametrize(("game", "script"), [("gatherers", "gatherer"), ("tag", "tagger")])
@@ -84,6 +87,26 @@ def test_a_tournament_rates_its_policies(game, script):
     assert (idle.nash_average, own.nash_average, own.nash_weight) == approx((lead, 0, 0.5))
     assert result.ratings_table().rows[-1][0] == "idle"
     assert result.to_dict()["ratings"]["idle"]["elo"] == idle.elo.to_dict()
+
+
+@pytest.mark.parametrize("episodes", [20, 200])
+def test_a_clean_sweep_gives_a_bound_and_is_shown_as_one(episodes):
+    result = bots_env.tournament(
+        "gatherers", ["gatherer", "idle"], episodes=episodes, max_cycles=200
+    )
+    best, worst = (rating.elo for rating in result.ratings.values())
+    share = stats.binomtest(episodes, episodes).proportion_ci().low
+    bound = 200 * math.log10(share / (1 - share))
+    assert (best.low, -worst.high) == approx((bound, bound), abs=10)
+    assert (best.high, worst.low) == (math.inf, -math.inf)
+    shown = [row[1] for row in result.ratings_table().rows]
+    assert shown == [f"at least {best.low:+.0f}", f"at most {worst.high:+.0f}"]
+
+
+def test_a_policy_between_two_sweeps_has_no_bound():
+    payoffs = np.triu(np.ones((3, 3)), 1)[..., None].repeat(9, axis=2)
+    ends = [np.isfinite([each.elo.low, each.elo.high]).tolist() for each in rate(payoffs)]
+    assert ends == [[True, False], [False, False], [False, True]]
 
 
 def test_one_policy_and_one_episode_give_plain_json():

@@ -1,13 +1,16 @@
 import dataclasses
 import functools
 import json
+import pickle
 
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
+from scipy import stats
 
 import bots_env
 from bots_env import Pool, Recurrent, UsageError
+from bots_env.evaluation import Estimate
 from bots_env.evaluation.suites import Suite, SuiteResult, TaskResult
 from tests.manual import ROOT
 from tests.released import stored_suites
@@ -30,22 +33,26 @@ def test_a_released_suite_and_those_who_play_in_it_never_change():
 
 
 @pytest.mark.parametrize("game", GAMES)
-def test_the_anchors_are_what_random_and_the_best_baseline_score(game):
+def test_the_anchors_are_what_random_and_the_best_baseline_score(game, monkeypatch):
     frozen = Suite.of(game)
     for task in frozen.tasks:
         assert task.one > task.zero
         assert game != "gatherers" or task.settings["blocked_drop"] == "beyond"
         for policy, score in (("random", 0), (task.best, 1)):
-            bots = task.others | dict.fromkeys(task.seats, bots_env.PolicySpec(policy, label="it"))
-            result = bots_env.evaluate(game, bots, episodes=40, seed=frozen.seed, **task.settings)
-            found = TaskResult(task, task.figures(result)[None]).score
+            monkeypatch.setattr(
+                Suite, "of", lambda *_, t=task: dataclasses.replace(frozen, tasks=(t,))
+            )
+            found = bots_env.suite(game, policy, episodes=40).tasks[task.name].score
             assert abs(found.mean - score) < found.high - found.low, task.name
 
 
 def test_a_tasks_figure_is_that_of_the_policys_own_seats():
-    result = bots_env.suite("tag", "tagger", episodes=5)
-    plain = bots_env.evaluate("tag", episodes=5, seed=result.suite.seed)
-    expected = plain.averages["reward"][:, :4].mean(axis=1)
+    result = bots_env.suite("tag", "idle", episodes=5)
+    bots = {"agent": "tagger"} | {f"agent_{k}": None for k in range(4)}
+    batch = bots_env.tag_v0.batch_env(5, bots=bots)
+    batch.reset(seed=1_000_000_000)
+    rewards = [batch.step(np.zeros((5, 4, 3)))[1].copy() for _ in range(batch.max_cycles)]
+    expected = np.mean(rewards, axis=(0, 2), dtype=float)
     assert result.tasks["among-taggers"].figures[0] == approx(expected)
     assert "a score to cite takes 400" in result.heading()[0]
     assert not result.to_dict()["follows_protocol"]
@@ -57,19 +64,38 @@ def test_the_score_is_the_mean_of_the_middle_half_of_runs_and_tasks():
     assert invented(np.arange(12.0).reshape(12, 1, 1) ** 2).score.mean == approx(199 / 6)
 
 
-@pytest.mark.parametrize("shape", [(12, 1, 25), (12, 25, 1)], ids=["episodes", "runs"])
-def test_the_interval_resamples_within_tasks_and_never_the_tasks(shape):
-    apart = 10 * np.arange(12.0)[:, None, None]
-    assert vars(invented(apart + np.zeros(shape)).score) == {"mean": 55, "low": 55, "high": 55}
-    score = invented(apart + np.random.default_rng(0).normal(size=shape)).score
-    assert score.high - score.low == approx(2 * 1.96 / (6 * 25) ** 0.5, rel=0.2)
+@pytest.mark.parametrize("shape", [(1, 100), (100, 1)], ids=["starts", "runs"])
+def test_the_interval_is_of_whole_starts_and_runs_and_never_of_the_tasks(shape):
+    apart, luck = 10 * np.arange(12.0)[:, None, None], stats.norm.ppf(np.arange(0.005, 1, 0.01))
+    score = invented(apart - 55 + luck.reshape(shape) + np.zeros(100)).score
+    luck_alone = Estimate.of_mean(luck)
+    assert vars(score) == approx(vars(luck_alone), abs=0.005)
 
 
-def test_a_share_of_wins_over_a_few_runs_stays_a_share_and_says_that_they_are_few():
-    finish = TaskResult(Suite.of("gatherers").tasks[-1], np.array([[0, 0], [1, 1]]))
-    assert vars(finish.raw) == {"mean": 0.5, "low": 0, "high": 1}
-    notes = ["too narrow" in invented(np.ones((12, n, 2))).heading()[-1] for n in (1, 2, 4, 5)]
-    assert notes == [False, True, True, False]
+def test_runs_that_all_won_everything_are_not_certain_to():
+    finish = Suite.of("gatherers").tasks[-1]
+    assert vars(TaskResult(finish, np.array([[0, 0], [1, 1]])).raw) == {
+        "mean": 0.5,
+        "low": 0,
+        "high": 1,
+    }
+    perfect = TaskResult(finish, np.ones((5, 400))).raw
+    assert perfect.low < perfect.mean == perfect.high == 1
+    assert invented(np.ones((12, 5, 400))).score.low < 1
+
+
+def test_a_result_that_was_stored_with_no_holds_opens():
+    result = invented(np.arange(48.0).reshape(12, 2, 2))
+    del vars(result)["holds"]
+    assert pickle.loads(pickle.dumps(result)).to_dict()["score"]["mean"] == 23.5
+
+
+def test_a_callable_may_give_discrete_actions():
+    def still(observations):
+        return np.zeros(observations.shape[:-1], int)
+
+    found, expected = (bots_env.suite("tag", policy, episodes=1) for policy in (still, "idle"))
+    assert found.to_dict()["tasks"] == expected.to_dict()["tasks"]
 
 
 class Remembering:

@@ -12,8 +12,8 @@ SHORT = {"episodes": 12, "max_cycles": 120}
 def test_each_episode_is_the_plain_one_of_its_seed_and_draws():
     result = evaluate("gatherers", vary={"sight": VARY["sight"]}, batch_size=5, **SHORT)
     for k, sight in enumerate(result.varied["sight"]):
-        alone = evaluate("gatherers", sight=sight, seed=k, episodes=1, max_cycles=120)
-        assert alone.averages["reward"].tolist() == result.averages["reward"][[k]].tolist()
+        alone = evaluate("gatherers", sight=sight, episodes=k + 1, max_cycles=120)
+        assert alone.averages["reward"][k].tolist() == result.averages["reward"][k].tolist()
 
 
 def test_a_policys_figures_leave_out_absent_seats_and_episodes():

@@ -12,7 +12,7 @@ from bots_env.scenarios.scenario import scene_of
 def recorded(folder, game="gatherers", bots=None, **keywords):
     """The path of one short episode."""
     result = evaluate(game, bots, episodes=1, replays=folder, **{"max_cycles": 90} | keywords)
-    return result.replays[result.seed]
+    return result.replays[result.seeds[0]]
 
 
 def loaded(folder):

@@ -112,10 +112,17 @@ def test_what_does_not_fit_the_buffer_waits_on_disk_and_comes_back_the_same(tmp_
 
 def test_a_used_folder_is_refused_before_any_play(tmp_path):
     before = recorded(tmp_path, seed=3).read_bytes()
-    with pytest.raises(UsageError, match=r"seed-3\.replay\.npz exists already"):
-        evaluate("gatherers", {"red": lambda _: 1 / 0}, episodes=4, replays=tmp_path, keep=1)
+    failing, options = {"red": lambda _: 1 / 0}, {"episodes": 4, "seed": 3, "replays": tmp_path}
+    with pytest.raises(UsageError, match=r"seed-30000000000\.replay\.npz exists already"):
+        evaluate("gatherers", failing, keep=1, **options)
     recorded(tmp_path, seed=4)
-    assert (tmp_path / "seed-3.replay.npz").read_bytes() == before
+    assert (tmp_path / "seed-30000000000.replay.npz").read_bytes() == before
+
+
+def test_keep_does_not_rank_by_a_seat_that_is_left_to_the_script(tmp_path):
+    with pytest.raises(UsageError, match="Put the policy in question in agent_0"):
+        evaluate("tag", {"agent_3": "random"}, replays=tmp_path, keep=1)
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -149,7 +156,9 @@ def test_a_policy_that_fails_leaves_only_whole_episodes(tmp_path, keep):
 
 def test_a_tournament_has_a_folder_for_each_pair_whatever_the_labels(tmp_path):
     policies = {"../a": "raider", "A": "idle"}
-    result = tournament("gatherers", policies, episodes=3, max_cycles=9, replays=tmp_path, keep=1)
+    result = tournament(
+        "gatherers", policies, episodes=3, seed=2, max_cycles=9, replays=tmp_path, keep=1
+    )
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         f"{a}-vs-{b}" for a in ("1_a", "2_A") for b in ("1_a", "2_A")
     ]
@@ -158,7 +167,7 @@ def test_a_tournament_has_a_folder_for_each_pair_whatever_the_labels(tmp_path):
     for path in result.matches["../a", "../a"].replays.values():
         path.unlink()
     with pytest.raises(UsageError, match="exists already"):
-        tournament("gatherers", policies, episodes=3, max_cycles=9, replays=tmp_path)
+        tournament("gatherers", policies, episodes=3, seed=2, max_cycles=9, replays=tmp_path)
     assert not any((tmp_path / "1_a-vs-1_a").iterdir())
 
 

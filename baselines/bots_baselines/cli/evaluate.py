@@ -6,6 +6,9 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
@@ -22,7 +25,7 @@ class Options:
     episodes: int = 200
     """Episodes to play"""
     seed: int = 0
-    """Seed of the first episode; the others follow on"""
+    """Each seed has episodes of its own"""
     batch_size: int | None = None
     """Worlds played at once; it can change how a torch policy rounds, and so its episodes"""
     threads: int | None = None
@@ -68,31 +71,45 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _print_replays(result: Evaluation) -> None:
-    payoffs = result.payoffs
-    seeds = sorted(result.replays, key=lambda seed: payoffs[seed - result.seed])
+    payoffs = dict(zip(result.seeds.tolist(), result.payoffs, strict=True))
+    seeds = sorted(result.replays, key=lambda seed: payoffs[seed])
+    what = result.payoff.replace("_", " ")
+    if result.payoff != "margin":
+        what += f" of {next(iter(result.line_up))}"
     print(f"Wrote {len(seeds):,} replay{'s' * (len(seeds) > 1)}, for `bots-env replay`:")
     for which, seed in (("lowest", seeds[0]), ("highest", seeds[-1])):
-        payoff = f"{result.payoff.replace('_', ' ')}, {payoffs[seed - result.seed]:+z.4g}"
-        print(f"  {which} {payoff}: {result.replays[seed]}")
+        print(f"  {which} {what}, {payoffs[seed]:+z.4g}: {result.replays[seed]}")
 
 
 def _print_winner(result: TeamEvaluation, win_condition: str) -> None:
     first, second = (team.capitalize() for team in result.settings.teams)
     if win_condition:
-        print(f"A win is {win_condition}; a draw may still end with one team ahead.")
-    print(_verdict(result.episodes, result.margin, first, second, "margin"))
+        print(f"An outright win is {win_condition}.")
+    players = [(seat.rpartition("_")[0], policy) for seat, policy in result.line_up.items()]
+    episodes = _episodes_of(result, *([each == own for each in players] for own in set(players)))
+    print(_verdict(episodes, result.margin, first, second, "margin"))
 
 
 def _print_leads(result: Evaluation) -> None:
+    labels = np.array(list(result.line_up.values()))
     *challengers, last = dict.fromkeys(result.line_up.values())
     for policy in challengers:
         lead = result.lead(policy, last)
-        print(_verdict(result.episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))
+        episodes = _episodes_of(result, labels == policy, labels == last)
+        print(_verdict(episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))
+
+
+def _episodes_of(result: Evaluation, *groups: Any) -> int:
+    """How many had a seat of every group. Each is a mask of the seats."""
+    if result.present is None:
+        return result.episodes
+    return int(np.all([result.present[:, seats].any(axis=1) for seats in groups], axis=0).sum())
 
 
 def _verdict(episodes: int, lead: Estimate, first: str, second: str, what: str) -> str:
     if episodes < _FEW_EPISODES:
-        return f"No verdict: intervals from under {_FEW_EPISODES} episodes are not to be trusted."
+        met = f"the policies met in {episodes} episode{'s' * (episodes != 1)}"
+        return f"No verdict on {first} and {second}: {met}, which is too few to say."
     if lead.low <= 0 <= lead.high:
         return f"No clear difference: the interval of the {what} covers 0."
     better = first if lead.mean > 0 else second

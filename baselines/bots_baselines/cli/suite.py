@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = listed_entries(options.policy)
     if not entries:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
-    method = _method(options, entries[0], Suite.of(game, options.version).name)
+    method = _method(options, entries, Suite.of(game, options.version).name)
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = suite(
             game,
@@ -63,13 +63,13 @@ def main(arguments: Sequence[str]) -> None:
             marl_eval.add(options.marl_eval, result, method)
 
 
-def _method(options: Options, first_entry: str, suite_name: str) -> str:
+def _method(options: Options, entries: list[str], suite_name: str) -> str:
     """Its name for marl-eval. A file that could not be written is refused before the play."""
     if options.marl_eval is None:
         if options.method is not None:
             raise UsageError("--method is a name for marl-eval's file. Add --marl-eval FILE.json.")
         return ""
-    label = str(PolicySpec.parse(first_entry).label).replace(",", " ")
+    label = str(PolicySpec.parse(entries[0]).label).replace(",", " ")
     method = label if options.method is None else options.method
-    marl_eval.check_can_add(options.marl_eval, suite_name, method)
+    marl_eval.check_can_add(options.marl_eval, suite_name, method, len(entries))
     return method

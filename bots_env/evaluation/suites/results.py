@@ -1,20 +1,18 @@
 """The raw results of a suite, and the scores that follow from them."""
 
 import dataclasses
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.evaluation.estimates import Estimate, bootstrap_interval
+from bots_env.evaluation.estimates import Estimate, around, jackknife
 from bots_env.evaluation.suites.tasks import Suite, Task
-from bots_env.evaluation.tables import Table, as_html
+from bots_env.evaluation.tables import Table, as_html, of_holds
 
 FORMAT_VERSION = 1
 
-_ENOUGH_RUNS = 5
 _FORMATS = {"margin": "+.2f", "wins": ".1%", "reward": "+.3f"}
 
 
@@ -29,19 +27,16 @@ class TaskResult:
     """The raw figure of each episode, (runs, episodes)."""
 
     @property
-    def evidence(self) -> Array:
-        """What the intervals come from. That is each run's mean, or a lone run's episodes."""
-        return np.asarray(self.figures[0] if len(self.figures) == 1 else self.figures.mean(axis=1))
-
-    @property
     def raw(self) -> Estimate:
-        """The mean figure."""
-        if self.task.figure == "wins" and len(self.figures) == 1:
-            return Estimate.of_share(self.evidence)
-        found = Estimate.of_mean(self.evidence)
-        if self.task.figure == "wins":
-            return Estimate(found.mean, max(found.low, 0.0), min(found.high, 1.0))
-        return found
+        """The mean figure. Its interval allows for other starts and, of several, for other runs."""
+        figures, is_share = self.figures, self.task.figure == "wins"
+        if is_share and len(figures) == 1:
+            return Estimate.of_share(figures[0])
+        sources = [Estimate.of_mean(figures.mean(axis=0))]
+        if len(figures) > 1:
+            sources.append(Estimate.of_mean(figures.mean(axis=1)))
+        found = around(float(figures.mean()), *sources)
+        return found.within(0, 1) if is_share else found
 
     @property
     def score(self) -> Estimate:
@@ -70,23 +65,29 @@ class SuiteResult:
     tasks: dict[str, TaskResult]
     """By the task's name."""
 
+    holds: dict[str, int] = dataclasses.field(default_factory=dict)
+    """For each run, the cycles for which an action lasted."""
+
     @property
     def episodes(self) -> int:
         """How many each run has played of each task."""
         return int(next(iter(self.tasks.values())).figures.shape[1])
 
-    @cached_property
+    @property
     def score(self) -> Estimate:
-        """The interquartile mean over runs and tasks, with a stratified bootstrap interval."""
-        samples = [each.task.score(each.evidence) for each in self.tasks.values()]
+        """The interquartile mean over runs and tasks.
 
-        def statistic(*by_task: Array, axis: int = -1) -> Any:
-            if len(self.runs) == 1:
-                by_task = tuple(scores.mean(axis, keepdims=True) for scores in by_task)
-            return _interquartile_mean(np.concatenate(by_task, axis), axis)
-
-        low, high = bootstrap_interval(statistic, *samples)
-        return Estimate(float(statistic(*samples)), float(low), float(high))
+        Every run plays every task, and all of them from the same starts. So the units of its
+        interval are whole starts and, if there are several, whole runs.
+        """
+        scores = np.array([each.task.score(each.figures) for each in self.tasks.values()])
+        means = scores.mean(axis=2)  # (tasks, runs)
+        score = float(_interquartile_mean(means.ravel()))
+        others = (scores.sum(axis=2, keepdims=True) - scores) / max(self.episodes - 1, 1)
+        sources = [jackknife(score, _interquartile_mean(others.reshape(means.size, -1)))]
+        if len(self.runs) > 1:
+            sources.append(_of_runs(score, means))
+        return around(score, *sources)
 
     def heading(self) -> list[str]:
         """Lines that say what was played."""
@@ -95,9 +96,7 @@ class SuiteResult:
             lines[0] += f"; a score to cite takes {self.suite.episodes}"
         what = "policy" if len(self.runs) == 1 else "pooled as runs of one method"
         lines.append(f"{what}: {', '.join(self.runs)}")
-        if 1 < len(self.runs) < _ENOUGH_RUNS:
-            lines.append(f"With fewer than {_ENOUGH_RUNS} runs the score's interval is too narrow.")
-        return lines
+        return lines + of_holds(self.holds)
 
     def table(self) -> Table:
         """What `bots-env suite` prints."""
@@ -106,11 +105,11 @@ class SuiteResult:
                 name,
                 each.task.figure,
                 f"{each.raw:{_FORMATS[each.task.figure]}}",
-                f"{each.score:z.2f}",
+                f"{each.score:.2f}",
             )
             for name, each in self.tasks.items()
         ]
-        rows.append(("Interquartile mean", "", "", f"{self.score:z.2f}"))
+        rows.append(("Interquartile mean", "", "", f"{self.score:.2f}"))
         return Table(("Task", "Figure", "Raw [95% interval]", "Score"), rows)
 
     def _repr_html_(self) -> str:
@@ -127,6 +126,7 @@ class SuiteResult:
             "episodes": self.episodes,
             "follows_protocol": self.episodes == self.suite.episodes,
             "runs": self.runs,
+            "holds": self.holds,
             "score": self.score.to_dict(),
             "tasks": [each.to_dict() for each in self.tasks.values()],
         }
@@ -151,6 +151,9 @@ class SuiteResult:
         }
         return {self.suite.name: tasks}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"holds": {}} | state)
+
     def __repr__(self) -> str:
         return f"<{self.suite.name}: score {self.score}>"
 
@@ -161,7 +164,15 @@ def check_method(name: str) -> None:
         raise UsageError(f"For marl-eval a method's name is text with no comma, not {name!r:.80}.")
 
 
-def _interquartile_mean(scores: Array, axis: int) -> Any:
-    from scipy import stats
+def _of_runs(score: float, means: Array) -> Estimate:
+    """The wider of two intervals, for the jackknife alone is blind to a run that is trimmed off."""
+    without = [np.delete(means, k, axis=1).ravel() for k in range(means.shape[1])]
+    pooled = jackknife(score, _interquartile_mean(np.transpose(without)))
+    apart = around(score, Estimate.of_mean(_interquartile_mean(means)))
+    return Estimate(score, min(pooled.low, apart.low), max(pooled.high, apart.high))
 
-    return stats.trim_mean(scores, 0.25, axis=axis)
+
+def _interquartile_mean(scores: Array) -> Any:
+    """Along the first axis. scipy's `trim_mean` gives the same, in several times as long."""
+    cut = len(scores) // 4
+    return np.sort(scores, axis=0)[cut : len(scores) - cut].mean(axis=0)

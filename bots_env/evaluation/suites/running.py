@@ -1,6 +1,7 @@
 """Playing a suite."""
 
 import copy
+import dataclasses
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
@@ -50,7 +51,9 @@ def suite(
     usual = kind().settings
     is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
     listed = labelled([policy] if is_one else policy, "A suite's policies")
-    runs = {label: _checked(label, choice, usual) for label, choice in listed.items()}
+    runs, holds = {}, {}
+    for label, choice in listed.items():
+        runs[label], holds[label] = _checked(label, choice, usual)
 
     matches, count = [], frozen.episodes if episodes is None else episodes
     for task in frozen.tasks:
@@ -59,22 +62,23 @@ def suite(
         for label, choice in runs.items():
             made = (_seeing_as_usual, choice, usual) if sees_more else (choice,)
             bots = task.others | dict.fromkeys(task.seats, PolicySpec(*made, label=label))
-            matches.append(Match.checked(scenario, bots, count, frozen.seed, threads=threads))
+            match = Match.checked(scenario, bots, count, 0, threads=threads)
+            seeds = range(frozen.seed, frozen.seed + len(match.seeds))
+            matches.append(dataclasses.replace(match, seeds=seeds))
     played = iter(play_all(matches, executor, progress))
     tasks = {
         task.name: TaskResult(task, np.array([task.figures(next(played)) for _ in runs]))
         for task in frozen.tasks
     }
-    return SuiteResult(frozen, list(runs), tasks)
+    return SuiteResult(frozen, list(runs), tasks, holds)
 
 
-def _checked(label: str, choice: Any, settings: Settings) -> Any:
-    """A policy that cannot play is refused before any task, and a file is read once."""
+def _checked(label: str, choice: Any, settings: Settings) -> tuple[Any, int]:
+    """It and its hold. One that cannot play is refused before any task, and a file is read once."""
     if choice is None or isinstance(choice, Pool):
         raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
     choice = read_now(choice, settings)
-    Seating.of(settings, 1, dict.fromkeys(settings.teams, choice))
-    return choice
+    return choice, Seating.of(settings, 1, dict.fromkeys(settings.teams, choice)).fixed[0].hold
 
 
 def _seeing_as_usual(settings: Settings, choice: Any, usual: Settings) -> Policy:

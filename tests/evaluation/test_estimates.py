@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+import bots_env
+from benchmarks import intervals
+from bots_env.evaluation import Estimate
+
+
+def test_intervals_match_the_textbook():
+    assert vars(Estimate.of_mean(np.arange(1, 6))) == approx(
+        {"mean": 3, "low": 1.0368, "high": 4.9632}, abs=1e-4
+    )
+    assert Estimate.of_share(np.zeros(10, bool)).high == approx(0.2775, abs=1e-4)
+
+
+def test_the_mean_of_a_rare_event_reaches_as_far_as_its_share_does():
+    happened = np.arange(400) < 2
+    share = Estimate.of_share(happened)
+    assert Estimate.of_mean(happened).high == approx(share.high, rel=0.03)
+    assert Estimate.of_mean(-1 * happened).low == approx(-share.high, rel=0.03)
+
+
+@pytest.mark.parametrize(("value", "half"), [(0, 0.0188), (0.1, 0.00188), (-10, 0.188)])
+def test_equal_values_leave_room_for_others(value, half):
+    found = Estimate.of_mean(np.full(200, value))
+    assert (value - found.low, found.high - value) == approx((half, half), rel=0.01)
+
+
+def test_a_ratio_counts_only_the_episodes_that_had_a_chance():
+    chances = np.arange(200) < 3
+    assert Estimate.of_totals(np.divide, chances, chances).low < 0.5
+    assert Estimate.of_totals(np.divide, chances, np.arange(200) < 1).high == math.inf
+    total = Estimate.of_totals(lambda count: count / 200, chances)
+    assert total.high == approx(Estimate.of_mean(chances).high, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("spec", "zero"),
+    [("", "0.00"), ("+.1f", "+0.0"), ("z.1f", "0.0"), (".0%", "0%"), (">+5.1f", " +0.0")],
+)
+def test_no_figure_is_minus_zero(spec, zero):
+    assert format(Estimate(-1e-4, -1e-3, -0.0), spec) == f"{zero} [{zero}, {zero}]"
+
+
+@pytest.fixture(scope="module")
+def played():
+    return bots_env.tournament("gatherers", ["raider", "gatherer"], episodes=150, max_cycles=300)
+
+
+@pytest.fixture(scope="module")
+def scored():
+    return bots_env.suite("tag", ["tagger", "random"], episodes=40)
+
+
+@pytest.mark.parametrize("kind", intervals.KINDS)
+def test_each_kind_of_interval_holds_the_truth(kind, played):
+    assert intervals.of_episodes(intervals.KINDS[kind], played, 20, trials=100).mean() > 0.9
+
+
+@pytest.mark.parametrize("runs", [1, *intervals.RUNS])
+def test_a_suites_intervals_hold_the_truth(runs, scored):
+    if runs == 1:
+        score, *tasks = intervals.of_one_run(scored, 0, 20, trials=200)
+    else:
+        score, *tasks = intervals.of_runs(scored, runs, 0, trials=200)
+    assert min(score, np.mean(tasks)) > 0.9
