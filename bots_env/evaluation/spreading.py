@@ -113,10 +113,11 @@ def _work(job: Match, is_later: bool, inbox: Path) -> Part:
 
     Its replays are moved to `inbox` if that is on this disk, so that nobody holds them in memory.
     """
-    job = dataclasses.replace(job, bots=copy.deepcopy(job.bots))
-    simulation, is_worker = job.simulation(), multiprocessing.parent_process() is not None
+    is_worker = multiprocessing.parent_process() is not None
     if is_worker and "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)  # the other cores are the other workers'
+    job = dataclasses.replace(job, bots=copy.deepcopy(job.bots))
+    simulation = job.simulation()
     own = [bot.policy for bot in simulation.seating.bots if not bot.is_compiled]
     if own and is_later:  # or every batch of a match would have the first one's draws
         reseed(own, job.seeds[0], is_worker)
