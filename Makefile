@@ -54,7 +54,7 @@ benchmark-release: $(VENV)/.test
 	$(BIN)/python benchmarks/release.py $(FLAGS)
 
 benchmark-coverage: $(VENV)/.test
-	$(BIN)/python benchmarks/coverage.py $(FLAGS)
+	$(BIN)/python benchmarks/intervals.py $(FLAGS)
 
 benchmark-replays: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/replays.py $(FLAGS)

@@ -79,4 +79,6 @@ def heat_map(
     axes.set_yticks(range(len(rows)), map(str, rows), parse_math=False)
     for (row, column), value in np.ndenumerate(values):
         ink = "white" if abs(value) > 0.6 * extent else "black"
-        axes.text(column, row, format(value, spec), ha="center", va="center", color=ink)
+        axes.text(
+            column, row, format(value, spec.replace("+", "+z")), ha="center", va="center", color=ink
+        )

@@ -86,6 +86,7 @@ def main(
     bots = {"blue": "gatherer"}
     env = SkrlEnv(gatherers_v0.batch_env(worlds, bots=bots, hold=4, max_cycles=cycles))
     agent = make_agent(env, folder)
+    env.attach(agent)
     SequentialTrainer(env=env, agents=agent, cfg={"timesteps": steps, "headless": True}).train()
 
     policy = torch_policy(Sampling(agent.policies["red_0"]))

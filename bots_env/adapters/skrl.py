@@ -9,9 +9,7 @@ import torch
 from gymnasium import spaces
 from skrl import config
 from skrl.envs.wrappers.torch import MultiAgentEnvWrapper
-from skrl.trainers.torch import Trainer
 
-from bots_env.adapters.callers import caller_of_type
 from bots_env.adapters.rows import by_agent, pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
@@ -29,8 +27,8 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
     """W worlds for skrl's trainers, with a tensor (W, ...) for each agent. It needs no `wrap_env`.
 
     At an episode's end, `step` and `state` give the true last observations and state, from which
-    skrl bootstraps. The world restarts when the trainer's agent is next to act, whatever the
-    batch's `autoreset`.
+    skrl bootstraps. The world restarts when the agent of `attach` is next to act, whatever the
+    batch's `autoreset`. Without that, the step after an episode's end is refused.
 
     Args:
         batch: A game's `batch_env`. With `state="team"`, each agent's state is its team's.
@@ -83,7 +81,7 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         return dict(self._spaces[1])
 
     def attach(self, agent: Any) -> None:
-        """Serve this skrl agent in a loop of your own. A trainer's agent is attached for you.
+        """Serve this skrl agent. Call it once, before training.
 
         Finished worlds then restart in its `pre_interaction`, which updates the last dicts of
         observations and states, because skrl acts on the very ones that it bootstrapped from.
@@ -92,9 +90,6 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         """
         if hasattr(agent.cfg, "time_limit_bootstrap"):
             agent.cfg.time_limit_bootstrap = dict.fromkeys(self.batch.possible_agents, True)
-        if self in (attached := vars(agent).setdefault("_attached_to", [])):
-            return
-        attached.append(self)
         before = agent.pre_interaction
 
         def pre_interaction(**when: int) -> None:
@@ -109,9 +104,6 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
 
     def reset(self) -> tuple[Tensors, dict[str, Tensors]]:
         """Start an episode in every world. Returns each agent's observations (W, D) and info."""
-        if (trainer := caller_of_type(Trainer)) and trainer.env is self:
-            for agent in trainer.agents if isinstance(trainer.agents, list) else [trainer.agents]:
-                self.attach(agent)
         return self._start(None if self._is_seeded else self._seed, None)
 
     def _start(self, seed: int | None, options: Any) -> tuple[Tensors, dict[str, Tensors]]:
@@ -131,9 +123,8 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         chosen = self._stacked(actions)
         if self.batch.n_finished:
             raise UsageError(
-                "A world is over, so skrl would store a false transition. Give this SkrlEnv itself "
-                "to skrl's trainer. In a loop of your own, call env.attach(agent) once and "
-                "agent.pre_interaction before each act, or call env.reset()."
+                "A world is over, so skrl would store a false transition. Call env.attach(agent) "
+                "before training, and in a loop of your own agent.pre_interaction before each act."
             )
         with self.batch.stepping("disabled"):
             observations, rewards, *flags, info = self.batch.step(chosen)

@@ -1,4 +1,4 @@
-"""Figures with 95% intervals. benchmarks/coverage.py measures how often they hold the truth."""
+"""Figures with 95% intervals. benchmarks/intervals.py measures how often they hold the truth."""
 
 import functools
 import math
@@ -40,25 +40,13 @@ class Estimate:
 
     @classmethod
     def of_mean(cls, values: Array) -> "Estimate":
-        """Student's t interval for the mean of one value per episode, longer on a skewed side.
-
-        If the values are all equal, it allows for as large a share of others as they could have
-        missed, each off by the value itself, or by 1 if that is 0.
-        """
-        n, mean = len(values), float(np.mean(values)) if len(values) else math.nan
-        if n < 2 or not math.isfinite(mean):
+        """Student's t interval for the mean of one value per episode."""
+        mean = float(np.mean(values)) if len(values) else math.nan
+        if len(values) < 2:
             return cls(mean, -math.inf, math.inf)
-        deviations = np.asarray(values, float) - mean
-        if np.abs(deviations).max() <= 1e-9 * abs(mean):
-            half = _wilson(0, n)[1] * (abs(mean) or 1)
-            return cls(mean, mean - half, mean + half)
-        t, squares = _critical_t(n - 1), float(np.sum(deviations**2))
-        half = t * math.sqrt(squares / (n - 1) / n)
-        # With skew the variance grows as the mean moves towards the tail, as that of a count does.
-        # The end on that side is the mean from which ours would be t of its own standard errors.
-        shift = t**2 * float(np.sum(deviations**3)) / squares / (2 * n)
-        reach = math.hypot(shift, half)
-        return cls(mean, mean - max(half, reach - shift), mean + max(half, reach + shift))
+        error = np.std(values, ddof=1) / math.sqrt(len(values))
+        half = float(_critical_t(len(values) - 1) * error)
+        return cls(mean, mean - half, mean + half)
 
     @classmethod
     def of_share(cls, happened: Array) -> "Estimate":
@@ -84,12 +72,6 @@ class Estimate:
                 table = table[:, table.any(axis=0)]
             return jackknife(figure, statistic(*sums[:, None] - table))
 
-    def within(self, low: float, high: float) -> "Estimate":
-        """The same, with a bounded interval cut to the values that the figure can have."""
-        if math.isinf(self.low):
-            return self
-        return Estimate(self.mean, max(self.low, float(low)), min(self.high, float(high)))
-
     def __format__(self, spec: str) -> str:
         spec = re.sub(r"^((?:.?[<>=^])?[-+ ]?)z?", r"\1z", spec or ".2f")  # z: 0.0 for -0.0
         return f"{self.mean:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
@@ -106,14 +88,11 @@ def jackknife(figure: float, left_out: Array) -> Estimate:
     """Of a figure, from its value without each of the independent units in turn."""
     if len(left_out) < 2 or not np.isfinite(left_out).all():
         return Estimate(figure, -math.inf, math.inf)
-    changes = left_out - left_out[0]  # so that equal values give exact zeros
-    return around(
-        figure, Estimate.of_mean(figure + (len(changes) - 1) * (changes.mean() - changes))
-    )
+    return widest(figure, Estimate.of_mean((len(left_out) - 1) * left_out))
 
 
-def around(figure: float, *sources: Estimate) -> Estimate:
-    """Of a figure with independent sources of error, each as far each way as in its estimate."""
-    below = math.hypot(*(source.mean - source.low for source in sources))
-    above = math.hypot(*(source.high - source.mean for source in sources))
+def widest(figure: float, *sources: Estimate) -> Estimate:
+    """Of a figure, as far each way as the widest of some estimates reaches from its own mean."""
+    below = max(source.mean - source.low for source in sources)
+    above = max(source.high - source.mean for source in sources)
     return Estimate(figure, figure - below, figure + above)

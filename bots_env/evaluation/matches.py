@@ -24,6 +24,7 @@ def evaluate(
     vary: Vary = None,
     replays: str | os.PathLike[str] | None = None,
     keep: int | None = None,
+    overwrite: bool = False,
     executor: Executor | None = None,
     **settings: Any,
 ) -> Evaluation:
@@ -40,6 +41,7 @@ def evaluate(
         vary: From a setting to a `Between` or a list, from which each episode draws it.
         replays: A folder for the replay of each episode, such as `seed-14.replay.npz`.
         keep: Write only this many of the highest payoff, and as many of the lowest.
+        overwrite: Replace the replays that the folder has of these seeds.
         executor: One of `concurrent.futures`, to play the batches, with the same results.
         **settings: The game's settings.
 
@@ -48,11 +50,13 @@ def evaluate(
 
     Raises:
         UsageError: An argument is bad, a seat has no policy, a policy has failed, or the folder
-            has a replay of one of these seeds.
+            has a replay of one of these seeds and `overwrite` is false.
     """
     scenario, vary, replays, keep, executor = make_scenario(
         game, settings, vary=vary, replays=replays, keep=keep, executor=executor
     )
     options = {"threads": threads, "vary": vary, "replays": replays, "keep": keep}
-    match = Match.checked(scenario, bots, episodes, seed, batch_size, **options)
+    match = Match.checked(
+        scenario, bots, episodes, seed, batch_size, overwrite=overwrite, **options
+    )
     return play_all([match], executor, progress)[0]

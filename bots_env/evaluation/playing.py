@@ -45,6 +45,7 @@ class Match:
     vary: Vary = None
     replays: Any = None
     keep: Any = None
+    overwrite: bool = False
 
     @classmethod
     def checked(
@@ -84,9 +85,9 @@ class Match:
         batches = -(-len(self.seeds) * self.scenario.settings.n_seats // agents_per_batch)
         return self.batch_size or -(-len(self.seeds) // batches)
 
-    def simulation(self, num_worlds: int | None = None) -> Simulation:
+    def simulation(self, num_worlds: int) -> Simulation:
         """One that can play it. Making it checks the line-up, `threads` and `vary`."""
-        scenario, num_worlds = self.scenario, num_worlds or self.worlds()
+        scenario = self.scenario
         simulation = Simulation(scenario, num_worlds, self.bots, self.threads, vary=self.vary)
         if learners := simulation.seating.agents:
             raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
@@ -98,9 +99,10 @@ class Match:
         return simulation
 
 
-def play(match: Match, simulation: Simulation, progress: Progress) -> Evaluation:
-    """In this thread, one batch after another, on the match's simulation, which it closes."""
-    scenario, size, episodes = match.scenario, simulation.num_worlds, len(match.seeds)
+def play(match: Match, progress: Progress) -> Evaluation:
+    """In this thread, one batch after another."""
+    scenario, size, episodes = match.scenario, match.worlds(), len(match.seeds)
+    simulation = match.simulation(size)
 
     def report(share: float) -> None:
         progress((first + share * count) / episodes)
@@ -160,7 +162,7 @@ def _recording(
         return contextlib.nullcontext([])
     from bots_env.replays.recording import recording_all
 
-    return recording_all(simulation, match.replays, match.keep, match.seeds)
+    return recording_all(simulation, match.replays, match.keep, match.seeds, match.overwrite)
 
 
 def _play_batch(simulation: Simulation, seed: int, count: int, report: Progress) -> list[Array]:

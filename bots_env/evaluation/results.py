@@ -1,7 +1,6 @@
 """The raw results of an evaluation, and the figures that follow from them."""
 
 import dataclasses
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +52,7 @@ class Evaluation:
     @property
     def length(self) -> Estimate:
         """Of an episode, in cycles."""
-        return Estimate.of_mean(self.lengths).within(1, self.settings.max_cycles)
+        return Estimate.of_mean(self.lengths)
 
     @property
     def policies(self) -> dict[str, dict[str, Estimate]]:
@@ -80,7 +79,7 @@ class Evaluation:
         if name not in self.events:
             raise UsageError(unknown("event", name, self.events))
         counts = self._of_seats(self._columns_of(seats or self.line_up), self.events[name])
-        return self._mean(counts).within(0, math.inf)
+        return self._mean(counts)
 
     def _columns_of(self, seats: Iterable[str]) -> list[int]:
         for seat in seats:
@@ -143,8 +142,6 @@ class Evaluation:
         else:
             columns = self._columns_of(seats or differing_seats(self, other))
             gains = self._of_seats(columns, self._seats_payoffs - other._seats_payoffs)
-        if self.sources == other.sources and not gains.any():  # a line-up against itself
-            return Estimate(0.0, 0.0, 0.0)
         return self._mean(gains)
 
     @property

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.evaluation.generators import reseed
 from bots_env.evaluation.playing import Match, Progress, play
 from bots_env.evaluation.results import Evaluation
 from bots_env.policies.names import label_of, read_now
@@ -48,16 +47,15 @@ def play_all(
 
     reports = [functools.partial(report, k) for k in range(len(matches))]
     if executor is None:
-        return [play(m, m.simulation(), r) for m, r in zip(matches, reports, strict=True)]
+        return list(map(play, matches, reports))
     with contextlib.ExitStack() as stack:
         jobs = [list(_jobs_of(match, executor)) for match in matches]
         folders = [stack.enter_context(_folder_of(match)) for match in matches]
         inbox = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         pending: collections.deque[Future[Part]] = collections.deque()
         stack.callback(lambda: [future.cancel() for future in pending])
-        for own in jobs:
-            for k, job in enumerate(own):
-                pending.append(executor.submit(_work, job, k > 0, inbox / str(len(pending))))
+        for job in (job for own in jobs for job in own):
+            pending.append(executor.submit(_work, job, inbox / str(len(pending))))
         return [
             _gather(pending, len(own), folder, report)
             for own, folder, report in zip(jobs, folders, reports, strict=True)
@@ -86,9 +84,7 @@ def _jobs_of(match: Match, executor: Executor) -> Iterator[Match]:
 
 
 def _forks(executor: Executor) -> bool:
-    context = getattr(
-        executor, "_mp_context", None
-    )  # a ProcessPoolExecutor has no public name for it
+    context = getattr(executor, "_mp_context", None)  # which has no public name
     return context is not None and context.get_start_method() == "fork"
 
 
@@ -105,29 +101,26 @@ def _folder_of(match: Match) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext()
     from bots_env.replays.recording import folder_for
 
-    return folder_for(match.scenario.settings, match.replays, match.keep, match.seeds)
+    return folder_for(
+        match.scenario.settings, match.replays, match.keep, match.seeds, match.overwrite
+    )
 
 
-def _work(job: Match, is_later: bool, inbox: Path) -> Part:
+def _work(job: Match, inbox: Path) -> Part:
     """With its own copies of the policies, so that jobs on threads share no policy's memory.
 
     Its replays are moved to `inbox` if that is on this disk, so that nobody holds them in memory.
     """
-    is_worker = multiprocessing.parent_process() is not None
-    if is_worker and "torch" in sys.modules:
+    if multiprocessing.parent_process() is not None and "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)  # the other cores are the other workers'
     job = dataclasses.replace(job, bots=copy.deepcopy(job.bots))
-    simulation = job.simulation()
-    own = [bot.policy for bot in simulation.seating.bots if not bot.is_compiled]
-    if own and is_later:  # or every batch of a match would have the first one's draws
-        reseed(own, job.seeds[0], is_worker)
     if job.replays is None:
-        return play(job, simulation, lambda _: None), []
+        return play(job, lambda _: None), []
     from bots_env.replays.file import read_replay
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "replays")
-        result = play(dataclasses.replace(job, replays=folder), simulation, lambda _: None)
+        result = play(dataclasses.replace(job, replays=folder), lambda _: None)
         try:
             folder.rename(inbox)
         except OSError:

@@ -126,7 +126,7 @@ def of_tournament(result: "Tournament") -> Table:
     rows = []
     for number, name in zip(columns, names, strict=True):
         cells = [*(result.score(name, column) for column in names), result.overall(name)]
-        figures = (f"{c.mean:+z.2f} ±{max(c.high - c.mean, c.mean - c.low):.2f}" for c in cells)
+        figures = (f"{c.mean:+z.2f} ±{c.high - c.mean:.2f}" for c in cells)
         rows.append((name if is_short else f"{number} {name}", *figures))
     return Table((corner, *columns, "mean"), rows)
 

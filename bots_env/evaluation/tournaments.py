@@ -112,6 +112,7 @@ def tournament(
     vary: Vary = None,
     replays: str | os.PathLike[str] | None = None,
     keep: int | None = None,
+    overwrite: bool = False,
     executor: Executor | None = None,
     **settings: Any,
 ) -> Tournament:
@@ -128,6 +129,7 @@ def tournament(
         vary: As for `evaluate`. Every pair meets the same draws.
         replays: A folder, in which each pair gets one for its replays, such as `raider-vs-idle`.
         keep: As for `evaluate`, for each pair.
+        overwrite: As for `evaluate`.
         executor: One of `concurrent.futures`, to play the pairs, with the same results.
         **settings: The game's settings.
 
@@ -143,20 +145,21 @@ def tournament(
         for label, policy in labelled(policies, "A tournament's policies").items()
     }
 
-    folders = {} if folder is None else _folders(folder, named, episodes, seed)
+    folders = {} if folder is None else _folders(folder, named, episodes, seed, overwrite)
     first, *others = rules.teams
     matches = {}
     for row, column in itertools.product(named, repeat=2):
         bots = dict.fromkeys(rules.teams, named[column])
         bots[first if others else rules.seats[0]] = named[row]
         options = {"threads": threads, "vary": vary, "replays": folders.get((row, column))}
-        matches[row, column] = Match.checked(scenario, bots, episodes, seed, keep=keep, **options)
+        options |= {"keep": keep, "overwrite": overwrite}
+        matches[row, column] = Match.checked(scenario, bots, episodes, seed, **options)
     results = play_all(list(matches.values()), executor, progress)
     return Tournament(list(named), dict(zip(matches, results, strict=True)))
 
 
 def _folders(
-    given: Any, labels: Iterable[str], episodes: Any, seed: Any
+    given: Any, labels: Iterable[str], episodes: Any, seed: Any, overwrite: bool
 ) -> dict[tuple[str, str], Path]:
     """Each pair's. One that has been used is refused before any match."""
     from bots_env.replays.folders import check_unused, checked_folder, folder_names
@@ -166,7 +169,7 @@ def _folders(
     seeds = range(first, first + whole_number("episodes", episodes, 1, MAX_RESULTS))
     folders = {(a, b): root / f"{names[a]}-vs-{names[b]}" for a in names for b in names}
     for folder in folders.values():
-        check_unused(folder, seeds)
+        check_unused(folder, seeds, overwrite)
     return folders
 
 

@@ -1,4 +1,4 @@
-"""Where replays go, under what names, and which of them are kept. None is ever overwritten."""
+"""Where replays go, under what names, and which of them are kept. None is replaced unasked."""
 
 import bisect
 import contextlib
@@ -7,12 +7,12 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.files import check_writable, creating, expanded
+from bots_env.files import check_writable, creating, expanded, replacing
 from bots_env.replays.file import SUFFIX, Header, Tracks, write_replay
 
 _LONGEST_LABEL = 60
@@ -38,12 +38,12 @@ def make_folder(path: Path) -> None:
     check_writable(path / f"seed-0{SUFFIX}")
 
 
-def check_unused(path: Path, seeds: range) -> None:
-    """Refuse a folder that has the replay of one of these seeds."""
+def check_unused(path: Path, seeds: range, overwrite: bool) -> None:
+    """Refuse a folder that has the replay of one of these seeds, unless it may be replaced."""
     for taken in path.glob(f"seed-*{SUFFIX}"):
         number = re.fullmatch(r"seed-([0-9]+)", taken.name.removesuffix(SUFFIX))
         if number and int(number[1]) in seeds:
-            raise UsageError(f"{taken} exists already. Choose another folder, or empty that one.")
+            check_writable(taken, overwrite)
 
 
 def folder_names(labels: Iterable[str]) -> dict[str, str]:
@@ -62,6 +62,9 @@ def folder_names(labels: Iterable[str]) -> dict[str, str]:
 class Folder:
     """Writes every episode that it is given. `written` has the seed and the path of each file."""
 
+    overwrites = False
+    """Whether a replay replaces one of its name. Otherwise it gets the next free "-take-"."""
+
     def __init__(self, path: Path, remembers: bool = True) -> None:
         self.path, self._remembers = path, remembers
         self.written: list[tuple[int, Path]] = []
@@ -72,19 +75,25 @@ class Folder:
         if self._remembers:
             self.written.append((header.seed, target))
 
-    def _creating(self, header: Header) -> contextlib.AbstractContextManager[tuple[Path, Path]]:
+    @contextlib.contextmanager
+    def _creating(self, header: Header) -> Iterator[tuple[Path, Path]]:
         stem = f"seed-{header.seed}" + f"-episode-{header.episode}" * (header.episode > 0)
         stem += "-unfinished" * (header.ending == "unfinished")
 
         def path_of(take: int) -> Path:
             return self.path / (stem + (f"-take-{take}" if take > 1 else "") + SUFFIX)
 
+        if self.overwrites:
+            with replacing(path_of(1)) as scratch:
+                yield scratch, path_of(1)
+            return
         # By halves, since a loop that plays one seed again and again has thousands of takes.
         free = next(2**k for k in itertools.count() if not path_of(2**k).exists())
         first = bisect.bisect(range(free), False, 1, key=lambda take: not path_of(take).exists())
         if not self.path.is_dir():
             make_folder(self.path)
-        return creating(map(path_of, itertools.count(first)))
+        with creating(map(path_of, itertools.count(first))) as paths:
+            yield paths
 
     def finish(self) -> None:
         """Call once the last episode has been added."""

@@ -97,7 +97,7 @@ class Playback:
             value = getattr(self.drawn, field.name)
             facts += [(field.name, format_setting(value))] * (value != field.default)
         facts.append(("cycles", f"{header.length:,}, {header.ending}"))
-        scores = " to ".join(f"{score:.6g}" for score in header.scores)
+        scores = " to ".join(f"{score:z.6g}" for score in header.scores)
         facts += [("final score", scores)] * bool(scores)
         facts.append((header.payoff_name.replace("_", " "), f"{header.payoff:+z.4g}"))
         return [(printable(label), printable(words)) for label, words in facts]

@@ -102,7 +102,9 @@ class _LoopRecorder(Recorder):
 
 
 @contextlib.contextmanager
-def folder_for(settings: Any, folder: Any, keep: Any, seeds: range) -> Iterator[Folder]:
+def folder_for(
+    settings: Any, folder: Any, keep: Any, seeds: range, overwrite: bool
+) -> Iterator[Folder]:
     """Where the replays of an evaluation go. The caller calls its `finish`."""
     path = checked_folder(folder)
     keep = None if keep is None else whole_number("keep", keep, 1, MAX_KEEP)
@@ -111,20 +113,21 @@ def folder_for(settings: Any, folder: Any, keep: Any, seeds: range) -> Iterator[
             f"A replay of {settings.max_cycles:,} cycles would take {size // 2**20:,} MiB, and "
             f"the limit is {file.MAX_BYTES // 2**20:,}. Lower max_cycles, or use fewer discs."
         )
-    check_unused(path, seeds)
+    check_unused(path, seeds, overwrite)
     make_folder(path)
     with exiting_cleanly():
         target = Folder(path) if keep is None else Extremes(path, keep)
+        target.overwrites = overwrite
         with contextlib.closing(target):
             yield target
 
 
 @contextlib.contextmanager
 def recording_all(
-    simulation: Simulation, folder: Any, keep: Any, seeds: range
+    simulation: Simulation, folder: Any, keep: Any, seeds: range, overwrite: bool
 ) -> Iterator[list[tuple[int, Path]]]:
     """Record the episodes of an evaluation. Yields what will hold each file's seed and path."""
-    with folder_for(simulation.settings, folder, keep, seeds) as target:
+    with folder_for(simulation.settings, folder, keep, seeds, overwrite) as target:
         recorder = Recorder(simulation, target)
         try:
             yield target.written

@@ -87,5 +87,5 @@ def format_value(value: object) -> str:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         return f"{int(value):,}"
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return f"{float(value):,.2f}"
+        return f"{float(value):z,.2f}"
     return "none" if value is None else str(value)

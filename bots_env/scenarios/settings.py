@@ -65,6 +65,8 @@ class Settings(ABC):
             if name in vars(cls) and not isinstance(value, dataclasses.Field) and old.metadata:
                 default = checked_value(old, value)
                 setattr(cls, name, dataclasses.field(default=default, metadata=old.metadata))
+            if name in vars(cls):  # a default of its own has not changed
+                cls.former_defaults = {n: v for n, v in cls.former_defaults.items() if n != name}
 
     @property
     @abstractmethod

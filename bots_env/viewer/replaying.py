@@ -195,7 +195,7 @@ class ReplayViewer(BaseViewer):
             _, seats, times = so_far[so_far[:, 0] <= self.replayed.cycle].T
             if seat is None and len(teams) > 1:
                 totals = np.bincount(team_of[seats], times, len(teams))
-                rows.append((label, ", ".join(map("{} {:,.0f}".format, teams, totals))))
+                rows.append((label, ", ".join(map("{} {:z,.0f}".format, teams, totals))))
             elif label not in self.replayed.scene.notes or seat is None:
                 rows.append((label, f"{times[(seats == seat) | (seat is None)].sum():,}"))
         return rows

@@ -32,9 +32,8 @@ def test_json_is_alone_on_stdout_and_keeps_everything_in_version_1(run, command,
     expected = dict(leaves(json.loads((SAMPLES / sample).read_bytes())))
     assert status == 0
     for path, value in expected.items():
-        if re.search("/(low|high)$", path) and "shares" not in path:
-            # The samples have plain t intervals and bootstraps, which held the truth too seldom.
-            assert (found[path] <= value + 1e-9) if "low" in path else (found[path] >= value - 1e-9)
+        if "suite" in command and path.endswith(("/low", "/high")):  # the sample's are too narrow
+            assert (found[path] - value) * (1 if path.endswith("high") else -1) > -1e-9
             continue
         assert type(found[path]) is type(value), path
         assert found[path] == (pytest.approx(value, rel=1e-9) if type(value) is float else value)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bots_env import UsageError
+from bots_env import Replay, UsageError
 from bots_env.files import replacing
 
 REPLAY = Path(__file__).parents[1] / "samples/gatherers-v1.replay.npz"
@@ -33,6 +33,17 @@ def test_a_file_is_replaced_only_when_asked(run, command, name):
     assert run(f"{command.format('idle')} --overwrite")[0] == 0
     assert Path(name).read_bytes() != b"mine"
     assert [path.name for path in Path().iterdir()] == [name]
+
+
+@pytest.mark.parametrize("more", ["", "--keep 1"])
+@pytest.mark.parametrize("command", ["evaluate tag --agents", "tournament tag --policies"])
+def test_replays_are_replaced_only_when_asked(run, command, more):
+    command = f"{command} idle --episodes 2 --replays games {more} --max-cycles"
+    assert run(f"{command} 2")[0] == 0
+    status, _, err = run(f"{command} 3")
+    assert (status, "--overwrite" in err) == (2, True)
+    assert run(f"{command} 3 --overwrite")[0] == 0
+    assert [Replay.load(path).length for path in Path().rglob("*.npz")] == [3, 3]
 
 
 def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_work(tmp_path):

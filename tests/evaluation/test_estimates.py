@@ -16,22 +16,9 @@ def test_intervals_match_the_textbook():
     assert Estimate.of_share(np.zeros(10, bool)).high == approx(0.2775, abs=1e-4)
 
 
-def test_the_mean_of_a_rare_event_reaches_as_far_as_its_share_does():
-    happened = np.arange(400) < 2
-    share = Estimate.of_share(happened)
-    assert Estimate.of_mean(happened).high == approx(share.high, rel=0.03)
-    assert Estimate.of_mean(-1 * happened).low == approx(-share.high, rel=0.03)
-
-
-@pytest.mark.parametrize(("value", "half"), [(0, 0.0188), (0.1, 0.00188), (-10, 0.188)])
-def test_equal_values_leave_room_for_others(value, half):
-    found = Estimate.of_mean(np.full(200, value))
-    assert (value - found.low, found.high - value) == approx((half, half), rel=0.01)
-
-
 def test_a_ratio_counts_only_the_episodes_that_had_a_chance():
     chances = np.arange(200) < 3
-    assert Estimate.of_totals(np.divide, chances, chances).low < 0.5
+    assert Estimate.of_totals(np.divide, np.arange(200) < 2, chances).low < 0
     assert Estimate.of_totals(np.divide, chances, np.arange(200) < 1).high == math.inf
     total = Estimate.of_totals(lambda count: count / 200, chances)
     assert total.high == approx(Estimate.of_mean(chances).high, rel=0.01)
@@ -57,7 +44,12 @@ def scored():
 
 @pytest.mark.parametrize("kind", intervals.KINDS)
 def test_each_kind_of_interval_holds_the_truth(kind, played):
-    assert intervals.of_episodes(intervals.KINDS[kind], played, 20, trials=100).mean() > 0.9
+    assert (
+        intervals.of_episodes(
+            intervals.KINDS[kind], played, 20, trials=100 if kind == "Elo" else 300
+        ).mean()
+        > 0.9
+    )
 
 
 @pytest.mark.parametrize("runs", [1, *intervals.RUNS])

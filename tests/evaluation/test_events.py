@@ -16,7 +16,7 @@ def test_each_seats_events_are_those_of_the_batch():
         assert stored["red_2"][name]["mean"] == pytest.approx(batch.world.events[:, 2, k].mean())
     rows = result.tables()[1].rows
     assert rows[0][2] == f"{result.event_count('pick_ups', 'red_0'):.1f}" != rows[6][2]
-    assert rows[6] == ("blue_1", "idle", *["0.0 [0.0, 0.6]"] * 3)
+    assert rows[6] == ("blue_1", "idle", *["0.0 [0.0, 0.0]"] * 3)
     with pytest.raises(UsageError, match="Did you mean 'steals'"):
         result.event_count("steal")
 

@@ -1,5 +1,4 @@
 import multiprocessing
-import random
 import shutil
 import tracemalloc
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -8,9 +7,8 @@ import numpy as np
 import pytest
 
 import bots_env
-from bots_env import Between, PolicySpec, Pool, UsageError
+from bots_env import Between, PolicySpec, Pool, Replay, UsageError
 from bots_env.replays import tape
-from bots_env.replays.file import read_replay
 from tests.released.golden import SAMPLES
 
 QUICK = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 120}
@@ -33,27 +31,6 @@ class Counting:
 
 
 NOISE = np.random.default_rng(0)
-
-
-def noisy(observations):
-    return NOISE.uniform(-1, 1, (*observations.shape[:-1], 3))
-
-
-class Noisy:
-    def __init__(self, settings, kind):
-        self.parts = {"generator": kind(0)}
-
-    def __call__(self, observations):
-        return np.full((*observations.shape[:-1], 3), self.parts["generator"].random())
-
-
-def globally_noisy(observations):
-    return np.random.uniform(-1, 1, (*observations.shape[:-1], 3))  # noqa: NPY002
-
-
-def seed_generators():
-    NOISE.bit_generator.state = np.random.default_rng(0).bit_generator.state
-    np.random.seed(0)  # noqa: NPY002
 
 
 def failing(observations):
@@ -123,27 +100,6 @@ def test_threads_do_not_share_a_policys_own_memory():
     assert spread.to_dict() == bots_env.evaluate("gatherers", bots, **options).to_dict()
 
 
-def first_actions(policy, executor, folder):
-    options = {"episodes": 4, "batch_size": 1, "max_cycles": 1, "replays": folder}
-    result = bots_env.evaluate("tag", {"agent": policy}, executor=executor, **options)
-    return [read_replay(path)[1].actions[0, 0, 0] for path in result.replays.values()]
-
-
-@pytest.mark.parametrize("kind", [np.random.default_rng, np.random.RandomState, random.Random])
-def test_each_job_has_other_draws_from_a_policys_own_generator(kind, tmp_path):
-    made, given = PolicySpec(Noisy, kind), Noisy(None, kind)
-    found = first_actions(made, Lazy(), tmp_path / "made")
-    assert found == first_actions(given, Lazy(), tmp_path / "given")
-    assert len(set(found)) == 4
-    assert given.parts["generator"].random() == kind(0).random()
-
-
-@pytest.mark.parametrize("policy", [noisy, globally_noisy])
-def test_workers_that_begin_alike_have_other_draws(policy, tmp_path, monkeypatch):
-    monkeypatch.setattr(multiprocessing, "parent_process", object)
-    assert len(set(first_actions(policy, Lazy(seed_generators), tmp_path))) == 4
-
-
 def test_no_process_holds_a_jobs_replays_in_memory(tmp_path, monkeypatch):
     def play(name, episodes):
         options = {"episodes": episodes, "max_cycles": 300, "replays": tmp_path / name}
@@ -158,6 +114,12 @@ def test_no_process_holds_a_jobs_replays_in_memory(tmp_path, monkeypatch):
     play("first", 1)
     (few, little), (many, much) = play("few", 10), play("many", 30)
     assert much - little < (many - few) / 3
+
+
+def first_actions(policy, executor, folder):
+    options = {"episodes": 4, "batch_size": 1, "max_cycles": 1, "replays": folder}
+    result = bots_env.evaluate("tag", {"agent": policy}, executor=executor, **options)
+    return [Replay.load(path).actions[0, 0, 0] for path in result.replays.values()]
 
 
 def test_a_worker_with_another_disk_returns_its_replays(tmp_path):

@@ -81,7 +81,6 @@ def test_runs_that_all_won_everything_are_not_certain_to():
     }
     perfect = TaskResult(finish, np.ones((5, 400))).raw
     assert perfect.low < perfect.mean == perfect.high == 1
-    assert invented(np.ones((12, 5, 400))).score.low < 1
 
 
 def test_a_result_that_was_stored_with_no_holds_opens():

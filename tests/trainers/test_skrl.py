@@ -49,13 +49,12 @@ def trained_on(env, attached, steps, choose):
 
 
 @every_mode
-@pytest.mark.parametrize("attached", [True, False])
 @pytest.mark.parametrize("hold", [1, 4])
-def test_skrls_trainer_sees_what_the_parallel_environment_gives_at_every_end(mode, attached, hold):
+def test_skrls_trainer_sees_what_the_parallel_environment_gives_at_every_end(mode, hold):
     reference = twin_of("same_step", hold)
     env = SkrlEnv(reference.batch(autoreset=mode, state=hold == 4, copy=False), SEED)
     shape = (env.num_envs, len(AGENTS))
-    steps = trained_on(env, attached, CYCLES // hold, lambda k: by_agent(actions(k * hold, shape)))
+    steps = trained_on(env, True, CYCLES // hold, lambda k: by_agent(actions(k * hold, shape)))
     before = reference.now
     for step, (_, expected) in zip(steps, reference.steps(), strict=True):
         assert_equal(stacked(step["observations"]), before.observations)
@@ -83,6 +82,11 @@ def short_env(seed=None):
     return SkrlEnv(gatherers_v0.batch_env(4, n_blue=1, max_cycles=3), seed)
 
 
+def test_a_trainer_whose_agent_is_not_attached_is_refused_at_the_first_end():
+    with pytest.raises(UsageError, match=r"env\.attach\(agent\)"):
+        trained_on(short_env(), False, 7, lambda k: by_agent(actions(k, (4, 6))))
+
+
 def test_a_step_of_a_finished_world_is_refused():
     env, chosen = short_env(), by_agent(actions(0, (4, 6)))
     env.reset()
@@ -108,6 +112,7 @@ def test_an_agent_with_skrls_defaults_bootstraps_from_the_last_state(kind, monke
         record(**parts)
 
     agent.record_transition = recording
+    env.attach(agent)
     config = {"timesteps": 7, "headless": True, "close_environment_at_exit": False}
     SequentialTrainer(env=env, agents=agent, cfg=config).train()
     stored = agent.memories["red_0"].get_tensor_by_name

@@ -32,7 +32,7 @@ def _draw_bars(axes: Any, figures: list[Figure]) -> None:
         estimate = figure.estimate
         axes.barh(row, np.nan_to_num(estimate.mean, posinf=0), 0.5, color=plots.BLUE)
         axes.plot([estimate.low, estimate.high], [row, row], "|-", color=plots.ORANGE)
-    labels = (f"{textwrap.fill(f.name, 22)}: {f.estimate.mean:{f.spec}}" for f in figures)
+    labels = (f"{textwrap.fill(f.name, 22)}: {f.estimate.mean:z{f.spec}}" for f in figures)
     axes.set_yticks(range(len(figures)), labels, fontsize=9)
     axes.set(ylim=(len(figures) - 0.3, -0.7), xlim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)

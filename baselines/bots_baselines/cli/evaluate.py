@@ -34,6 +34,8 @@ class Options:
     """Write a replay of each episode in this folder"""
     keep: int | None = None
     """Write the replays of only this many best episodes, and as many worst"""
+    overwrite: bool = False
+    """Replace the replays that the folder has of these seeds"""
     json: bool = False
     """Print only JSON, with each episode's result"""
 
@@ -54,6 +56,7 @@ def main(arguments: Sequence[str]) -> None:
             vary=request.vary,
             replays=options.replays,
             keep=options.keep,
+            overwrite=options.overwrite,
             **dataclasses.asdict(settings),
         )
     if options.json:

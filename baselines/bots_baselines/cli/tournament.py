@@ -59,6 +59,7 @@ def main(arguments: Sequence[str]) -> None:
             vary=request.vary,
             replays=options.replays,
             keep=options.keep,
+            overwrite=options.overwrite,
             **dataclasses.asdict(scenario.settings),
         )
 

@@ -51,7 +51,7 @@ def main(arguments: Sequence[str]) -> None:
         advance(done)
         for point in curve[len(curve) if printed is None else printed :]:
             names = ("return", game.payoff_name)
-            means = (f"{name} {point[name]:+.2f}" for name in names if name in point)
+            means = (f"{name} {point[name]:+z.2f}" for name in names if name in point)
             when = f"{point['decisions']:>13,} decisions {point['seconds']:6.0f} s"
             print(when, *means, sep="   ", file=sys.stderr)
         printed = len(curve)

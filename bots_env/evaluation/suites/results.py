@@ -7,7 +7,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.evaluation.estimates import Estimate, around, jackknife
+from bots_env.evaluation.estimates import Estimate, jackknife, widest
 from bots_env.evaluation.suites.tasks import Suite, Task
 from bots_env.evaluation.tables import Table, as_html, of_holds
 
@@ -30,13 +30,14 @@ class TaskResult:
     def raw(self) -> Estimate:
         """The mean figure. Its interval allows for other starts and, of several, for other runs."""
         figures, is_share = self.figures, self.task.figure == "wins"
-        if is_share and len(figures) == 1:
-            return Estimate.of_share(figures[0])
-        sources = [Estimate.of_mean(figures.mean(axis=0))]
+        by_start = figures.mean(axis=0)  # Wilson's counts a start as won if most runs won it
+        sources = [Estimate.of_share(by_start.round()) if is_share else Estimate.of_mean(by_start)]
         if len(figures) > 1:
             sources.append(Estimate.of_mean(figures.mean(axis=1)))
-        found = around(float(figures.mean()), *sources)
-        return found.within(0, 1) if is_share else found
+        found = widest(float(figures.mean()), *sources)
+        return (
+            Estimate(found.mean, max(found.low, 0.0), min(found.high, 1.0)) if is_share else found
+        )
 
     @property
     def score(self) -> Estimate:
@@ -86,8 +87,11 @@ class SuiteResult:
         others = (scores.sum(axis=2, keepdims=True) - scores) / max(self.episodes - 1, 1)
         sources = [jackknife(score, _interquartile_mean(others.reshape(means.size, -1)))]
         if len(self.runs) > 1:
-            sources.append(_of_runs(score, means))
-        return around(score, *sources)
+            without = [np.delete(means, k, axis=1).ravel() for k in range(len(self.runs))]
+            sources.append(jackknife(score, _interquartile_mean(np.transpose(without))))
+            # The jackknife is blind to a run that is trimmed off, and each run's own score is not.
+            sources.append(Estimate.of_mean(_interquartile_mean(means)))
+        return widest(score, *sources)
 
     def heading(self) -> list[str]:
         """Lines that say what was played."""
@@ -162,14 +166,6 @@ def check_method(name: str) -> None:
     """Raise `UsageError` unless marl-eval would take this as the name of a method."""
     if not isinstance(name, str) or not name.strip() or "," in name:
         raise UsageError(f"For marl-eval a method's name is text with no comma, not {name!r:.80}.")
-
-
-def _of_runs(score: float, means: Array) -> Estimate:
-    """The wider of two intervals, for the jackknife alone is blind to a run that is trimmed off."""
-    without = [np.delete(means, k, axis=1).ravel() for k in range(means.shape[1])]
-    pooled = jackknife(score, _interquartile_mean(np.transpose(without)))
-    apart = around(score, Estimate.of_mean(_interquartile_mean(means)))
-    return Estimate(score, min(pooled.low, apart.low), max(pooled.high, apart.high))
 
 
 def _interquartile_mean(scores: Array) -> Any:
