@@ -52,7 +52,7 @@ def clone(observations: torch.Tensor, actions: torch.Tensor, epochs: int) -> nn.
 
 def main(replays: int = 100, epochs: int = 10, episodes: int = 400, seed: int = 0) -> nn.Module:
     torch.manual_seed(seed)
-    network = clone(*demonstrations(replays, 1_000_000 + seed * replays), epochs)
+    network = clone(*demonstrations(replays, seed + 1), epochs)  # the evaluation below has seed 0
     for name, policy in (("raider", "raider"), ("its clone", torch_policy(network))):
         margin = evaluate("gatherers", {"red": policy}, episodes=episodes).margin
         print(f"The margin of {name} over gatherer: {margin:+.2f}")

@@ -10,7 +10,6 @@ import bots_env
 from bots_env import gatherers_v0
 from bots_env.adapters.sb3 import SB3Policy, SB3VecEnv
 
-REWARD = {"reward": "potential", "margin_weight": 0.6}  # the default can be farmed
 NETWORK = {"net_arch": [128, 128], "activation_fn": torch.nn.ReLU, "log_std_init": -0.5}
 TUNING = {
     "n_steps": 32,
@@ -25,17 +24,14 @@ TUNING = {
 
 def main(decisions: int = 8_000_000, worlds: int = 128, episodes: int = 100) -> PPO:
     def rows(count: int) -> VecMonitor:
-        batch = gatherers_v0.batch_env(count, bots={"blue": "gatherer"}, hold=4, **REWARD)
+        batch = gatherers_v0.batch_env(count, bots={"blue": "gatherer"}, hold=4)
         return VecMonitor(SB3VecEnv(batch))
 
     env = rows(worlds)
     model = PPO("MlpPolicy", env, batch_size=16 * worlds, seed=0, verbose=1, **TUNING)
 
-    # The five rows of a world share one match, and SB3 takes episodes from the last rows. So ask
-    # for one from every row, or its default of 5 would score a single match five times.
-    trial = rows(16)
     every = max(decisions // env.num_envs // 4, 1)
-    model.learn(decisions, EvalCallback(trial, n_eval_episodes=trial.num_envs, eval_freq=every))
+    model.learn(decisions, EvalCallback(rows(16), n_eval_episodes=16, eval_freq=every))
 
     result = bots_env.evaluate("gatherers", {"red": SB3Policy(model)}, episodes=episodes)
     print("margin", result.margin)

@@ -1,8 +1,10 @@
 """A native Stable-Baselines3 `VecEnv` over the batch. Importing this imports torch."""
 
 import contextlib
+import copy
 import functools
-import pickle
+import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,13 +13,16 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import tile_images
 
 from bots_env.adapters.rows import refuse_absence, row_attribute, rows_of
-from bots_env.arrays import Array
+from bots_env.adapters.sb3_policy import SB3Policy
+from bots_env.adapters.sb3_wrappers import MADE_FOR
+from bots_env.arrays import Array, check_bytes
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.guards import Guarded, atomic
-from bots_env.errors import OrderError, UsageError, UsageTypeError, whole_number
+from bots_env.errors import OrderError, UsageError, UsageTypeError
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.actions import as_numbers, checked_hold
 from bots_env.scenarios.variation import Variation, Vary
+from bots_env.seeds import first_world_seed
 
 __all__ = ["SB3Policy", "SB3VecEnv"]
 
@@ -30,65 +35,32 @@ class _Row(NamedTuple):
     agent: str
 
 
-class SB3Policy:
-    """An SB3 model as a value for `bots`. It plays with the model's weights of the moment.
-
-    For a frozen opponent, take a `copy.deepcopy` of it.
-
-    Args:
-        model: One whose `predict` takes our observations, or the `policy` of one.
-        deterministic: Whether to take the likeliest action, and not a sample.
-
-    Raises:
-        UsageError: It has no `predict`.
-    """
-
-    def __init__(self, model: Any, deterministic: bool = False) -> None:
-        if not hasattr(model, "predict"):
-            raise UsageTypeError(f"SB3Policy takes a model, as from PPO.load, not {model!r:.80}.")
-        self.name, self.deterministic = type(model).__name__, deterministic
-        self.policy = getattr(model, "policy", model)  # which pickles, as a model may not
-
-    @property
-    def observation_size(self) -> int | None:
-        """D, as it was trained."""
-        shape = getattr(getattr(self.policy, "observation_space", None), "shape", None)
-        return shape[-1] if shape else None
-
-    def __call__(self, observations: Array) -> Array:
-        """From observations (..., D) to actions (..., 3), or (...) if discrete."""
-        rows = observations.reshape(-1, observations.shape[-1])
-        actions, memory = self.policy.predict(rows, deterministic=self.deterministic)
-        if memory is not None:
-            raise UsageError("A recurrent model needs bots_env.Recurrent, to keep its memory.")
-        return np.asarray(actions).reshape(*observations.shape[:-1], *actions.shape[1:])
-
-    def __deepcopy__(self, memo: Any) -> Any:
-        """After an update SB3's policy holds tensors of the graph, which torch will not copy."""
-        return pickle.loads(pickle.dumps(self))
-
-
 class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     """Each learner's seat in each world is a row, so one SB3 policy plays them all.
 
-    The rows of a world share its seed, its options and its episode. Worlds take consecutive seeds.
+    The rows of a world share its seed, its options and its episode. SB3 evaluates on the last few
+    rows, so neighbouring rows are of different worlds, and go through the batches and the seats.
+    `get_attr("world")` and `get_attr("agent")` say whose each row is.
 
     Args:
-        *batches: Of one game, such as one for each opponent. They give their rows in turn.
+        *batches: Of one game, such as one for each opponent.
         hold: For batches that have no `hold` of their own.
+        grouped: If true, the rows go batch by batch and world by world, as a central critic needs.
 
     Raises:
-        UsageError: The batches do not go together, or one has no learner or another hold.
+        UsageError: The batches do not go together, or one has no learner or another hold, or the
+            states of the rows would be too large.
     """
 
     _fixed = ("batches", "agents", "possible_agents", "layout", "world")
     _own_attributes = (
         *("batches", "num_envs", "observation_space", "action_space", "reset_infos"),
         *("_hold", "_rows", "_ends", "_seeds", "_options", "_actions"),
+        *("_grouped", "_order", "_places", "_holds"),
     )
     batches: tuple[BatchEnv, ...]
 
-    def __init__(self, *batches: BatchEnv, hold: int | None = None) -> None:
+    def __init__(self, *batches: BatchEnv, hold: int | None = None, grouped: bool = False) -> None:
         if not all(isinstance(batch, BatchEnv) for batch in batches):
             raise UsageTypeError("SB3VecEnv takes batches, such as a game's batch_env(64).")
         if not batches or not all(batch.possible_agents for batch in batches):
@@ -102,7 +74,10 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             raise UsageError(
                 "The batches of an SB3VecEnv must have the same spaces and render_mode."
             )
-        SB3VecEnv._restore(self, batches, None)
+        if not isinstance(grouped, bool):
+            raise UsageTypeError(f"grouped must be True or False, not {grouped!r:.80}.")
+        check_bytes(sum(map(_state_bytes, batches)), "The states in the infos of SB3's rows")
+        SB3VecEnv._restore(self, batches, None, grouped=grouped)
         if hold is not None:
             self.hold = hold
 
@@ -123,6 +98,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             if own not in (1, cycles):
                 raise UsageError(f"hold={cycles} was asked for, but a batch has hold={own}.")
         self._hold: int | None = cycles
+        self._holds[:] = [cycles]
 
     @property
     def max_cycles(self) -> int | None:
@@ -152,9 +128,12 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         self.set_attr("render_mode", mode)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
-        """Set the seed of the next reset. Returns that of each row's world."""
-        first = super().seed(None if seed is None else whole_number("seed", seed, 0, MAX_SEED))[0]
-        self._seeds = _seeds_of_rows(self.batches, first)
+        """Set the seed of the run, for the next reset. Returns that of each row's world.
+
+        The worlds' seeds count up from `first_world_seed(seed, "training")`.
+        """
+        first = first_world_seed(super().seed()[0] if seed is None else seed, "training")
+        self._seeds = self._as_rows(_seeds_of_seats(self.batches, first))
         return list(self._seeds)
 
     def set_options(self, options: list[dict[str, Any]] | dict[str, Any] | None = None) -> None:
@@ -178,28 +157,40 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             raise UsageError(f"set_options takes a dict, or a list of {self.num_envs}, one a row.")
         if all(row is rows[0] for row in rows):
             return [rows[0] or None] * len(self.batches)
-        worlds: dict[BatchEnv, dict[int, Any]] = {batch: {} for batch in self.batches}
-        for k, (row, own) in enumerate(zip(self._rows, rows, strict=True)):
-            if not _equal(worlds[row.batch].setdefault(row.world, own or {}), own or {}):
-                raise UsageError(f"Rows {k - 1} and {k} share a world, so they need equal options.")
-        return [list(own.values()) for own in worlds.values()]
+        firsts: dict[tuple[BatchEnv, int], int] = {}
+        for k, row in enumerate(self._rows):
+            first = firsts.setdefault((row.batch, row.world), k)
+            if not _equal(rows[first] or {}, rows[k] or {}):
+                raise UsageError(f"Rows {first} and {k} share a world, so they need equal options.")
+        return [[rows[firsts[b, w]] or {} for w in range(b.num_worlds)] for b in self.batches]
+
+    def _as_rows(self, of_seats: list[Any]) -> list[Any]:
+        """From the batches' own order to that of the rows."""
+        return of_seats if self._grouped else [of_seats[k] for k in self._order.tolist()]
+
+    def _joined(self, parts: Sequence[Array]) -> Array:
+        """The same for an array (seats, ...) of each batch. The result is a new array."""
+        if self._grouped:
+            return np.concatenate(parts)
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts)).take(self._order, axis=0)
 
     @atomic
     def reset(self) -> Array:
         """Start an episode in every world. Returns the observations, (rows, D)."""
-        seeds = [self._seeds[first] for first in (0, *self._ends[:-1])]
+        seeds = [self._seeds[self._places[first]] for first in (0, *self._ends[:-1])]
         starts = zip(self.batches, seeds, self._options_by_batch(), strict=True)
         observations, infos = zip(*(batch.reset(*start) for batch, *start in starts), strict=True)
-        self.reset_infos = [row for part in map(rows_of, infos, self.batches) for row in part]
+        of_seats = [row for part in map(rows_of, infos, self.batches) for row in part]
+        self.reset_infos = self._as_rows(of_seats)
         self._reset_seeds()
         self._reset_options()
-        return np.concatenate([seen.reshape(-1, seen.shape[-1]) for seen in observations])
+        return self._joined([seen.reshape(-1, seen.shape[-1]) for seen in observations])
 
     @atomic
     def step_async(self, actions: Any) -> None:
         """Check an action for each row, and keep them for `step_wait`."""
         one = (3,) if self.settings.continuous_actions else ()
-        rows = as_numbers(actions, (self.num_envs, *one), "The actions").copy()
+        rows = as_numbers(actions, (self.num_envs, *one), "The actions").take(self._places, axis=0)
         split = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
         parts = [part.reshape(batch.num_worlds, -1, *one) for batch, part in split]
         for batch, part in zip(self.batches, parts, strict=True):
@@ -218,11 +209,11 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
                     undo.enter_context(batch.undoing_on_error())
             observations, rewards, dones, infos = zip(*parts, strict=True)
         self._actions = None
-        rows = [info for part in infos for info in part]
-        return np.concatenate(observations), np.concatenate(rewards), np.concatenate(dones), rows
+        rows = self._as_rows(functools.reduce(operator.iadd, infos))
+        return self._joined(observations), self._joined(rewards), self._joined(dones), rows
 
     def _play(
-        self, batch: BatchEnv, actions: Array, first_row: int
+        self, batch: BatchEnv, actions: Array, first_seat: int
     ) -> tuple[Array, Array, Array, list[Any]]:
         with batch.stepping("same_step", self._hold):
             observations, rewards, terminated, truncated, info = batch.step(actions)
@@ -231,8 +222,11 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         done = (terminated | truncated).repeat(seats)
         if done.any():
             starts = rows_of(batch.current_info(), batch)
-            for k in np.flatnonzero(done).tolist():
-                self.reset_infos[first_row + k] = starts[k]
+            ended = np.flatnonzero(done)
+            for k, row in zip(
+                ended.tolist(), self._places[first_seat + ended].tolist(), strict=True
+            ):
+                self.reset_infos[row] = starts[k]
                 infos[k]["terminal_observation"] = final[divmod(k, seats)].copy()
         return observations.reshape(rewards.size, -1), rewards.ravel(), done, infos
 
@@ -304,7 +298,8 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         return self.batches
 
     def _snapshot(self) -> dict[str, Any]:
-        return _state_of(self.__dict__) | {"hold": self._hold, "metadata": self.metadata}
+        more = {"hold": self._hold, "metadata": self.metadata, "grouped": self._grouped}
+        return _state_of(self.__dict__) | more
 
     def _restore(
         self,
@@ -315,21 +310,26 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         actions: Any = None,
         reset_infos: Any = None,
         metadata: Any = None,
+        grouped: bool = True,
     ) -> None:
         for batch in batches:
             refuse_absence(batch, self, "SB3")
-        self._rows = [
+        seats = [
             _Row(batch, world, agent)
             for batch in batches
             for world in range(batch.num_worlds)
             for agent in batch.possible_agents
         ]
+        self._grouped, self._order = grouped, np.arange(len(seats)) if grouped else _mixed(batches)
+        self._places = np.argsort(self._order)  # the row of each seat
+        self._rows: list[_Row] = self._as_rows(seats)
         self.__dict__.update(batches=batches, num_envs=len(self._rows))
         self._ends = np.cumsum([b.num_worlds * len(b.possible_agents) for b in batches]).tolist()
         first = batches[0]
-        VecEnv.__init__(
-            self, len(self._rows), first.single_observation_space, first.single_action_space
-        )
+        self._holds = [hold or _hold_of(batch) for batch in batches]
+        space = copy.copy(first.single_observation_space)
+        setattr(space, MADE_FOR, {"holds": self._holds, "slices": first.layout.slices})
+        VecEnv.__init__(self, len(self._rows), space, first.single_action_space)
         self.__dict__["metadata"] = metadata or first.metadata
         self._hold, self._actions = hold, actions
         self._seeds, self._options = seeds or self._seeds, options or self._options
@@ -339,7 +339,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         del attributes["render_mode"]
         state = _state_of(attributes) | {"hold": attributes.pop("hold")}
         if state["seeds"][0] is not None:  # only the first row's counted
-            state["seeds"] = _seeds_of_rows(state["batches"], state["seeds"][0])
+            state["seeds"] = _seeds_of_seats(state["batches"], state["seeds"][0])
         return state
 
 
@@ -348,7 +348,33 @@ def _hold_of(batch: BatchEnv) -> int:
     return 1 if "hold" in vars(batch) else batch.hold
 
 
-def _seeds_of_rows(batches: Iterable[BatchEnv], first: int) -> list[int]:
+def _state_bytes(batch: BatchEnv) -> int:
+    """At an end a row has four states: two in its info, and its old and new reset infos."""
+    state = batch.blank_info().get("state")
+    if state is None or state.ndim < 2:
+        return 0
+    return int(4 * batch.num_worlds * len(batch.possible_agents) * state.itemsize * state.shape[-1])
+
+
+def _mixed(batches: Iterable[BatchEnv]) -> Array:
+    """For each row, its place among the seats of the batches.
+
+    The rows go in rounds of one seat from each world, and the last round has every world. The rows
+    of a batch count through its worlds and seats at once, skipping a seat when a pair would recur.
+    """
+    places, rounds, turns, first = [], [], [], 0
+    for batch in batches:
+        n_worlds, n_seats = batch.num_worlds, len(batch.possible_agents)
+        k = np.arange(n_worlds * n_seats)
+        world, seat = k % n_worlds, (k + k // math.lcm(n_worlds, n_seats)) % n_seats
+        places.append(first + world * n_seats + seat)
+        rounds.append(k // n_worlds - n_seats)
+        turns.append((world + 1) / n_worlds)
+        first += len(k)
+    return np.concatenate(places)[np.lexsort((np.concatenate(turns), np.concatenate(rounds)))]
+
+
+def _seeds_of_seats(batches: Iterable[BatchEnv], first: int) -> list[int]:
     seats = [len(batch.possible_agents) for batch in batches for _ in range(batch.num_worlds)]
     return [(first + w) & MAX_SEED for w, count in enumerate(seats) for _ in range(count)]
 

@@ -1,58 +1,143 @@
 """A torch module in a bot's seat. Importing this imports torch."""
 
+import contextlib
+import itertools
+import logging
+from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.nn.modules.batchnorm import _BatchNorm
 
-from bots_env.adapters.tensors import as_array
+from bots_env.adapters.tensors import as_array, playing
 from bots_env.arrays import Array
-from bots_env.errors import UsageTypeError, whole_number
-from bots_env.policies.recurrent import Recurrent
+from bots_env.errors import UsageError, UsageTypeError, whole_number
+from bots_env.policies.actions import N_DISCRETE, checked_hold
+from bots_env.policies.recurrent import MAX_MEMORY_SIZE, Actor, Recurrent
 
 __all__ = ["torch_policy"]
 
 
 def torch_policy(
-    module: torch.nn.Module, memory_size: int | None = None, observation_size: int | None = None
+    module: torch.nn.Module,
+    memory_size: int | tuple[int, ...] | None = None,
+    observation_size: int | None = None,
+    *,
+    hold: int | None = None,
 ) -> Any:
-    """A value for `bots` that plays with the module's weights of the moment, without gradients.
+    """A value for `bots` that plays the module as in `eval()`, and leaves it as it was.
 
-    For a frozen opponent, pass a `copy.deepcopy` of the module. If it has dropout or batch
-    normalisation, call its `eval()` first.
+    It plays with the weights of the moment; for a frozen opponent, take a `copy.deepcopy`. In a
+    seat, whatever the module draws from torch follows from the worlds' seeds.
 
     Args:
-        module: From observations (rows, D) to actions (rows, 3), or (rows,) if discrete.
+        module: From observations (rows, D) to actions (rows, 3), or (rows,) if discrete, or to a
+            `Distribution` of them, which is sampled.
         memory_size: For a recurrent module, which also takes a hidden state (rows, memory_size)
-            and returns the pair of the actions and the next one.
+            and returns the pair of the actions and the next one. If the state is a tuple, as
+            an LSTM's is, this is the tuple of its sizes.
         observation_size: The D that it was made for, so that it also plays where the layout has
             been extended, as by obstacles.
+        hold: The cycles for which each action lasts, by default 1. For a recurrent module, give
+            the hold that it was trained with.
 
     Raises:
         UsageError: An argument is bad.
     """
     if not isinstance(module, torch.nn.Module):
         raise UsageTypeError(f"torch_policy takes a torch.nn.Module, not {module!r:.80}.")
-    policy = _OnRows(module)
+    cycles = 1 if hold is None else checked_hold(hold)
+    policy = _OnRows(module, cycles)
+    for part in module.modules():
+        if isinstance(part, _BatchNorm) and part.running_mean is None:
+            raise UsageError(
+                f"{policy.name} has a {type(part).__name__} that would mix the worlds of a batch, "
+                "even in eval(). Train it with track_running_stats=True."
+            )
     if observation_size is not None:
         policy.observation_size = whole_number("observation_size", observation_size, 1, 10**9)
-    return policy if memory_size is None else Recurrent(policy, memory_size)
+    if memory_size is None:
+        return policy
+    sizes = memory_size if isinstance(memory_size, tuple) else (memory_size,)
+    sizes = tuple(whole_number("memory_size", size, 1, MAX_MEMORY_SIZE) for size in sizes)
+    policy.parts = sizes if isinstance(memory_size, tuple) else ()
+    if hold is None:
+        logging.getLogger("bots_env").warning(
+            "bots-env: %s has a memory and no hold=, so it plays as if trained with hold=1",
+            policy.name,
+        )
+    return Recurrent(policy, sum(sizes), cycles)
 
 
-class _OnRows:
-    observation_size: int | None = None
+class _OnRows(Actor):
+    parts: tuple[int, ...] = ()  # the sizes in a hidden state that is a tuple
 
-    def __init__(self, module: torch.nn.Module) -> None:
-        self.module, self.name = module, type(module).__name__
+    def __init__(self, module: torch.nn.Module, hold: int) -> None:
+        self.module, self.name, self._hold = module, type(module).__name__, hold
 
-    def __call__(self, *arrays: Array) -> Any:
-        weights = next(self.module.parameters(), torch.zeros(0))
-        rows = [torch.tensor(array.reshape(-1, array.shape[-1])).to(weights) for array in arrays]
-        with torch.no_grad():
-            result = self.module(*rows)
+    def __call__(self, observations: Array, memory: Array | None = None) -> Any:
+        if memory is None:
+            return self.act(observations, observations[..., :0], None)[0]
+        return self.act(observations, memory, None)
 
-        def unflattened(tensor: torch.Tensor) -> Any:
-            return as_array(tensor).reshape((*arrays[0].shape[:-1], *tensor.shape[1:]))
+    def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Any, Any]:
+        tensors = itertools.chain(self.module.parameters(), self.module.buffers())
+        like = next((t for t in tensors if t.is_floating_point()), torch.zeros(0))
 
-        if isinstance(result, tuple) != (len(arrays) > 1):
-            raise TypeError("a module returns actions, or with a memory_size (actions, hidden)")
-        return tuple(map(unflattened, result)) if len(arrays) > 1 else unflattened(result)
+        def as_rows(array: Array) -> torch.Tensor:
+            return torch.tensor(array.reshape(-1, array.shape[-1])).to(like)
+
+        def as_seats(rows: torch.Tensor) -> Any:
+            rows = rows.float() if rows.dtype == torch.bfloat16 else rows  # which numpy lacks
+            return as_array(rows).reshape((*observations.shape[:-1], *rows.shape[1:]))
+
+        # A frozen script has no mode, and an exported module has an `eval` that refuses.
+        has_mode = hasattr(self.module, "training") and "eval" not in vars(self.module)
+        with (
+            playing(self.module if has_mode else torch.nn.Module(), seed),
+            _keeping_buffers(self.module),
+        ):
+            if not memory.shape[-1]:
+                return as_seats(_actions_of(self.module(as_rows(observations)))), memory
+            actions, hidden = self._remembering(as_rows(observations), as_rows(memory))
+            return as_seats(_actions_of(actions)), as_seats(hidden)
+
+    def _remembering(self, rows: torch.Tensor, hidden: torch.Tensor) -> tuple[Any, torch.Tensor]:
+        result = self.module(rows, hidden.split(list(self.parts), 1) if self.parts else hidden)
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise TypeError("with a memory_size a module returns (actions, hidden)")
+        actions, hidden = result
+        if isinstance(hidden, tuple | list) != bool(self.parts):
+            raise TypeError("memory_size is a tuple of sizes just when the hidden state is a tuple")
+        return actions, torch.cat(hidden, 1) if self.parts else hidden
+
+
+def _actions_of(result: Any) -> torch.Tensor:
+    if isinstance(result, torch.distributions.Distribution):
+        result = result.sample()
+    if not isinstance(result, torch.Tensor):
+        raise TypeError(
+            "a module returns actions or a Distribution, or with a memory_size (actions, hidden), "
+            f"but this gave a {type(result).__name__}"
+        )
+    if result.shape[1:] == (N_DISCRETE,):
+        raise TypeError("these are logits or values: return their argmax(-1), or a Categorical")
+    return result
+
+
+@contextlib.contextmanager
+def _keeping_buffers(module: torch.nn.Module) -> Iterator[None]:
+    """`eval()` does not stop a module that was traced in training, or that never asks its mode."""
+    before = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    yield
+    changed = []
+    for name, buffer in module.named_buffers():
+        was = before.get(name, buffer)
+        if was.shape != buffer.shape or not torch.allclose(was, buffer, 0, 0, equal_nan=True):
+            buffer.data = was
+            changed.append(name)
+    if changed:
+        raise ValueError(
+            f"even in eval() it changes {', '.join(changed)}. Update statistics only while "
+            "self.training, trace a module in eval(), and keep a memory with memory_size"
+        )

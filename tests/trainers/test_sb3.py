@@ -5,13 +5,15 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecVideoRecorder
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize, VecVideoRecorder
 
-import bots_env
-from bots_env import Pool, UsageError, friendly_v0, gatherers_v0
+from bots_env import Pool, UsageError, friendly_v0, gatherers_v0, tag_v0
 from bots_env.adapters.sb3 import SB3VecEnv
+from bots_env.seeds import first_world_seed
 from tests.adapters import test_any_use
 from tests.reference import SEED, Reference, every_mode
 from tests.released import golden
@@ -24,13 +26,14 @@ def test_sb3s_checker_passes(name, continuous):
     check_env(gymnasium.make(f"bots_env:bots/{name}-v0", continuous_actions=continuous))
 
 
-def test_rows_are_the_seats_of_each_batch_and_a_time_limit_can_be_bootstrapped():
+def test_grouped_rows_are_the_seats_of_each_batch_and_a_time_limit_can_be_bootstrapped():
     def batches():
         return [gatherers_v0.batch_env(2, max_cycles=4, bots=b) for b in ({"blue": "raider"}, None)]
 
-    env, (first, second) = SB3VecEnv(*batches(), hold=2), batches()
+    env, (first, second) = SB3VecEnv(*batches(), hold=2, grouped=True), batches()
     env.seed(3)
-    rows = np.concatenate([*first.reset(3)[0], *second.reset(5)[0]])
+    seed = first_world_seed(3, "training")
+    rows = np.concatenate([*first.reset(seed)[0], *second.reset(seed + 2)[0]])
     assert np.array_equal(env.reset(), rows)
     assert not env.step(np.ones((30, 3)))[2].any()
     observations, rewards, dones, infos = env.step(np.ones((30, 3)))
@@ -44,9 +47,12 @@ def test_rows_are_the_seats_of_each_batch_and_a_time_limit_can_be_bootstrapped()
 
 @every_mode
 @pytest.mark.parametrize(("hold", "continuous"), [(1, True), (4, False)])
-def test_it_equals_the_parallel_environment_at_every_kind_of_end(mode, hold, continuous):
+def test_it_equals_the_parallel_environment_at_every_kind_of_end(
+    mode, hold, continuous, monkeypatch
+):
     reference = Reference("same_step", hold, continuous)
-    env = SB3VecEnv(reference.batch(autoreset=mode, state=True, copy=False))
+    env = SB3VecEnv(reference.batch(autoreset=mode, state=True, copy=False), grouped=True)
+    monkeypatch.setattr("bots_env.adapters.sb3.first_world_seed", lambda seed, _: seed)
     env.seed(SEED)
     env.reset()
     for chosen, expected in reference.steps():
@@ -101,7 +107,7 @@ def test_a_version_2_pickle_goes_on_as_it_would_have():
     assert [golden.digest(env.step(golden.actions(k, 20))) for k in range(40)] == expected
 
 
-def calls_of_a_vec_env(env):
+def calls_of_a_vec_env(env, seed):
     """Every call of SB3's `VecEnv`, and what it gave."""
 
     def steps(count):
@@ -110,7 +116,7 @@ def calls_of_a_vec_env(env):
         ]
 
     yield env.num_envs, env.observation_space, env.action_space, env.metadata["render_fps"]
-    yield env.seed(5), env.reset(), list(env.reset_infos), steps(70)
+    yield env.seed(seed), env.reset(), list(env.reset_infos), steps(70)
     yield env.reset(), steps(2), env.get_images(), env.render()
     won = [(20 + 11 * k, 100) for k in range(10)] + [(20, 20), (40, 40)]
     env.set_options([{"positions": won}, {}, {"positions": [*won[:10], (130, 130), (110, 130)]}])
@@ -133,7 +139,8 @@ def test_it_answers_as_sb3s_own_vector_of_single_environments_does():
     bots = {"red": "gatherer", "blue": "raider", "red_0": None}
     batches = [gatherers_v0.batch_env(count, bots=bots, **settings) for count in (2, 1)]
     theirs = DummyVecEnv([lambda: gymnasium.make(golden.GYM, bots=bots, **settings).unwrapped] * 3)
-    pairs = zip(calls_of_a_vec_env(SB3VecEnv(*batches)), calls_of_a_vec_env(theirs), strict=True)
+    calls = calls_of_a_vec_env(SB3VecEnv(*batches), 5)
+    pairs = zip(calls, calls_of_a_vec_env(theirs, first_world_seed(5, "training")), strict=True)
     for own, expected in pairs:
         np.testing.assert_equal(own, expected)
 
@@ -141,14 +148,16 @@ def test_it_answers_as_sb3s_own_vector_of_single_environments_does():
 def test_the_rows_of_a_world_share_its_seed_and_options_and_what_would_part_them_is_refused():
     env = SB3VecEnv(gatherers_v0.batch_env(2, n_red=2, n_blue=0, n_food=1))
     first, second = ({"positions": [(x, 99), (150, 150), (200, 200)]} for x in (50, 70))
-    assert env.seed(7) == [7, 7, 8, 8]
-    env.set_options([first, copy.deepcopy(first), second, second])
-    for bad, message in (([first, second] * 2, "Rows 0 and 1"), ([first, second], "a list of 4")):
+    seeds = [first_world_seed(7, "training") + world for world in (0, 1, 0, 1)]
+    assert env.seed(7) == seeds
+    env.set_options([first, second, copy.deepcopy(first), second])
+    parted = [first, first, second, second]
+    for bad, message in ((parted, "Rows 0 and 2"), ([first, second], "a list of 4")):
         with pytest.raises(UsageError, match=message):
             env.set_options(bad)
     env.reset()
     assert env.batches[0].world.positions[:, 0, 0].tolist() == [50, 70]
-    assert env.get_attr("np_random_seed") == [7, 7, 8, 8]
+    assert env.get_attr("np_random_seed") == seeds
     for call in (
         lambda: env.set_attr("max_cycles", 5, [0, 1]),
         lambda: env.env_method("reset", indices=0),
@@ -170,17 +179,145 @@ def test_sb3s_video_recorder_records_it(tmp_path):
     assert [path.stat().st_size > 1000 for path in tmp_path.glob("*.mp4")] == [True]
 
 
-def test_asking_for_an_episode_of_every_row_scores_every_world():
-    class Coasts:
-        def predict(self, observations, **_):
-            return np.zeros((len(observations), 3)), None
+class Coasts:
+    def predict(self, observations, **_):
+        return np.zeros((len(observations), 3)), None
 
+
+def test_asking_for_an_episode_of_every_row_scores_every_world():
     bots = {"blue": "gatherer"}
     env = VecMonitor(SB3VecEnv(gatherers_v0.batch_env(16, bots=bots, max_cycles=300)))
-    env.seed(0)
+    seed = env.seed(0)[0]
     returns, _ = evaluate_policy(Coasts(), env, env.num_envs, return_episode_rewards=True)
-    expected = bots_env.evaluate("gatherers", {"red": "idle"}, episodes=16, max_cycles=300)
-    assert np.mean(returns) == pytest.approx(0.1 * expected.margin.mean, rel=1e-4)
+    batch = gatherers_v0.batch_env(16, bots=bots, max_cycles=300, autoreset="disabled")
+    batch.reset(seed)
+    expected = sum(batch.step(np.zeros((16, 5, 3)))[1] for _ in range(300))
+    assert expected.any()
+    assert np.mean(returns) == pytest.approx(expected.mean(), rel=1e-4)
+
+
+def against(*counts, **settings):
+    bots, settings = {"blue": "gatherer"}, {"max_cycles": 3} | settings
+    return [gatherers_v0.batch_env(count, bots=bots, **settings) for count in counts]
+
+
+def scored(env, episodes):
+    """The seed, the number and the agent of each episode that SB3's evaluation counts."""
+
+    def note(variables, _):
+        if variables["done"]:
+            counted.append(
+                (
+                    seeds[variables["i"]],
+                    variables["episode_counts"][variables["i"]],
+                    agents[variables["i"]],
+                )
+            )
+
+    counted, seeds, agents = [], env.seed(0), env.get_attr("agent")
+    evaluate_policy(Coasts(), env, episodes, callback=note, warn=False)
+    return counted
+
+
+@pytest.mark.parametrize("counts", [(5,), (16,), (1,) * 5, (2, 3), (9, 9)])
+def test_sb3s_evaluation_scores_no_match_twice_while_there_is_another_world(counts):
+    for episodes in range(1, sum(counts) + 1):
+        assert (
+            len({seed for seed, *_ in scored(SB3VecEnv(*against(*counts)), episodes)}) == episodes
+        )
+
+
+def test_sb3s_evaluation_meets_every_batch_and_every_seat():
+    env = SB3VecEnv(*against(8), *against(8, n_red=2))
+    first = first_world_seed(0, "training")
+    assert sorted((seed - first) // 8 for seed, *_ in scored(env, 6)) == [0, 0, 0, 1, 1, 1]
+    batch = tag_v0.batch_env(8, max_cycles=3)
+    agents = [agent for *_, agent in scored(SB3VecEnv(batch), len(batch.possible_agents))]
+    assert sorted(agents) == sorted(batch.possible_agents)
+
+
+def test_the_default_eval_callback_plays_five_matches(tmp_path):
+    env, trial = (VecMonitor(SB3VecEnv(*against(n, max_cycles=200, n_food=30))) for n in (1, 8))
+    trial.seed(1)
+    callback = EvalCallback(trial, eval_freq=4, log_path=tmp_path, verbose=0)
+    seen = []
+    callback._log_success_callback = lambda given, _: given["done"] and seen.append(given["i"])
+    PPO("MlpPolicy", env, n_steps=4, batch_size=20, seed=0).learn(1, callback)
+    assert (
+        len(set(trial.get_attr("np_random_seed", seen)))
+        == len(callback.evaluations_results[0])
+        == 5
+    )
+
+
+def test_runs_share_no_start_with_each_other_or_with_any_evaluation():
+    def starts(seed):
+        env = SB3VecEnv(*against(6, 6))
+        PPO("MlpPolicy", env, seed=seed).env.reset()
+        return {world.positions.tobytes() for world in env.get_attr("world")}
+
+    evaluated = set()
+    for seed in (0, 1):
+        (batch,) = against(200)
+        batch.reset(first_world_seed(seed))
+        evaluated |= {positions.tobytes() for positions in batch.world.positions}
+    assert starts(0) == starts(0)
+    assert len(starts(0) | starts(1) | starts(None) | starts(None) | evaluated) == 4 * 12 + 400
+
+
+def test_mixed_rows_are_the_grouped_ones_in_another_order_and_stay_so_in_a_pickle():
+    def make(**order):
+        settings = {"state": "team", "stats": True}
+        env = SB3VecEnv(
+            *against(3, **settings), *against(2, n_red=2, max_cycles=2, **settings), **order
+        )
+        return env, list(zip(env.seed(4), env.get_attr("agent"), strict=True))
+
+    def reordered(*results):
+        return [[part[k] for k in order] for part in results]
+
+    (mixed, whose), (grouped, places) = make(), make(grouped=True)
+    order = [places.index(seat) for seat in whose]
+    assert sorted(order) == list(range(19)) != order
+    mixed, grouped = pickle.loads(pickle.dumps((mixed, grouped)))
+    np.testing.assert_equal([mixed.reset()], reordered(grouped.reset()))
+    for k in range(7):
+        actions = golden.actions(k, 19)
+        expected = reordered(*grouped.step(actions), grouped.reset_infos)
+        np.testing.assert_equal([*mixed.step(actions[order]), mixed.reset_infos], expected)
+
+
+def test_a_state_for_each_row_counts_towards_the_limit_of_size():
+    batch = gatherers_v0.batch_env(150, state=True, n_red=800, n_blue=800, width=4000, height=4000)
+    with pytest.raises(UsageError, match=r"states.*the limit is 16 GiB"):
+        SB3VecEnv(batch)
+
+
+def test_an_assignment_to_sb3s_wrappers_takes_effect_or_is_refused():
+    (batch,) = against(2)
+    wrapped = PPO("MlpPolicy", VecNormalize(VecMonitor(SB3VecEnv(batch)))).get_env()
+    wrapped.vary, wrapped.max_cycles, wrapped.hold = {"n_blue": [2]}, 4, 2
+    wrapped.reset()
+    assert batch.world.drawn["n_blue"].tolist() == [2, 2]
+    assert [wrapped.step(np.zeros((10, 3)))[2].all() for _ in range(2)] == [False, True]
+    assert wrapped.vary == batch.vary
+    with pytest.raises(UsageError, match="make a new one with sight=200"):
+        wrapped.sight = 200
+
+
+def test_other_wrappers_keep_what_is_their_own():
+    class Repeats(VecMonitor):
+        pass
+
+    own = Repeats(SB3VecEnv(*against(1)))
+    foreign = VecMonitor(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")]))
+    own.hold = foreign.vary = 4
+    assert (own.hold, own.venv.hold, foreign.vary, hasattr(foreign.venv, "vary")) == (
+        4,
+        1,
+        4,
+        False,
+    )
 
 
 def test_when_a_later_batchs_bot_fails_no_batch_has_moved():

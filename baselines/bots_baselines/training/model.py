@@ -50,7 +50,7 @@ def make_model(
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
         model = PPO(
             CentralPolicy if is_central else "MlpPolicy",
-            SB3VecEnv(*batches),
+            SB3VecEnv(*batches, grouped=True),
             learning_rate=lambda remaining: recipe.rate * min(remaining + one_update, 1),
             n_steps=recipe.rollout,
             batch_size=recipe.minibatch,
