@@ -15,15 +15,21 @@ def by_agent(name: str, values: Array, n_agents: int) -> Array:
     return values[:, None].repeat(n_agents, axis=1)
 
 
-def rows_of(info: dict[str, Array], batch: BatchEnv) -> list[dict[str, Any]]:
-    """A batch's info as a dict for each row, of plain numbers and any states."""
+def rows_of(
+    info: dict[str, Array], batch: BatchEnv, order: Array | None = None
+) -> list[dict[str, Any]]:
+    """A batch's info as a dict for each row, of plain numbers and any states.
+
+    The rows go world by world, or else as `order` picks them from those.
+    """
     n_agents = len(batch.possible_agents)
     pop_presence(info)
     rows: list[dict[str, Any]] = [{} for _ in range(batch.num_worlds * n_agents)]
     for name, given in info.items():
         values = by_agent(name, given, n_agents)
-        listed = values.ravel().tolist() if values.ndim == 2 else values.reshape(len(rows), -1)
-        for row, value in zip(rows, listed):
+        values = values.reshape(len(rows), *values.shape[2:])
+        values = values if order is None else values.take(order, axis=0)
+        for row, value in zip(rows, values.tolist() if values.ndim == 1 else values):
             row[name] = value
     return rows
 

@@ -3,8 +3,8 @@
 import contextlib
 import copy
 import functools
+import itertools
 import math
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -209,7 +209,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
                     undo.enter_context(batch.undoing_on_error())
             observations, rewards, dones, infos = zip(*parts, strict=True)
         self._actions = None
-        rows = self._as_rows(functools.reduce(operator.iadd, infos))
+        rows = infos[0] if len(infos) == 1 else self._as_rows([*itertools.chain(*infos)])
         return self._joined(observations), self._joined(rewards), self._joined(dones), rows
 
     def _play(
@@ -218,16 +218,19 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         with batch.stepping("same_step", self._hold):
             observations, rewards, terminated, truncated, info = batch.step(actions)
         final, seats = info.pop("final_obs"), actions.shape[1]
-        infos = rows_of(info | {"TimeLimit.truncated": truncated}, batch)
+        is_alone = (
+            len(self.batches) == 1
+        )  # then order the arrays: ordering dicts costs 8% of a step
+        order = self._order if is_alone else None
+        infos = rows_of(info | {"TimeLimit.truncated": truncated}, batch, order)
         done = (terminated | truncated).repeat(seats)
         if done.any():
-            starts = rows_of(batch.current_info(), batch)
-            ended = np.flatnonzero(done)
-            for k, row in zip(
-                ended.tolist(), self._places[first_seat + ended].tolist(), strict=True
-            ):
+            starts, ended = rows_of(batch.current_info(), batch), np.flatnonzero(done)
+            places = self._places[first_seat + ended]
+            for k, row in zip(ended.tolist(), places.tolist(), strict=True):
                 self.reset_infos[row] = starts[k]
-                infos[k]["terminal_observation"] = final[divmod(k, seats)].copy()
+                last = final[divmod(k, seats)].copy()
+                infos[row if is_alone else k]["terminal_observation"] = last
         return observations.reshape(rewards.size, -1), rewards.ravel(), done, infos
 
     def get_images(self) -> Sequence[Array | None]:

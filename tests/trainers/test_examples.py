@@ -18,7 +18,8 @@ def test_the_sb3_example_trains_and_evaluates_on_every_world(capsys, monkeypatch
     callbacks = []
     monkeypatch.setattr(sb3_ppo, "EvalCallback", recorded)
     model = sb3_ppo.main(decisions=2000, worlds=4, episodes=2)
-    assert callbacks[0].n_eval_episodes >= callbacks[0].eval_env.num_envs
+    seeds = callbacks[0].eval_env.get_attr("np_random_seed")
+    assert set(seeds[-callbacks[0].n_eval_episodes :]) == set(seeds)
     assert model._n_updates > 0
     assert "margin" in capsys.readouterr().out
 

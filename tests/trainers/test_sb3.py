@@ -265,12 +265,15 @@ def test_runs_share_no_start_with_each_other_or_with_any_evaluation():
     assert len(starts(0) | starts(1) | starts(None) | starts(None) | evaluated) == 4 * 12 + 400
 
 
-def test_mixed_rows_are_the_grouped_ones_in_another_order_and_stay_so_in_a_pickle():
+@pytest.mark.parametrize(("n_batches", "n_rows"), [(1, 15), (2, 19)])
+@pytest.mark.parametrize("state", [True, "team"])
+def test_mixed_rows_are_the_grouped_ones_in_another_order_and_stay_so_in_a_pickle(
+    n_batches, n_rows, state
+):
     def make(**order):
-        settings = {"state": "team", "stats": True}
-        env = SB3VecEnv(
-            *against(3, **settings), *against(2, n_red=2, max_cycles=2, **settings), **order
-        )
+        settings = {"state": state, "stats": True}
+        batches = [*against(3, **settings), *against(2, n_red=2, max_cycles=2, **settings)]
+        env = SB3VecEnv(*batches[:n_batches], **order)
         return env, list(zip(env.seed(4), env.get_attr("agent"), strict=True))
 
     def reordered(*results):
@@ -278,11 +281,11 @@ def test_mixed_rows_are_the_grouped_ones_in_another_order_and_stay_so_in_a_pickl
 
     (mixed, whose), (grouped, places) = make(), make(grouped=True)
     order = [places.index(seat) for seat in whose]
-    assert sorted(order) == list(range(19)) != order
+    assert sorted(order) == list(range(n_rows)) != order
     mixed, grouped = pickle.loads(pickle.dumps((mixed, grouped)))
     np.testing.assert_equal([mixed.reset()], reordered(grouped.reset()))
     for k in range(7):
-        actions = golden.actions(k, 19)
+        actions = golden.actions(k, n_rows)
         expected = reordered(*grouped.step(actions), grouped.reset_infos)
         np.testing.assert_equal([*mixed.step(actions[order]), mixed.reset_infos], expected)
 
