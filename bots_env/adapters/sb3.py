@@ -218,9 +218,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         with batch.stepping("same_step", self._hold):
             observations, rewards, terminated, truncated, info = batch.step(actions)
         final, seats = info.pop("final_obs"), actions.shape[1]
-        is_alone = (
-            len(self.batches) == 1
-        )  # then order the arrays: ordering dicts costs 8% of a step
+        is_alone = len(self.batches) == 1  # then order the arrays, as dicts cost 8% of a step
         order = self._order if is_alone else None
         infos = rows_of(info | {"TimeLimit.truncated": truncated}, batch, order)
         done = (terminated | truncated).repeat(seats)

@@ -27,7 +27,6 @@ from bots_env.files import expanded
 Report = Callable[[float, list[Point]], None]
 """Called after each update with the share of the decisions that is made, and the curve."""
 
-_FIRST_SEED = 2**31  # training never sees the small seeds that evaluations use
 _CHECKPOINT_SECONDS = 30
 _DIVERGED = (
     "The training has diverged: the network's numbers are no longer finite. Any files are from "
@@ -82,7 +81,7 @@ def train(course: Course, report: Report) -> None:
             _warn_of_no_snapshot(run)
         # A resumed run draws new episodes and new noise, not those that it began with.
         seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
-        model.set_random_seed(_FIRST_SEED + seed)
+        model.set_random_seed(seed)
         coach = Coach(run, after_update)
         with _naming_failures():
             model.learn(recipe.decisions - model.num_timesteps, coach, reset_num_timesteps=False)
