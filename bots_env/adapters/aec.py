@@ -57,6 +57,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
     )
 
     def __init__(self, env: ParallelEnv) -> None:
+        self._check_subclass(env.settings, hold=env.hold)
         if not env.possible_agents:
             raise UsageError(
                 "Bots have every seat, so no agent would have a turn. Leave a seat to the caller, "
@@ -121,6 +122,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
             raise UsageError(f"The episode is over for {agent}, so its action must be None.")
         super().step(copy.copy(action))  # it is kept until the last agent has acted
         self._calls += 1
+        self._lineage.forget()
 
     def _refusal(self, name: str, value: Any) -> str:
         """During our own calls, it is the conversion that assigns."""

@@ -109,4 +109,7 @@ class Entries:
             entry_point="bots_env.adapters.gym:GymEnv",
             vector_entry_point="bots_env.adapters.gym:GymVectorEnv",
             kwargs={"game": class_name(self.game)},
+            # The environment checks its own calls, and a wrapper would hide its attributes.
+            order_enforce=False,
+            disable_env_checker=True,
         )

@@ -12,16 +12,19 @@ from gymnasium.vector.utils import batch_space
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.adapters.rows import by_agent, pop_presence, refuse_absence, row_attribute
 from bots_env.adapters.seeding import Seeded
+from bots_env.adapters.wrappers import Wrapped
 from bots_env.arrays import Array
 from bots_env.batch.env import Autoreset, BatchEnv
 from bots_env.batch.environment import Environment
 from bots_env.batch.guards import atomic
-from bots_env.errors import UsageError, unknown
+from bots_env.errors import UsageError, unknown, whole_number
 from bots_env.policies.actions import as_numbers
 from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
 from bots_env.registry import setting_names
 from bots_env.render.display import RENDER_FPS, RENDER_MODES
 from bots_env.scenarios.scenario import Scenario
+
+_MAX_STEPS = 10**15
 
 _AUTORESET: dict[AutoresetMode, Autoreset] = {
     AutoresetMode.NEXT_STEP: "next_step",
@@ -76,6 +79,7 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
         self, game: str, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
     ) -> None:
         scenario, others = _split(game, settings)
+        self._check_subclass(scenario.settings, bots=bots, **others)
         seated = _one_learner(scenario, bots)
         GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated, **others))
         self.observation_space = self._inner.observation_space(self.agent)
@@ -91,7 +95,8 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         me = self.agent
         observations, rewards, terminations, truncations, infos = self._inner.step({me: action})
-        return observations[me], rewards[me], terminations[me], truncations[me], infos[me]
+        info = infos[me].copy()  # SB3 marks a final info as SuperSuit does, and merges nothing
+        return observations[me], rewards[me], terminations[me], truncations[me], info
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Gymnasium would put a setting, which is no attribute here, on the outermost wrapper."""
@@ -117,12 +122,17 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
         return {"env": attributes.pop("_env")}
 
 
-class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
-    """`gymnasium.make_vec` builds this. `autoreset_mode` is as in Gymnasium's own vectors."""
+class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array]):
+    """`gymnasium.make_vec` builds this.
+
+    `autoreset_mode` is as in Gymnasium's own vectors. `max_episode_steps`, which counts steps and
+    not cycles, `render_mode="rgb_array_list"` and `disable_env_checker` are as in `gymnasium.make`.
+    """
 
     metadata = GymEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _inner: BatchEnv
     _own_attributes = ("num_envs",)
+    _frames: list[list[Any]] | None = None  # with "rgb_array_list", each world's since `render`
 
     def __init__(
         self,
@@ -132,36 +142,58 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         bots: Bots | None = None,
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,
         **settings: Any,
     ) -> None:
         scenario, others = _split(game, settings)
+        self._check_subclass(scenario.settings, bots=bots, num_envs=num_envs, **others)
         batch = BatchEnv(
             scenario,
             num_envs,
             threads,
             bots=_one_learner(scenario, bots),
             autoreset=_autoreset_of(autoreset_mode),
-            render_mode=render_mode,
             **others,
         )
+        if max_episode_steps is not None and max_episode_steps != -1:
+            batch.limit_steps(whole_number("max_episode_steps", max_episode_steps, 1, _MAX_STEPS))
         GymVectorEnv._restore(self, batch)
+        self.render_mode = render_mode
         self.single_observation_space = batch.single_observation_space
         self.single_action_space = batch.single_action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @property
+    def render_mode(self) -> str | None:
+        """None, "rgb_array", "rgb_array_list" or "human". It can be assigned."""
+        return self._inner.render_mode if self._frames is None else "rgb_array_list"
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        collects = isinstance(mode, str) and mode == "rgb_array_list"
+        self._inner.render_mode = "rgb_array" if collects else mode
+        self._frames = [[] for _ in range(self.num_envs)] if collects else None
+
     @atomic
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
+        self._find_wrappers()
         observations, info = self._seeded_reset(self._inner.reset, seed, options)
         which = options.get("reset_mask") if isinstance(options, Mapping) else None
+        self._collect_frames(which)
         return observations[:, 0], self._info(info, which)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         one = (3,) if self.settings.continuous_actions else ()
         rows = as_numbers(actions, (self.num_envs, *one), "The actions")
+        self._follow_wrappers()
+        is_last = self._inner.at_last_step()
         observations, rewards, terminated, truncated, info = self._inner.step(rows[:, None])
+        truncated |= is_last  # as with Gymnasium's TimeLimit, even if the game is won in it
+        self._collect_frames(None)
         final, done = info.pop("final_obs", None), terminated | truncated
         if final is None or not done.any():
             return observations[:, 0], rewards[:, 0], terminated, truncated, self._info(info, None)
@@ -172,6 +204,13 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
         infos |= {"final_obs": ended, "final_info": self._info(info, done)}
         infos |= {"_final_obs": done, "_final_info": done.copy()}
         return observations[:, 0], rewards[:, 0], terminated, truncated, infos
+
+    def _collect_frames(self, which: Any) -> None:
+        for w, frames in enumerate(self._frames or ()):
+            if which is None or which[w]:
+                if self.world[w].cycle == 0:
+                    frames.clear()
+                frames.append(self._inner.render(w))
 
     def _info(self, of_batch: dict[str, Array], which: Any) -> dict[str, Any]:
         pop_presence(of_batch)
@@ -187,6 +226,11 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """As in Gymnasium's own vectors: each world's attribute, or the result of its method."""
         batch, agent = self._inner, self._inner.possible_agents[0]
+        if name == "render_mode":
+            return (self.render_mode,) * self.num_envs
+        if name == "render" and self._frames is not None:
+            collected, self._frames = self._frames, [[] for _ in self._frames]
+            return tuple(collected)
         found = [row_attribute(batch, w, agent, name) for w in range(self.num_envs)]
         if not callable(found[0]):
             return tuple(found)
@@ -203,7 +247,7 @@ class GymVectorEnv(Environment, Seeded, VectorEnv[Array, Array, Array]):
             if len(values) != self.num_envs or any(value != values[0] for value in values):
                 raise UsageError(f"The {self.num_envs} worlds share {name}; give them one value.")
             values = values[0]
-        setattr(self._inner, name, values)
+        setattr(self if name == "render_mode" else self._inner, name, values)
 
     def close_extras(self, **kwargs: Any) -> None:
         self._inner.close()

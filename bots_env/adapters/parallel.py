@@ -12,7 +12,9 @@ from typing import Any
 import pettingzoo
 from gymnasium import spaces
 
+from bots_env.adapters.restarts import RestartInfo, is_restart
 from bots_env.adapters.seeding import Seeded
+from bots_env.adapters.wrappers import Wrapped
 from bots_env.arrays import Array
 from bots_env.batch.guards import atomic
 from bots_env.batch.simulated import SimulatedEnvironment
@@ -30,7 +32,7 @@ _MAPPINGS = (dict, Mapping)  # the first is quicker to test
 Infos = dict[str, dict[str, float]]
 
 
-class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type: ignore[misc]
+class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """One world. A game's `parallel_env` makes one.
 
     Args:
@@ -42,10 +44,13 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
             An agent who is absent is not in `agents`, and an action for it is ignored.
     """
 
+    possible_agents: list[str]
+    """The names of the seats that no bot has."""
+
     _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
     _own_attributes = (
         *("agents", "_agents", "_playing", "_listed", "_in_order", "_last_infos"),
-        *("_observation_spaces", "_action_spaces"),
+        *("_observation_spaces", "_action_spaces", "_final_infos"),
     )
 
     def __init__(
@@ -57,6 +62,7 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         hold: int = 1,
         vary: Vary = None,
     ) -> None:
+        self._check_subclass(scenario.settings, bots=bots, hold=hold)
         display, hold = Display(render_mode), checked_hold(hold)
         simulation = Simulation(scenario, bots=bots, vary=vary)
         ParallelEnv._restore(self, simulation, display, None, {}, {}, hold)
@@ -111,14 +117,20 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
+        self._find_wrappers()
+        final_infos, truncated = self._final_infos, self._inner.truncated.item()
         self._seeded_reset(self._reset, seed, options)
         self._follow_start()
         seen = dict(zip(self._agents, self._inner.observations.hand_out()[0]))
-        return self._of_playing(seen), self._infos()
+        infos = self._infos()
+        if is_restart(final_infos):
+            infos = {agent: RestartInfo(info, truncated) for agent, info in infos.items()}
+        return self._of_playing(seen), infos
 
     def _follow_start(self) -> None:
         simulation, agents = self._inner, self._agents
         self._playing, self._last_infos = agents, (None, [])
+        self._final_infos: list[dict[str, float]] = []  # as the caller has them
         self._in_order: Callable[[Any], Any] = itemgetter(*agents) if len(agents) > 1 else _values
         if (absent := simulation.absent()) is not None:
             pairs = zip(agents, simulation.of_learners(absent)[0].tolist(), strict=True)
@@ -154,6 +166,8 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         if not isinstance(actions, _MAPPINGS) or actions.keys() != playing.keys():
             actions = dict(actions) if hasattr(actions, "keys") else actions
             self._check_each(actions)
+        if self._wrappers != ():
+            self._follow_wrappers()
         fps = self._display.check(self.metadata)
         try:
             earned = self._play((self._in_order(actions),) if agents else None, fps)
@@ -163,15 +177,16 @@ class ParallelEnv(SimulatedEnvironment, Seeded, pettingzoo.ParallelEnv):  # type
         if fps:
             self._follow(fps)
 
-        terminations, truncations = playing.copy(), playing.copy()
+        terminations, truncations, infos = playing.copy(), playing.copy(), self._infos()
         if simulation.n_finished:
+            self._final_infos = list(infos.values())
             terminations = dict.fromkeys(playing, simulation.terminated.item())
             truncations = dict.fromkeys(playing, simulation.truncated.item())
         observations = dict(zip(agents, simulation.observations.hand_out()[0]))
         rewards = dict(zip(agents, simulation.of_learners(earned).tolist()[0]))
         if playing is not agents:
             observations, rewards = self._of_playing(observations), self._of_playing(rewards)
-        return observations, rewards, terminations, truncations, self._infos()
+        return observations, rewards, terminations, truncations, infos
 
     def _infos(self) -> Infos:
         """Measures seldom change, and copying the last dicts saves a tenth of a step."""

@@ -18,6 +18,7 @@ class Seeded:
 
     _np_random: Any = None
     _np_random_seed: Any = None
+    _lineage: Any
     world: Any
 
     @property
@@ -32,6 +33,7 @@ class Seeded:
         if not isinstance(generator, np.random.Generator):
             raise UsageTypeError(f"np_random must be numpy's Generator, not {generator!r:.80}.")
         self._np_random, self._np_random_seed = generator, _ASSIGNED
+        self._lineage.forget()
 
     @property
     def np_random_seed(self) -> Any:
@@ -44,7 +46,8 @@ class Seeded:
         self._np_random, self._np_random_seed = np.random.default_rng(seed), seed
 
     def _seeded_reset(self, reset: Callable[[Any, Any], R], seed: Any, options: Any) -> R:
-        if seed is None and self._np_random_seed == _ASSIGNED:
+        if seed is None and self._np_random_seed == _ASSIGNED and not self._lineage.is_duplicate():
+            self._lineage.go_on()
             return reset(int(self._np_random.integers(2**63)), options)
         result = reset(seed, options)
         seeds = np.array(self.world.seed, np.uint64, ndmin=1)

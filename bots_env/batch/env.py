@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.batch.guards import atomic, reported
+from bots_env.batch.guards import atomic
 from bots_env.batch.reports import Reports, StateChoice, state_bytes
 from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
@@ -79,6 +79,8 @@ class BatchEnv(SimulatedEnvironment):
         render_mode: str | None = None,
         vary: Vary = None,
     ) -> None:
+        given = {"num_worlds": num_worlds, "threads": threads, "copy": copy, "stats": stats}
+        self._check_subclass(scenario.settings, bots=bots, hold=hold, autoreset=autoreset, **given)
         if not isinstance(copy, bool):
             raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
         autoreset, hold = _checked_autoreset(autoreset), checked_hold(hold)
@@ -90,22 +92,22 @@ class BatchEnv(SimulatedEnvironment):
             self, simulation, autoreset, display, hold=hold, state=state, returns=reports.returns
         )
 
-    @reported
+    @property
     def autoreset(self) -> Autoreset:
         """When a finished world restarts."""
         return self._autoreset
 
-    @reported
+    @property
     def n_finished(self) -> int:
         """How many worlds are waiting to restart."""
         return self._inner.n_finished
 
-    @reported
+    @property
     def possible_agents(self) -> list[str]:
         """The names of the seats that no bot has."""
         return list(self._inner.seating.agents)
 
-    @reported
+    @property
     def calls_policies(self) -> bool:
         """Whether the next step may call a bot that is not compiled, which can make it fail."""
         return not all(bot.is_compiled for bot in self._inner.seating.bots)
@@ -192,6 +194,18 @@ class BatchEnv(SimulatedEnvironment):
             yield
         finally:
             self._autoreset, self._hold = before
+
+    def limit_steps(self, steps: int) -> None:
+        """For adapters: also truncate each episode after this many steps, whatever `max_cycles`."""
+        self._inner.cut_after = (steps - 1) * self._hold
+
+    def at_last_step(self) -> Array | bool:
+        """For adapters: the worlds, (W,), whose next step is the last that `limit_steps` allows."""
+        simulation = self._inner
+        if simulation.cut_after is None:
+            return False
+        is_due = simulation.worlds.clocks["cycle"] == simulation.cut_after
+        return np.asarray(is_due & ~simulation.finished())
 
     def undoing_on_error(self) -> contextlib.AbstractContextManager[None]:
         """For adapters of several batches: if the block raises, its steps have not happened."""

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 from gymnasium import spaces
 
 from bots_env.arrays import Array
-from bots_env.batch.guards import Guarded, reported
+from bots_env.batch.copies import Lineage
+from bots_env.batch.guards import Guarded
 from bots_env.policies.pools import Pool
 from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.variation import Variation, Vary
@@ -64,13 +65,13 @@ class Environment(Guarded):
     def render_mode(self, mode: str | None) -> None:
         self._inner.render_mode = mode
 
-    @reported
+    @property
     def hold(self) -> int:
         """The cycles for which each action lasts."""
         hold: int = self._inner.hold
         return hold
 
-    @reported
+    @property
     def pools(self) -> dict[str, Pool]:
         """Each key of `bots` that is a pool, with it. A copy of an environment has its own."""
         pools: dict[str, Pool] = self._inner.pools
@@ -81,6 +82,11 @@ class Environment(Guarded):
         """The space of one world's state."""
         space: spaces.Box = self._inner.state_space
         return space
+
+    @property
+    def _lineage(self) -> Lineage:
+        lineage: Lineage = self._inner._lineage
+        return lineage
 
     def _wrapped(self) -> list[Guarded]:
         return [self._inner] if isinstance(self._inner, Guarded) else []

@@ -5,19 +5,15 @@ import dataclasses
 import difflib
 import functools
 import logging
-import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from types import FrameType
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from bots_env.errors import FixedError, OrderError, UsageTypeError
 from bots_env.interrupts import hold_ctrl_c, release_ctrl_c
 from bots_env.snapshots import Restorable
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-T = TypeVar("T")
 
 ARGUMENTS = ("bots", "threads", "copy", "autoreset", "hold", "stats", "num_worlds", "num_envs")
 """Of an environment, besides the settings, that are fixed when it is made."""
@@ -27,17 +23,9 @@ _INSTEAD = {
     "render_fps": 'assign metadata["render_fps"].',
     "autoreset_mode": "choose that when the environment is made.",
 }
+_ASSIGNABLE = ("max_cycles", "vary", "render_mode")
 _LIKE_A_MISSPELLING = 0.8
-
-
-class reported(Generic[T]):
-    """A read-only property that release 0.1 lacked, so a subclass's own attribute may hide it."""
-
-    def __init__(self, read: Callable[[Any], T]) -> None:
-        self._read, self.__doc__ = read, read.__doc__
-
-    def __get__(self, instance: Any, owner: Any = None) -> T:
-        return cast(T, self) if instance is None else self._read(instance)
+_MISSING = object()
 
 
 class Guarded(Restorable):
@@ -70,8 +58,6 @@ class Guarded(Restorable):
             vars(self)[name] = value if isinstance(value, dict) else dict(value)
             for inner in self._wrapped():
                 inner.metadata = self.metadata
-        elif self._is_subclass_keeping(name, sys._getframe(1)):
-            super().__setattr__(name, value)
         elif not (refusal := self._refusal(name, value)):
             self._warn_if_misspelt(name, value)
             super().__setattr__(name, value)
@@ -82,14 +68,22 @@ class Guarded(Restorable):
         """The environments inside, which share its metadata."""
         return ()
 
-    def _is_subclass_keeping(self, name: str, caller: FrameType) -> bool:
-        """A user's subclass may call its own attributes what it likes, as in release 0.1."""
-        if isinstance(getattr(type(self), name, None), property):
-            return False
-        modules = {kind.__module__ for kind in type(self).__mro__ if issubclass(kind, Guarded)}
-        module = caller.f_globals.get("__name__", "")
-        is_theirs = module in modules and not module.startswith("bots_env.")
-        return is_theirs and caller.f_locals.get("self") is self
+    def _check_subclass(self, settings: Any, **arguments: Any) -> None:
+        """First in `__init__`: refuse an attribute that reads as a setting, and would not be one.
+
+        It may be of the class, or have been assigned before there were settings to compare with.
+        """
+        for name in (*_names_of(settings), *ARGUMENTS, *_ASSIGNABLE):
+            value = vars(self).get(name, getattr(type(self), name, _MISSING))
+            if value is _MISSING or hasattr(value, "__get__"):  # a method or a property
+                continue
+            given = arguments.get(name, getattr(settings, name, _MISSING))
+            if name in _ASSIGNABLE or (given is not value and (given == value) is not True):
+                raise FixedError(
+                    f"{type(self).__name__} has an attribute {name}, which the environment would "
+                    f"not follow. Rename it, and to have it take effect, pass {name}={value!r:.80} "
+                    "when the game or the environment is made."
+                )
 
     def _refusal(self, name: str, value: Any) -> str:
         """Why `name` cannot be assigned, if it cannot."""
@@ -105,7 +99,7 @@ class Guarded(Restorable):
             )
         if (
             name in self._fixed
-            or isinstance(declared, property | reported)
+            or isinstance(declared, property)
             or (name.endswith("_space") and not _is_alike(vars(self).get(name), value))
         ):
             return (
@@ -126,11 +120,15 @@ class Guarded(Restorable):
 
     def _setting_names(self) -> list[str]:
         settings = getattr(self, "settings", None)  # a subclass may assign before it has any
-        return [field.name for field in dataclasses.fields(settings)] if settings else []
+        return _names_of(settings) if settings else []
 
     def _is_already(self, name: str, value: Any) -> bool:
         owner = self.settings if name in self._setting_names() else self
         return hasattr(owner, name) and (getattr(owner, name) == value) is True
+
+
+def _names_of(settings: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(settings)]
 
 
 def _is_alike(space: Any, other: Any) -> bool:

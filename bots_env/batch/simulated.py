@@ -4,8 +4,9 @@ from functools import partial
 from typing import Any, ClassVar
 
 from bots_env.arrays import Array
+from bots_env.batch.copies import Lineage
 from bots_env.batch.environment import Environment
-from bots_env.batch.guards import atomic, reported
+from bots_env.batch.guards import atomic
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.varying import Objection
 from bots_env.errors import OrderError
@@ -16,9 +17,6 @@ from bots_env.scenarios.variation import Variation, Vary
 
 class SimulatedEnvironment(Environment):
     """An environment that has a `Simulation` of its own, where the others wrap an environment."""
-
-    possible_agents: list[str]
-    """The names of the seats that no bot has."""
 
     _inner: Simulation
     _display: Display
@@ -66,20 +64,25 @@ class SimulatedEnvironment(Environment):
         """
         self._inner.objections.add(adapter, objection, self._inner.own.extent)
 
-    @reported
+    @property
     def hold(self) -> int:
         """The cycles for which each action lasts."""
-        return self._hold
+        hold: int = vars(self).get("hold", self._hold)  # a stored subclass may have its own
+        return hold
 
-    @reported
+    @property
     def pools(self) -> dict[str, Pool]:
         """Each key of `bots` that is a pool, with it. A copy of an environment has its own."""
         return {place.key: place.pool for place in self._inner.seating.pools}
 
-    @reported
+    @property
     def started(self) -> bool:
         """Whether there has been a reset."""
         return self._inner.started
+
+    @property
+    def _lineage(self) -> Lineage:
+        return self._inner.lineage
 
     def _reset(self, seed: Any, options: Any) -> None:
         fps = self._display.check(self.metadata)

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from bots_env.arrays import Array
-from bots_env.batch import snapshots, storage, varying
+from bots_env.batch import copies, snapshots, storage, varying
 from bots_env.batch.compiled import Kernels
 from bots_env.batch.listeners import Listener
 from bots_env.batch.observations import Observations
@@ -93,7 +93,11 @@ class Simulation(Restorable):
         self._absent: Array = np.zeros(shape[:2], bool)
         self.started, self.n_finished = False, 0
         self.listener: Listener | None = None
-        self._reseed = True  # whether an unseeded reset would now take a fresh seed
+        self._reseed = True  # whether an unseeded reset takes a fresh seed, even in a lone copy
+        self._stepped = False  # since the last reset
+        self.lineage = copies.Lineage()
+        self.cut_after: int | None = None
+        """A step that takes an episode past this cycle also truncates it."""
         self._grids = [self.worlds.grid]
         self._all_shares = self._share(np.ones(num_worlds, bool))
         self._playing_shares: list[Worlds] | None = None
@@ -175,7 +179,8 @@ class Simulation(Restorable):
 
     def read_start(self, seed: Any, options: Any) -> Start:
         """Check the arguments of `reset`."""
-        return read_start(seed, options, self.own, self.worlds, self.started, self._reseed)
+        reseed = self._reseed or self.lineage.is_duplicate()
+        return read_start(seed, options, self.own, self.worlds, self.started, reseed)
 
     def reset(self, seed: Any = None, options: Any = None) -> None:
         """Begin episodes, as `BatchEnv.reset` describes. What can be refused is checked first."""
@@ -189,7 +194,10 @@ class Simulation(Restorable):
         clocks["seed"][seeded], clocks["episode"][seeded] = seeds[seeded], 0
         self.observations.prepare(None if is_whole else lambda seen: self.observe(seen, ~which))
         self._begin(which, staged)
-        self.started, self._reseed = True, False
+        if not seeded.all():
+            self.lineage.go_on()
+        self.lineage.forget()
+        self.started, self._reseed, self._stepped = True, False, False
 
     def restart(self, which: Array) -> None:
         """Begin the next episode where the mask says, after a step and before `hand_out`."""
@@ -259,6 +267,11 @@ class Simulation(Restorable):
             rewards = self.worlds.rewards
         else:
             rewards = self._hold(chosen, hold, show)
+        if (
+            self.cut_after is not None
+            and (cut := self.worlds.clocks["cycle"] > self.cut_after).any()
+        ):
+            self.retire(cut)
         if self.n_finished and self.listener is not None:
             self.listener.ending(self.finished())
         return rewards
@@ -295,10 +308,10 @@ class Simulation(Restorable):
         kept = [*storage.state_arrays(self.worlds, self.state).values(), *others]
         kept += self.own.arrays() + (self.listener.arrays() if self.listener else [])
         kept += [bot.memory for bot in seating.bots] + [place.drawn for place in seating.pools]
-        copies = [(array, array.copy()) for array in kept if array is not None]
+        saved = [(array, array.copy()) for array in kept if array is not None]
 
         def go_back() -> None:
-            for array, before in copies:
+            for array, before in saved:
                 array[...] = before
             if self.started:
                 seating.follow_draws()
@@ -320,7 +333,9 @@ class Simulation(Restorable):
         moves: Sequence[Move] = ()
         if seating.callables:
             moves = interruptible(seating.ask, before, self.absent(), self.worlds.clocks)
-        self._reseed = False
+        if self.lineage.stepped_in != copies.this_pid:  # the first since a reset, a copy or a fork
+            self.lineage.forget()
+            self._reseed, self._stepped, self.lineage.stepped_in = False, True, copies.this_pid
         shares = self._leave_finished() if self.n_finished else self._all_shares
         if is_first:
             self.observations.prepare(self._observe_finished if self.n_finished else None)
@@ -405,6 +420,9 @@ class Simulation(Restorable):
             **snapshots.of_seating(self.seating),
             **({"varying": self.own.stored()} if self.own.drawn or self.own.counts_vary else {}),
             **({"listen": listen} if listen else {}),
+            **({} if self.cut_after is None else {"cut_after": self.cut_after}),
+            "source": self.lineage.stored(),
+            "stepped": self._stepped,
             "started": self.started,
             "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
@@ -421,6 +439,9 @@ class Simulation(Restorable):
         pools: Sequence[dict[str, Any]] = (),
         varying: dict[str, Any] | None = None,
         listen: Callable[["Simulation"], object] | None = None,
+        cut_after: int | None = None,
+        source: dict[str, Any] | None = None,
+        stepped: bool = False,
     ) -> None:
         seating = snapshots.seating_from(scenario.settings, num_worlds, bots, pools)
         self._build(scenario, num_worlds, seating, threads, copy)
@@ -429,9 +450,11 @@ class Simulation(Restorable):
             self.own.restore(varying)
             self._make_room(int(self.worlds.arena["n_movable"].max()))
         snapshots.fill(snapshots.named_arrays(scenario, self.worlds, self.state), arrays)
-        self.started = started
+        self.started, self._stepped, self.cut_after = started, stepped, cut_after
+        if source is not None:
+            self.lineage.restore(copies.Source(**source))
         # Vectorisers copy one environment that has just been reset, then reset each copy unseeded.
-        self._reseed = not self.worlds.clocks["cycle"].any()
+        self._reseed = not (stepped or self.worlds.clocks["cycle"].any())
         if started:
             self._compile()
             self._derive()

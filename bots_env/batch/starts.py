@@ -31,7 +31,7 @@ class Start(NamedTuple):
 def read_start(
     seed: Any, options: Any, own: WorldSettings, worlds: Worlds, started: bool, reseed: bool
 ) -> Start:
-    """With `reseed`, a world that is given no seed takes a fresh one."""
+    """With `reseed`, a world that is given no seed takes a fresh one, unless a mask omits any."""
     count = len(worlds.clocks)
     which = np.ones(count, bool)
     staged: dict[int, Array] = {}
@@ -48,7 +48,7 @@ def read_start(
         raise OrderError("The first reset starts every world, so its reset_mask cannot omit any.")
 
     seeds, seeded = _read_seeds(seed, count)
-    if reseed and not seeded.all():
+    if reseed and which.all() and not seeded.all():
         seeds, seeded = np.where(seeded, seeds, _counting(secrets.randbits(64), count)), which
     return Start(which, seeds, seeded & which, staged)
 

@@ -1,3 +1,4 @@
+import pickle
 import signal
 import threading
 import time
@@ -9,6 +10,8 @@ import pytest
 
 from bots_baselines import Gatherer, Raider
 from bots_env import BatchEnv, GatherersGame, UsageError, gatherers_v0
+from bots_env.adapters.gym import GymEnv, GymVectorEnv
+from bots_env.adapters.parallel import ParallelEnv
 from bots_env.authoring import CompiledPolicy
 from tests.adapters.kinds import KINDS, advance, make
 from tests.scenes import snapshot
@@ -158,21 +161,66 @@ def test_metadata_can_be_swapped_and_put_back(kind):
     assert innermost.metadata["render_fps"] == 30
 
 
-def test_a_subclass_may_keep_attributes_of_any_name():
-    class Repeats(BatchEnv):
+every_base = pytest.mark.parametrize(
+    ("base", "arguments"),
+    [
+        (ParallelEnv, (GatherersGame(),)),
+        (BatchEnv, (GatherersGame(), 2)),
+        (GymEnv, ("bots_env:GatherersGame",)),
+        (GymVectorEnv, ("bots_env:GatherersGame", 2)),
+    ],
+)
+
+
+@every_base
+@pytest.mark.parametrize("when", ["before", "after", "in the class"])
+@pytest.mark.parametrize(("name", "value"), [("hold", 4), ("sight", 90), ("bots", {"red": "idle"})])
+def test_a_subclass_is_refused_an_attribute_that_would_not_take_effect(
+    base, arguments, when, name, value
+):
+    def init(self):
+        if when == "before":
+            setattr(self, name, value)
+        base.__init__(self, *arguments)
+        if when == "after":
+            setattr(self, name, value)
+
+    members = {"__init__": init} | ({name: value} if when == "in the class" else {})
+    with pytest.raises(UsageError, match=f"{name}="):
+        type("Mine", (base,), members)()
+
+
+@every_base
+@pytest.mark.parametrize(
+    "member", [{"max_cycles": 5}, {"vary": {"sight": [30]}}, {"render_mode": "rgb_array"}]
+)
+def test_a_class_attribute_may_not_hide_one_that_can_be_assigned(base, arguments, member):
+    with pytest.raises(UsageError, match=f"Mine has an attribute {next(iter(member))}"):
+        type("Mine", (base,), member)(*arguments)
+
+
+def test_a_subclass_may_name_what_it_passes_on_and_assign_what_can_change():
+    class Held(BatchEnv):
+        hold, sight = 3, 90
+
         def __init__(self):
-            super().__init__(GatherersGame(), 2)
-            self.hold, self.reward, self.stats = 3, 0.0, {}
+            super().__init__(GatherersGame(sight=self.sight), 2, hold=self.hold)
+            self.max_cycles, self.note = 7, "mine"
 
-        def step(self, actions):
-            return [BatchEnv.step(self, actions) for _ in range(self.hold)][-1]
-
-    env = Repeats()
+    env = Held()
     env.reset()
     env.step(np.zeros((2, 10, 3)))
     assert env.world.cycle.tolist() == [3, 3]
-    with pytest.raises(UsageError, match="sight=90"):
-        env.sight = 90
+    assert (env.settings.sight, env.settings.max_cycles, env.note) == (90, 7, "mine")
+
+
+def test_a_stored_subclass_keeps_a_hold_of_its_own():
+    env = gatherers_v0.batch_env(2)
+    vars(env)["hold"] = 3
+    loaded = pickle.loads(pickle.dumps(env))
+    loaded.reset()
+    loaded.step(np.zeros((2, 10, 3)))
+    assert (loaded.hold, loaded.world.cycle.tolist()) == (3, [1, 1])
 
 
 def test_an_environment_is_not_closed_in_the_middle_of_a_step():

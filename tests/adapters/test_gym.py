@@ -1,3 +1,5 @@
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 from bots_env import UsageError, gatherers_v0
 from tests.reference import SETTINGS
-from tests.released.golden import actions
+from tests.released.golden import actions, digest
 
 GATHERERS = "bots_env:bots/Gatherers-v0"
 both = pytest.mark.parametrize("name", [GATHERERS, "bots_env:bots/Friendly-v0"])
@@ -125,3 +127,73 @@ def test_each_autoreset_mode_and_a_hold_are_as_in_gymnasiums_own_vector(mode, ho
                 *(e.reset(options={"reset_mask": done}) for e in (ours, theirs))
             )
     assert ends.all()
+
+
+@pytest.mark.parametrize(("hold", "limit"), [(1, 5), (4, 5), (4, 30), (4, -1)])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_max_episode_steps_is_as_in_gymnasiums_own_vector(mode, hold, limit):
+    settings = {"hold": hold, "max_episode_steps": limit, "max_cycles": 26}
+    ours = gymnasium.make_vec(GATHERERS, 2, autoreset_mode=mode, **settings)
+    theirs = gymnasium.make_vec(GATHERERS, 2, "sync", {"autoreset_mode": mode}, **settings)
+    np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
+    ends = []
+    for k in range(16):
+        if k == 2:
+            ours = pickle.loads(pickle.dumps(ours))
+        results = [envs.step(actions(k, 2)) for envs in (ours, theirs)]
+        for *_, info in results:
+            info["final_obs"] = list(info.get("final_obs", ()))
+        np.testing.assert_equal(*results)
+        done = results[0][3]
+        ends += [k + 1] * int(done[0])
+        which = np.array([False, True]) if k == 2 else done & (mode is AutoresetMode.DISABLED)
+        if which.any():
+            np.testing.assert_equal(
+                *(e.reset(options={"reset_mask": which}) for e in (ours, theirs))
+            )
+    assert ends[0] == (5 if limit == 5 else 7)
+
+
+def test_a_win_in_the_last_step_allowed_sets_both_flags_as_in_gymnasiums_own_vector():
+    def last_step(*mode, **limit):
+        bots = {"red": "raider", "blue": "raider", "red_0": None}
+        settings = SETTINGS | {"bots": bots, "hold": 4, "max_cycles": 5000}
+        envs = gymnasium.make_vec(GATHERERS, 8, *mode, **settings, **limit)
+        envs.reset(seed=0)
+        steps, terminated, truncated = 0, np.zeros(8), np.zeros(8)
+        while not (terminated.any() or truncated.any()):
+            _, _, terminated, truncated, _ = envs.step(np.zeros((8, 3)))
+            steps += 1
+        return steps, terminated.tolist(), truncated.tolist()
+
+    steps, won, _ = last_step()
+    assert last_step(max_episode_steps=steps) == (steps, won, [True] * 8)
+    assert last_step("sync", max_episode_steps=steps) == (steps, won, [True] * 8)
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_lists_of_frames_are_as_in_gymnasiums_own_vector(mode):
+    def frames(envs):
+        envs.reset(seed=0)
+        for count in (1, 0, 3):
+            for _ in range(count):
+                envs.step(np.ones((2, 3)))
+            yield [[digest(frame) for frame in world] for world in envs.render()]
+        envs.reset(options={"reset_mask": np.array([True, False])})
+        yield (
+            [len(world) for world in envs.render()],
+            envs.render_mode,
+            envs.get_attr("render_mode"),
+        )
+
+    settings = {"render_mode": "rgb_array_list", "hold": 2, "max_episode_steps": 3}
+    settings["disable_env_checker"] = True
+    ours = gymnasium.make_vec(GATHERERS, 2, autoreset_mode=mode, **settings)
+    theirs = gymnasium.make_vec(GATHERERS, 2, "sync", {"autoreset_mode": mode}, **settings)
+    assert list(frames(ours)) == list(frames(theirs))
+
+
+@pytest.mark.parametrize("limit", [0, -2, 2.5, "5"])
+def test_a_bad_max_episode_steps_is_refused(limit):
+    with pytest.raises(UsageError, match="max_episode_steps"):
+        gymnasium.make_vec(GATHERERS, 2, max_episode_steps=limit)

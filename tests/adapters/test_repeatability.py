@@ -94,7 +94,7 @@ def test_an_aec_copy_made_mid_turn_continues_identically(game):
     assert np.array_equal(env.state(), twin.state())
 
 
-def test_a_copy_at_cycle_0_takes_a_fresh_seed_only_if_it_is_first_reset_without_one(game):
+def test_copies_take_fresh_seeds_only_if_they_are_first_reset_without_one(game):
     def starts(prepare, **arguments):
         envs = [copy.deepcopy(original) for _ in range(3)]
         for env in envs:
@@ -107,7 +107,9 @@ def test_a_copy_at_cycle_0_takes_a_fresh_seed_only_if_it_is_first_reset_without_
     assert len(starts(lambda env: None, seed=1)) == 1
     stepped = starts(lambda env: play(env, 1))
     play(original, 1)
-    assert starts(lambda env: None) == stepped
+    parted = starts(lambda env: None)
+    assert len(parted) == 3
+    assert stepped < parted
     original.reset()
     assert stepped == {original.world.positions.tobytes()}
 
