@@ -27,8 +27,6 @@ from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Vary
 
-_MAPPINGS = (dict, Mapping)  # the first is quicker to test
-
 Infos = dict[str, dict[str, float]]
 
 
@@ -50,7 +48,7 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
     _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
     _own_attributes = (
         *("agents", "_agents", "_playing", "_listed", "_in_order", "_last_infos"),
-        *("_observation_spaces", "_action_spaces", "_final_infos"),
+        *("_observation_spaces", "_action_spaces", "_final_infos", "_names"),
     )
 
     def __init__(
@@ -137,7 +135,7 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
             self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
             nothing = (0.0, 0.0, 0.0) if self.settings.continuous_actions else 0
             self._in_order = partial(_filled, agents, self._playing, nothing)
-        self._listed = list(self._playing)
+        self._listed, self._names = list(self._playing), list(self._playing)  # the first is lent
 
     def _of_playing(self, values: dict[str, Any]) -> dict[str, Any]:
         return {agent: values[agent] for agent in self._playing}
@@ -163,12 +161,14 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
             if simulation.started and agents and isinstance(actions, Mapping) and not actions:
                 return {}, {}, {}, {}, {}
             self.check_running()
-        if not isinstance(actions, _MAPPINGS) or actions.keys() != playing.keys():
+        is_usual = type(actions) is dict and [*actions] == self._names  # which is quick to test
+        if not is_usual and (not isinstance(actions, Mapping) or actions.keys() != playing.keys()):
             actions = dict(actions) if hasattr(actions, "keys") else actions
             self._check_each(actions)
         if self._wrappers != ():
             self._follow_wrappers()
-        fps = self._display.check(self.metadata)
+        display = self._display
+        fps = display.check(self.metadata) if display.render_mode else 0
         try:
             earned = self._play((self._in_order(actions),) if agents else None, fps)
         except UsageError:

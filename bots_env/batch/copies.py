@@ -34,16 +34,26 @@ class Source(NamedTuple):
 class Lineage:
     """Where a simulation came from, until it is next stepped or reset."""
 
+    stepped_in: int | None
+    """The process in which a further step has nothing to note."""
+
     def __init__(self) -> None:
+        self.needs_seed = True  # whether an unseeded reset takes a fresh seed, even in a lone copy
+        self.stepped = False  # since the last reset
         self.forget()
+
+    def note_play(self, is_step: bool) -> None:
+        """It has been stepped, or else reset."""
+        self.forget()
+        self.needs_seed, self.stepped = False, is_step
+        self.stepped_in = this_pid if is_step else None
 
     def forget(self) -> None:
         """From now on it is an original."""
         self._pid = this_pid  # the process that it was played or loaded in
         self._moment: int | None = None  # shared with its copies
         self._source: Source | None = None
-        self.stepped_in: int | None = None
-        """The process in which it has been stepped since, while there is nothing to forget."""
+        self.stepped_in = None
 
     def is_duplicate(self) -> bool:
         """Whether others have the same next episode, so that it should take a fresh seed."""

@@ -43,6 +43,9 @@ class Simulation(Restorable):
     A world whose episode is over waits, unchanged and unrewarded, for `restart` or `reset`.
     """
 
+    cut_after: int | None = None
+    """A step that takes an episode past this cycle also truncates it."""
+
     def __init__(
         self,
         scenario: Scenario[Any],
@@ -93,11 +96,7 @@ class Simulation(Restorable):
         self._absent: Array = np.zeros(shape[:2], bool)
         self.started, self.n_finished = False, 0
         self.listener: Listener | None = None
-        self._reseed = True  # whether an unseeded reset takes a fresh seed, even in a lone copy
-        self._stepped = False  # since the last reset
         self.lineage = copies.Lineage()
-        self.cut_after: int | None = None
-        """A step that takes an episode past this cycle also truncates it."""
         self._grids = [self.worlds.grid]
         self._all_shares = self._share(np.ones(num_worlds, bool))
         self._playing_shares: list[Worlds] | None = None
@@ -179,7 +178,7 @@ class Simulation(Restorable):
 
     def read_start(self, seed: Any, options: Any) -> Start:
         """Check the arguments of `reset`."""
-        reseed = self._reseed or self.lineage.is_duplicate()
+        reseed = self.lineage.needs_seed or self.lineage.is_duplicate()
         return read_start(seed, options, self.own, self.worlds, self.started, reseed)
 
     def reset(self, seed: Any = None, options: Any = None) -> None:
@@ -196,8 +195,8 @@ class Simulation(Restorable):
         self._begin(which, staged)
         if not seeded.all():
             self.lineage.go_on()
-        self.lineage.forget()
-        self.started, self._reseed, self._stepped = True, False, False
+        self.lineage.note_play(is_step=False)
+        self.started = True
 
     def restart(self, which: Array) -> None:
         """Begin the next episode where the mask says, after a step and before `hand_out`."""
@@ -334,8 +333,7 @@ class Simulation(Restorable):
         if seating.callables:
             moves = interruptible(seating.ask, before, self.absent(), self.worlds.clocks)
         if self.lineage.stepped_in != copies.this_pid:  # the first since a reset, a copy or a fork
-            self.lineage.forget()
-            self._reseed, self._stepped, self.lineage.stepped_in = False, True, copies.this_pid
+            self.lineage.note_play(is_step=True)
         shares = self._leave_finished() if self.n_finished else self._all_shares
         if is_first:
             self.observations.prepare(self._observe_finished if self.n_finished else None)
@@ -422,7 +420,7 @@ class Simulation(Restorable):
             **({"listen": listen} if listen else {}),
             **({} if self.cut_after is None else {"cut_after": self.cut_after}),
             "source": self.lineage.stored(),
-            "stepped": self._stepped,
+            "stepped": self.lineage.stepped,
             "started": self.started,
             "arrays": snapshots.named_arrays(self.scenario, self.worlds, self.state),
         }
@@ -450,11 +448,11 @@ class Simulation(Restorable):
             self.own.restore(varying)
             self._make_room(int(self.worlds.arena["n_movable"].max()))
         snapshots.fill(snapshots.named_arrays(scenario, self.worlds, self.state), arrays)
-        self.started, self._stepped, self.cut_after = started, stepped, cut_after
+        self.started, self.lineage.stepped, self.cut_after = started, stepped, cut_after
         if source is not None:
             self.lineage.restore(copies.Source(**source))
         # Vectorisers copy one environment that has just been reset, then reset each copy unseeded.
-        self._reseed = not (stepped or self.worlds.clocks["cycle"].any())
+        self.lineage.needs_seed = not (stepped or self.worlds.clocks["cycle"].any())
         if started:
             self._compile()
             self._derive()
