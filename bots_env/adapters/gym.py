@@ -250,7 +250,8 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
         setattr(self if name == "render_mode" else self._inner, name, values)
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._inner.close()
+        if hasattr(self, "_inner"):  # Gymnasium 1.2 also closes one whose arguments were refused
+            self._inner.close()
 
     def _snapshot(self) -> dict[str, Any]:
         return {"batch": self._inner}
