@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from bots_env.evaluation.suites import suite
     from bots_env.replays import RecordReplays, Replay
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AECEnv",

@@ -153,7 +153,7 @@ class SB3Policy(Actor):
         vars(self).update(state)
         self._stages = tuple(s if isinstance(s, int) else detached(s) for s in self._stages)
         if "observation_size" not in state and hasattr(self.policy, "observation_space"):
-            self.observation_size = self.policy.observation_space.shape[-1]  # in release 0.2
+            self.observation_size = self.policy.observation_space.shape[-1]
 
     def __deepcopy__(self, memo: Any) -> Any:
         """After an update SB3's policy holds tensors of the graph, which torch will not copy."""
