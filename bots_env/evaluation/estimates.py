@@ -88,11 +88,11 @@ def jackknife(figure: float, left_out: Array) -> Estimate:
     """Of a figure, from its value without each of the independent units in turn."""
     if len(left_out) < 2 or not np.isfinite(left_out).all():
         return Estimate(figure, -math.inf, math.inf)
-    return widest(figure, Estimate.of_mean((len(left_out) - 1) * left_out))
+    return around(figure, Estimate.of_mean((len(left_out) - 1) * left_out))
 
 
-def widest(figure: float, *sources: Estimate) -> Estimate:
-    """Of a figure, as far each way as the widest of some estimates reaches from its own mean."""
-    below = max(source.mean - source.low for source in sources)
-    above = max(source.high - source.mean for source in sources)
+def around(figure: float, *sources: Estimate) -> Estimate:
+    """Of a figure with independent sources of error, each as far each way as in its estimate."""
+    below = math.hypot(*(source.mean - source.low for source in sources))
+    above = math.hypot(*(source.high - source.mean for source in sources))
     return Estimate(figure, figure - below, figure + above)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.evaluation.estimates import Estimate, jackknife, widest
+from bots_env.evaluation.estimates import Estimate, around, jackknife
 from bots_env.evaluation.suites.tasks import Suite, Task
 from bots_env.evaluation.tables import Table, as_html, of_holds
 
@@ -34,7 +34,7 @@ class TaskResult:
         sources = [Estimate.of_share(by_start.round()) if is_share else Estimate.of_mean(by_start)]
         if len(figures) > 1:
             sources.append(Estimate.of_mean(figures.mean(axis=1)))
-        found = widest(float(figures.mean()), *sources)
+        found = around(float(figures.mean()), *sources)
         return (
             Estimate(found.mean, max(found.low, 0.0), min(found.high, 1.0)) if is_share else found
         )
@@ -88,10 +88,11 @@ class SuiteResult:
         sources = [jackknife(score, _interquartile_mean(others.reshape(means.size, -1)))]
         if len(self.runs) > 1:
             without = [np.delete(means, k, axis=1).ravel() for k in range(len(self.runs))]
-            sources.append(jackknife(score, _interquartile_mean(np.transpose(without))))
+            pooled = jackknife(score, _interquartile_mean(np.transpose(without)))
             # The jackknife is blind to a run that is trimmed off, and each run's own score is not.
-            sources.append(Estimate.of_mean(_interquartile_mean(means)))
-        return widest(score, *sources)
+            apart = Estimate.of_mean(_interquartile_mean(means))
+            sources.append(max(pooled, apart, key=lambda each: each.high - each.low))
+        return around(score, *sources)
 
     def heading(self) -> list[str]:
         """Lines that say what was played."""
