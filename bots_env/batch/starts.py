@@ -1,5 +1,6 @@
 """Checking the arguments of a reset: which worlds start, from what seeds, and staged how."""
 
+import dataclasses
 import difflib
 import functools
 import logging
@@ -37,12 +38,12 @@ def read_start(
     staged: dict[int, Array] = {}
     if isinstance(options, list | tuple) and len(options) == count:
         for w, given in enumerate(options):
-            if _read_mask(_checked(given), 1).item():
+            if _read_mask(_checked(given, own), 1).item():
                 staged |= staged_discs(given or {}, own, worlds, np.array([w]))
             else:
                 which[w] = False
     elif options is not None:
-        which = _read_mask(_checked(options), count)
+        which = _read_mask(_checked(options, own), count)
         staged = staged_discs(options, own, worlds, np.flatnonzero(which))
     if not started and not which.all():
         raise OrderError("The first reset starts every world, so its reset_mask cannot omit any.")
@@ -53,7 +54,7 @@ def read_start(
     return Start(which, seeds, seeded & which, staged)
 
 
-def _checked(options: Any) -> Mapping[str, Any]:
+def _checked(options: Any, own: WorldSettings) -> Mapping[str, Any]:
     if options is None:
         return {}
     if not isinstance(options, Mapping):
@@ -61,6 +62,8 @@ def _checked(options: Any) -> Mapping[str, Any]:
             f"options must be a dict, or a list of one for each world, not {options!r:.80}."
         )
     for key in options:
+        if key in ("vary", *(field.name for field in dataclasses.fields(own.plain))):
+            raise UsageError(f"{key} is no option of reset(). To change a setting, assign vary.")
         if key not in OPTIONS:
             if difflib.get_close_matches(str(key).lower(), OPTIONS, 1, _LIKE_A_MISSPELLING):
                 raise UsageError(unknown("option", key, OPTIONS))

@@ -37,6 +37,10 @@ def differing_seats(one: "Evaluation", other: "Evaluation") -> list[str]:
         reason = f"{min(filter(None, alike))!r} may or may not be the same policy in both"
     elif len(set(map(team_of, seats))) > 1:
         reason = "they differ in more than one team"
+    elif len({(one.line_up[s], other.line_up[s]) for s in seats}) > 1:
+        reason = "the seats that differ have not all changed alike"
+    elif len(one.line_up) / 2 < len(seats) < len(one.line_up):
+        reason = "most seats differ, so they may be only the company of the rest"
     else:
         return seats or [next(iter(one.line_up))]
     raise UsageError(

@@ -76,3 +76,9 @@ def test_a_mask_that_is_not_a_bool_for_each_world_is_refused(mask):
 def test_the_first_reset_cannot_leave_a_world_out():
     with pytest.raises(UsageError, match="first reset starts every world"):
         gatherers_v0.batch_env(4).reset(options={"reset_mask": MASK})
+
+
+@pytest.mark.parametrize("options", [{"sight": 30}, {"vary": {"sight": [30]}}])
+def test_a_setting_among_the_options_is_refused(options):
+    with pytest.raises(UsageError, match="assign vary"):
+        gatherers_v0.batch_env(2).reset(options=options)

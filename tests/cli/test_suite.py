@@ -56,6 +56,12 @@ def test_a_method_that_marl_eval_would_misread_is_refused_before_the_play(run, f
     assert Path("all.json").read_bytes() == stored
 
 
+def test_a_quick_look_is_not_set_beside_a_whole_score(run):
+    run("suite tag --episodes 1 --marl-eval all.json --policy tagger")
+    status, _, errors = run("suite tag --marl-eval all.json --policy idle")
+    assert (status, "has not played 400 episodes" in errors) == (2, True)
+
+
 def test_methods_that_are_added_at_once_are_all_there(tmp_path):
     result, path = bots_env.suite("tag", "idle", episodes=1), tmp_path / "one.json"
     with ThreadPoolExecutor(8) as threads:

@@ -25,11 +25,24 @@ def assert_compares(one, other, seats, *named):
 def test_the_payoff_is_that_of_the_seats_that_differ():
     mine = played(agent_3="random")
     assert_compares(mine, played(), [3])
-    assert_compares(played(agent_3="random", agent_5="idle"), played(), [3, 5])
+    assert_compares(played(agent_3="random", agent_5="random"), played(), [3, 5])
     assert_compares(mine, played(), [0, 1], "agent_0", "agent_1")
     assert f"reward of random {mine.policies['random']['reward']}" in repr(mine)
     with pytest.raises(UsageError, match="Did you mean"):
         mine.compare(played(), "agent3")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"agent_3": "random"}, {"agent_0": "idle"}),
+        ({"agent_0": "random", "agent": "idle"}, {"agent_0": "random"}),
+    ],
+)
+def test_unlike_changes_and_a_change_of_company_need_the_seats_named(one, other):
+    with pytest.raises(UsageError, match="Name the seats"):
+        played(**one).compare(played(**other))
+    assert_compares(played(**one), played(**other), [0], "agent_0")
 
 
 def test_two_policies_of_one_label_differ():

@@ -12,13 +12,13 @@ from bots_env.evaluation.suites import SuiteResult, check_method
 from bots_env.files import check_writable, expanded, replacing
 
 
-def check_can_add(path: Path, suite: str, method: str, runs: int) -> None:
+def check_can_add(path: Path, suite: str, method: str, runs: int, episodes: int) -> None:
     """Refuse before the play what `add` would refuse after it."""
     if path.suffix.lower() != ".json":
         raise UsageError(f"--marl-eval must name a .json file, not {path}.")
     check_writable(path)
     check_method(method)
-    _others(path, suite, method, runs)
+    _others(path, suite, method, runs, episodes)
 
 
 def add(path: Path, result: SuiteResult, method: str) -> None:
@@ -26,7 +26,7 @@ def add(path: Path, result: SuiteResult, method: str) -> None:
     name, lock = result.suite.name, expanded(path).with_name(f".{path.name}.lock")
     with filelock.FileLock(lock):
         try:
-            stored = _others(path, name, method, len(result.runs))
+            stored = _others(path, name, method, len(result.runs), result.episodes)
             for task, methods in result.to_marl_eval(method)[name].items():
                 stored.setdefault(name, {}).setdefault(task, {}).update(methods)
             with replacing(path) as scratch:
@@ -36,7 +36,7 @@ def add(path: Path, result: SuiteResult, method: str) -> None:
                 lock.unlink()
 
 
-def _others(path: Path, suite: str, method: str, runs: int) -> Any:
+def _others(path: Path, suite: str, method: str, runs: int, episodes: int) -> Any:
     """What the file has so far: for each environment, task and method, its runs."""
     if not expanded(path).exists():
         return {}
@@ -56,6 +56,12 @@ def _others(path: Path, suite: str, method: str, runs: int) -> Any:
                     f"marl-eval needs the same number of runs of every method, but {other} in "
                     f"{path} has {len(its_runs)} and {method} has {runs}. "
                     "Give --policy as many, or choose another file."
+                )
+            played = (run.get("absolute_metrics", {}).get("raw") for run in its_runs.values())
+            if any(raw and len(raw) != episodes for raw in played):
+                raise UsageError(
+                    f"{other} in {path} has not played {episodes} episodes of each task, as "
+                    f"{method} would. Give both the same --episodes, or choose another file."
                 )
     return stored
 

@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = listed_entries(options.policy)
     if not entries:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
-    method = _method(options, entries, Suite.of(game, options.version).name)
+    method = _method(options, entries, Suite.of(game, options.version))
     with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
         result = suite(
             game,
@@ -63,7 +63,7 @@ def main(arguments: Sequence[str]) -> None:
             marl_eval.add(options.marl_eval, result, method)
 
 
-def _method(options: Options, entries: list[str], suite_name: str) -> str:
+def _method(options: Options, entries: list[str], frozen: Suite) -> str:
     """Its name for marl-eval. A file that could not be written is refused before the play."""
     if options.marl_eval is None:
         if options.method is not None:
@@ -71,5 +71,6 @@ def _method(options: Options, entries: list[str], suite_name: str) -> str:
         return ""
     label = str(PolicySpec.parse(entries[0]).label).replace(",", " ")
     method = label if options.method is None else options.method
-    marl_eval.check_can_add(options.marl_eval, suite_name, method, len(entries))
+    episodes = frozen.episodes if options.episodes is None else options.episodes
+    marl_eval.check_can_add(options.marl_eval, frozen.name, method, len(entries), episodes)
     return method
