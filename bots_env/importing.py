@@ -1,5 +1,6 @@
 """Finding a user's policy or game from `module:attribute` or `path.py:attribute`."""
 
+import contextlib
 import hashlib
 import importlib.util
 import operator
@@ -36,6 +37,12 @@ def import_attribute(path: str, kind: str) -> Any:
         if name.endswith(".py") and not file:
             raise UsageError(f"{what}: there is no file {name}.") from error
         raise PolicyError(what, error) from error
+
+
+def among_its_own(path: object) -> contextlib.AbstractContextManager[None]:
+    """For a call of what `path.py:attribute` names, which may unpickle the classes beside it."""
+    file = split_python_file(path)[0] if isinstance(path, str) else ""
+    return own_neighbours(expanded(file).resolve()) if file else contextlib.nullcontext()
 
 
 def _import_file(file: str) -> ModuleType:

@@ -13,38 +13,57 @@ from typing import NamedTuple
 
 _OURS = ("bots_env", "bots_baselines")
 
+_put_aside: dict[Path, dict[str, ModuleType]] = {}  # each folder's modules whose names are taken
+
 
 @contextlib.contextmanager
 def own_neighbours(path: Path) -> Iterator[None]:
-    """In the block a file imports the modules beside it, though another folder has their names."""
-    neighbours = neighbours_of(path, path.parent)
-    others = {name: origin_of(name) for name in neighbours}
-    clashing = {
-        name
-        for name, other in others.items()
-        if is_users(other) and other not in neighbours[name].files
-    }
-    for name in clashing:
-        if neighbours[name].is_late:
+    """In the block a file imports the modules beside it, though another folder has their names.
+
+    Raises:
+        ImportError: It would get another folder's module all the same.
+    """
+    folder, clashing = path.parent, _clashes(path.parent)
+    for name, neighbour in neighbours_of(path, folder).items():
+        if name in clashing and neighbour.is_late:
             raise ImportError(
-                f"a function imports {name}, and would get {others[name]} in place of the one "
+                f"a function imports {name}, and would get {clashing[name]} in place of the one "
                 "beside it. Import it at the top of the file, or rename one of the two."
             )
 
-    def take_out() -> dict[str, ModuleType]:
+    def swap(modules: dict[str, ModuleType]) -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name.partition(".")[0] in clashing]
-        return {name: sys.modules.pop(name) for name in names}
+        taken = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(modules)
+        return taken
 
-    before, paths = take_out(), list(sys.path)
+    others, paths, loaded = swap(_put_aside.pop(folder, {})), list(sys.path), set(sys.modules)
     if clashing:
-        sys.path.insert(0, str(path.parent))
+        sys.path.insert(0, str(folder))
     try:
         yield
+        for added in (Path(entry).resolve() for entry in sys.path if entry not in paths):
+            for name in _clashes(added).keys() & loaded:
+                raise ImportError(
+                    f"it looks for modules in {added}, but {name} is {origin_of(name)} already. "
+                    "Rename one of the two, or put it beside the file."
+                )
     finally:
         if clashing:
-            take_out()
-            sys.modules.update(before)
-            sys.path[:] = paths
+            _put_aside[folder] = swap(others)
+            sys.path.remove(str(folder))
+
+
+def _clashes(folder: Path) -> dict[str, Path | None]:
+    """The names in a folder that `import` would take from another of the user's, with that file."""
+    names = {file.stem for file in folder.glob("*.py")}
+    names |= {file.parent.name for file in folder.glob("*/*.py")}
+    found = {name: origin_of(name) for name in names if name.isidentifier() and name[:2] != "__"}
+    return {
+        name: file
+        for name, file in found.items()
+        if name not in _OURS and is_users(file) and file not in files_of(name, folder)
+    }
 
 
 class _Neighbour(NamedTuple):
@@ -86,7 +105,7 @@ def _imports_of(file: Path) -> Iterator[tuple[str, bool]]:
 def files_of(name: str, folder: Path) -> list[Path]:
     if name in _OURS:
         return []
-    return sorted([*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")])
+    return sorted(map(Path.resolve, [*folder.glob(f"{name}.py"), *folder.glob(f"{name}/**/*.py")]))
 
 
 def origin_of(name: str) -> Path | None:

@@ -17,7 +17,8 @@ _PRIME = 2**63 - 25  # the largest seeds wrap round it, and so do not land on th
 def first_world_seed(seed: int, purpose: Purpose = "evaluation") -> int:
     """The seed of a run's first world or episode. The others follow it, one by one.
 
-    Runs with different seeds or purposes share no episode.
+    Runs with different seeds or purposes share no episode. Seeds from 900 million on wrap round,
+    so for those that is all but certain.
 
     Args:
         seed: That of the run.

@@ -14,6 +14,8 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from bots_env.adapters.sb3_wrappers import MADE_FOR, is_known
+from bots_env.batch.environment import Environment
+from bots_env.batch.guards import Guarded
 from bots_env.errors import UsageError, UsageTypeError
 from bots_env.files import expanded
 from bots_env.scenarios.layout import Layout
@@ -101,9 +103,14 @@ def _layers(env: Any) -> Iterator[Any]:
         if isinstance(env, vec_env.DummyVecEnv):
             env = env.envs[0]
         yield env
-        if not isinstance(env, vec_env.VecEnvWrapper | gymnasium.Wrapper):
+        is_last = isinstance(env, Guarded | gymnasium.Env) and not isinstance(
+            env, gymnasium.Wrapper
+        )
+        own = {} if is_last else getattr(env, "__dict__", {})
+        inside = [own[name] for name in ("venv", "env", "par_env", "aec_env") if name in own]
+        if not (inside := inside or own.get("vec_envs", [])):  # SuperSuit's
             return
-        env = env.env if isinstance(env, gymnasium.Wrapper) else env.venv
+        env = inside[0]
 
 
 def _may_mask(env: Any, wrappers: list[Any]) -> bool:
@@ -180,6 +187,6 @@ def _check_sizes(stages: list[Stage], size: int, name: str) -> None:
 
 
 def _made_for(env: Any) -> dict[str, Any] | None:
-    if isinstance(env, gymnasium.Env) and hasattr(env, "hold") and hasattr(env, "layout"):
+    if isinstance(env, Environment):
         return {"holds": [env.hold], "slices": env.layout.slices}
     return getattr(getattr(env, "observation_space", None), MADE_FOR, None)

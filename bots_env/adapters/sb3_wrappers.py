@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 from typing import Any
 
+from pettingzoo.utils import OrderEnforcingWrapper
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
 
 from bots_env.batch.guards import Guarded
@@ -21,13 +22,16 @@ _NEUTRAL = {
     *("VecMonitor", "VecCheckNan", "VecVideoRecorder", "SB3VecEnvWrapper", "Monitor"),
     *("OrderEnforcing", "PassiveEnvChecker", "TimeLimit", "RecordEpisodeStatistics", "RecordVideo"),
     *("RewardWrapper", "NormalizeReward", "FlattenObservation", "RenderCollection"),
+    *("ConcatVecEnv", "MarkovVectorEnv", "aec_to_parallel_wrapper", "parallel_to_aec_wrapper"),
+    *("black_death_par", "aec_reward_lambda"),
 }
 
 
 def is_known(wrapper: Any) -> bool:
     """Whether `SB3Policy` can play a model that was trained under it."""
     names = {kind.__name__ for kind in type(wrapper).__mro__}
-    return bool(names & {*_NEUTRAL, "VecNormalize", "VecFrameStack"})
+    is_neutral = type(wrapper) is OrderEnforcingWrapper  # on which SuperSuit builds others
+    return is_neutral or bool(names & {*_NEUTRAL, "VecNormalize", "VecFrameStack"})
 
 
 def _assign(wrapper: VecEnvWrapper, name: str, value: Any) -> None:

@@ -50,10 +50,11 @@ class Wrapped(Guarded):
     def _take(self, wrapper: Any, depth: int, name: str) -> None:
         """Once for each value. It stays on the wrapper, which may have other environments."""
         value, taken = vars(wrapper)[name], vars(self).setdefault("_taken", {})
-        before, now = taken.get((depth, name)), repr(value)
+        (before, last), now = taken.get((depth, name), (None, value)), repr(value)
+        is_new = now != before or (isinstance(value, dict) and value is not last)
         # A conversion copies render_mode when it is made, and ours may have been assigned since.
         is_copy = name == "render_mode" and isinstance(wrapper, _CONVERSIONS) and before is None
-        if now != before and not (is_copy and self.render_mode):
+        if is_new and not (is_copy and self.render_mode):
             try:
                 setattr(self._inner if name == "vary" else self, name, value)  # we hold the lock
             except UsageError as error:
@@ -62,7 +63,7 @@ class Wrapped(Guarded):
                     f"{name} was assigned to {type(wrapper).__name__}, which wraps this "
                     f"environment, and has been taken off it again: {error}"
                 ) from None
-        taken[depth, name] = now
+        taken[depth, name] = now, value
 
 
 def _callers() -> Iterator[Any]:

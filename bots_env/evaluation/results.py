@@ -127,7 +127,7 @@ class Evaluation:
         Raises:
             UsageError: They are of different episodes, or it is not clear which seats differ.
         """
-        for name in ("environment_id", "settings", "vary", "seed", "episodes"):
+        for name in ("settings", "vary", "seed", "episodes"):
             if getattr(self, name) != getattr(other, name):
                 raise UsageError(f"Evaluations can be paired only if they have the same {name}.")
         if self.seeds[0] != other.seeds[0]:

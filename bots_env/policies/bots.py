@@ -1,5 +1,6 @@
 """A bot: one policy in some seats of some worlds, with its memory."""
 
+import functools
 import hashlib
 import weakref
 from typing import Any, NamedTuple
@@ -155,10 +156,19 @@ class Bot:
             memory = np.zeros((*seen.shape[:2], 0), np.float32)
             if self.memory is not None:
                 memory = self.memory[rows, :, : self.policy.size].copy()
+            if self._has_own_call:
+                call: Any = self.policy
+                return _as_pair(call(seen, memory)) if memory.size else (call(seen), None)
             return _as_pair(self.policy.act(seen, memory, _seed_of(clocks[rows], self.seats)))
         except Exception as error:
             what = f"The policy {self.label!r}{self._caveat()} failed on observations of shape"
             raise PolicyError(f"{what} {seen.shape}", error) from error
+
+    @functools.cached_property
+    def _has_own_call(self) -> bool:
+        """A subclass of an `Actor` that changes `__call__` is played through that."""
+        names = (vars(kind).keys() & {"act", "__call__"} for kind in type(self.policy).__mro__)
+        return next(filter(None, names)) == {"__call__"}
 
     def _read(
         self, given: Any, worlds: Array, settings: Settings, absent: Array | None

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 
 from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
-from bots_env.importing import import_attribute
+from bots_env.importing import among_its_own, import_attribute
 from bots_env.policies.installed import entry_points, policy_names
 from bots_env.policies.specs import PolicySpec
 from bots_env.scenarios.settings import Settings, team_of
@@ -66,7 +66,8 @@ def make_policy(choice: Any, settings: Settings) -> Policy:
     how = "the settings" + " and its arguments" * call.is_called
     what = f"The policy {label_of(choice)!r} is made by calling it with {how}"
     try:
-        made = found(settings, *call.arguments, **call.keywords)
+        with among_its_own(call.policy):
+            made = found(settings, *call.arguments, **call.keywords)
     except UsageError:
         raise
     except Exception as error:

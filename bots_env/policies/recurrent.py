@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageTypeError, whole_number
+from bots_env.errors import FixedError, UsageTypeError, whole_number
 from bots_env.policies.actions import checked_hold
 from bots_env.policies.names import label_of
 
@@ -35,6 +35,10 @@ class Actor:
     def hold(self) -> int:
         """In a seat: the cycles for which each of its actions lasts."""
         return self._hold
+
+    @hold.setter
+    def hold(self, cycles: int) -> None:
+        raise FixedError(f"A policy's hold is fixed when it is made: pass hold={cycles!r:.80}.")
 
     def act(self, observations: Array, memory: Array, seed: int) -> tuple[Any, Any]:
         """From (worlds, seats, D) and (worlds, seats, size) to the actions and the next memory.

@@ -38,12 +38,18 @@ def make_folder(path: Path) -> None:
     check_writable(path / f"seed-0{SUFFIX}")
 
 
+def replays_of(path: Path, seeds: range) -> Iterator[Path]:
+    """Those that a folder has of an evaluation's seeds."""
+    for file in path.glob(f"seed-*{SUFFIX}"):
+        number = re.fullmatch(r"seed-([0-9]+)", file.name.removesuffix(SUFFIX))
+        if number and int(number[1]) in seeds:
+            yield file
+
+
 def check_unused(path: Path, seeds: range, overwrite: bool) -> None:
     """Refuse a folder that has the replay of one of these seeds, unless it may be replaced."""
-    for taken in path.glob(f"seed-*{SUFFIX}"):
-        number = re.fullmatch(r"seed-([0-9]+)", taken.name.removesuffix(SUFFIX))
-        if number and int(number[1]) in seeds:
-            check_writable(taken, overwrite)
+    for taken in replays_of(path, seeds):
+        check_writable(taken, overwrite)
 
 
 def folder_names(labels: Iterable[str]) -> dict[str, str]:

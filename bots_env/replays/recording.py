@@ -14,7 +14,14 @@ from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.files import exiting_cleanly
 from bots_env.replays import file
-from bots_env.replays.folders import Extremes, Folder, check_unused, checked_folder, make_folder
+from bots_env.replays.folders import (
+    Extremes,
+    Folder,
+    check_unused,
+    checked_folder,
+    make_folder,
+    replays_of,
+)
 from bots_env.replays.recorder import Recorder
 from bots_env.replays.tape import row_bytes
 
@@ -120,6 +127,9 @@ def folder_for(
         target.overwrites = overwrite
         with contextlib.closing(target):
             yield target
+        if overwrite:  # with `keep`, an earlier evaluation's would be taken for this one's
+            for stale in set(replays_of(path, seeds)) - {own for _, own in target.written}:
+                stale.unlink()
 
 
 @contextlib.contextmanager

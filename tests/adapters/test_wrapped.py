@@ -121,3 +121,11 @@ def test_a_wrapper_and_a_trainer_keep_the_attributes_of_their_own_code():
     trainer.step()
     env = trainer.env.unwrapped
     assert (env.world.cycle, env.max_cycles) == (3, 1000)
+
+
+def test_the_same_ranges_can_be_assigned_to_a_wrapper_again():
+    wrapped = WRAPPED["parallel"]()
+    for owner, sight in ((wrapped, 30), (wrapped.unwrapped, 40), (wrapped, 30)):
+        owner.vary = {"sight": [sight]}
+        wrapped.reset()
+        assert wrapped.unwrapped.world.drawn["sight"] == sight

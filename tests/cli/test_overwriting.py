@@ -38,11 +38,11 @@ def test_a_file_is_replaced_only_when_asked(run, command, name):
 @pytest.mark.parametrize("more", ["", "--keep 1"])
 @pytest.mark.parametrize("command", ["evaluate tag --agents", "tournament tag --policies"])
 def test_replays_are_replaced_only_when_asked(run, command, more):
-    command = f"{command} idle --episodes 2 --replays games {more} --max-cycles"
+    command = f"{command} idle --episodes {2 + bool(more)} --replays games --max-cycles"
     assert run(f"{command} 2")[0] == 0
     status, _, err = run(f"{command} 3")
     assert (status, "--overwrite" in err) == (2, True)
-    assert run(f"{command} 3 --overwrite")[0] == 0
+    assert run(f"{command} 3 --overwrite {more}")[0] == 0
     assert [Replay.load(path).length for path in Path().rglob("*.npz")] == [3, 3]
 
 

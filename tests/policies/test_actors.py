@@ -85,6 +85,19 @@ def test_a_models_seeds_repeat_with_the_evaluation_and_differ_in_every_call():
     assert len({*seeds(0), *seeds(1)}) == 36
 
 
+def test_a_subclass_that_changes_the_call_is_played_through_it():
+    class East(Noisy):
+        def __call__(self, observations):
+            return np.ones(observations.shape[:-1], int)
+
+    batch = gatherers_v0.batch_env(1, bots={"red": (policy := East()), "blue": "idle"})
+    batch.reset(0)
+    batch.step()
+    assert (batch.world.velocities[0, :5, 0] == 1).all()
+    with pytest.raises(UsageError, match="pass hold=4"):
+        policy.hold = 4
+
+
 def test_a_callable_with_discrete_actions_plays_a_suite():
     def east(observations):
         return np.ones(observations.shape[:-1], int)

@@ -8,6 +8,12 @@ from bots_env import PolicySpec, UsageError, evaluate
 
 AT_THE_TOP = "import {}\n\ndef act(seen):\n    return {}(seen)\n"
 IN_THE_FUNCTION = "def act(seen):\n    import {}\n    return {}(seen)\n"
+BY_NAME = "import importlib\nact = importlib.import_module('{}').act"
+IN_A_FACTORY = (
+    "import pickle\nclass act:\n"
+    "    def __init__(self, settings):\n        self.act = pickle.loads(b'c{}\\nact\\n.')\n"
+    "    def __call__(self, seen):\n        return self.act(seen)\n"
+)
 MODEL = "from baselines_of import POLICY as act\n"
 CHOICE = "import bots_baselines, bots_env\nPOLICY = bots_baselines.{}(bots_env.GatherersSettings())"
 
@@ -39,6 +45,21 @@ def write(tmp_path, monkeypatch):
 def test_two_folders_with_modules_of_one_name_each_play_their_own(write, first, module):
     red, blue = write("a", "Gatherer", first, module), write("b", "Idle", module=module)
     assert evaluate("gatherers", {"red": red, "blue": blue}, episodes=5).margin.mean > 9
+
+
+@pytest.mark.parametrize("agent", [BY_NAME, IN_A_FACTORY])
+def test_so_do_those_that_import_or_unpickle_by_name(write, agent):
+    red, blue = write("a", "Gatherer", agent), write("b", "Idle", agent)
+    assert evaluate("gatherers", {"red": red, "blue": blue}, episodes=5).margin.mean > 9
+
+
+def test_a_clash_in_a_folder_that_a_file_adds_to_the_path_is_refused(write, tmp_path):
+    for name, policy in (("a", "Gatherer"), ("b", "Idle")):
+        write(f"{name}/src", policy)
+        code = f"import sys\nsys.path.insert(0, '{name}/src')\nfrom model import act"
+        (tmp_path / name / "agent_of.py").write_text(code)
+    with pytest.raises(UsageError, match=r"looks for modules in .* already"):
+        evaluate("gatherers", {"red": "a/agent_of.py:act", "blue": "b/agent_of.py:act"})
 
 
 def test_a_late_import_that_would_get_the_other_folders_is_refused(write):

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 
 from baselines.examples import supersuit_ppo
 from bots_env import Pool, UsageError, gatherers_v0
+from bots_env.adapters.sb3 import SB3Policy
 from tests.trainers.test_wrappers import PETTINGZOOS, SUPERSUITS, UNFIT, wrap
 
 GYM = "bots_env:bots/Gatherers-v0"
@@ -168,3 +169,15 @@ def test_the_example_repeats_from_its_seed():
         return model.policy.parameters_to_vector().tobytes()
 
     assert weights(0) == weights(0) != weights(1)
+
+
+def test_a_model_that_was_trained_through_a_changed_observation_is_refused_by_name():
+    def model_of(env):
+        rows = supersuit.pettingzoo_env_to_vec_env_v1(env)
+        return PPO("MlpPolicy", supersuit.concat_vec_envs_v1(rows, 2, 0, "stable_baselines3"))
+
+    plain = supersuit.clip_reward_v0(gatherers_v0.parallel_env())
+    assert SB3Policy(model_of(plain)).observed == plain.unwrapped.layout.slices
+    scaled = supersuit.observation_lambda_v0(plain, lambda seen, _: seen / 10, lambda space: space)
+    with pytest.raises(UsageError, match="trained under aec_observation_lambda"):
+        SB3Policy(model_of(scaled))

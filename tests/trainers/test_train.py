@@ -309,6 +309,11 @@ def test_a_resumed_run_replaces_its_own_curve_and_no_other(capsys):
     assert train("--decisions 240 --overwrite") == 0
 
 
+def test_a_new_run_on_the_former_rules_is_not_resumed_without_their_flags():
+    assert (train("--decisions 80 --reward dense"), train("--decisions 160")) == (0, 2)
+    assert (train("--decisions 160 --overwrite"), saved()["run"]["reward"]) == (0, "net")
+
+
 def test_a_start_is_trained_gently_unless_its_run_began_otherwise():
     def rate_and_fade():
         return saved()["run"]["rate"], saved()["run"]["fade"]
@@ -319,5 +324,9 @@ def test_a_start_is_trained_gently_unless_its_run_began_otherwise():
         2e-3,
         4e6,
     )
+    assert train(f"{start} --decisions 160") == 2
+    torch.save(
+        {k: v for k, v in saved().items() if k != "former"}, "policy.checkpoint.pt"
+    )  # as 0.2
     assert (train(f"{start} --decisions 160"), *rate_and_fade()) == (0, 2e-3, 4e6)
     assert (train(f"{start} --decisions 80 --seed 1 --overwrite"), *rate_and_fade()) == (0, 1e-3, 0)

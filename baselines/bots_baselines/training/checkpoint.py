@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ class Run:
     model: PPO
     league: League | None
     begun_in: int  # the version of its first checkpoint, whose defaults its command keeps
+    former: list[str] = dataclasses.field(default_factory=list)  # flags that keep old defaults
     curve: list[Point] = dataclasses.field(default_factory=list)
 
 
@@ -38,6 +40,7 @@ def save(run: Run) -> None:
     contents = {
         "format_version": FORMAT_VERSION,
         "begun_in": run.begun_in,
+        "former": run.former,
         "run": run.identity,
         "decisions": run.model.num_timesteps,
         "network": run.model.policy.state_dict(),
@@ -51,11 +54,16 @@ def save(run: Run) -> None:
         scratch.write_bytes(buffer.getvalue())
 
 
-def beginnings(path: Path) -> tuple[int, dict[str, Any]]:
-    """The version in which a checkpoint's run began, and its identity. `restore` finds damage."""
+def beginnings(path: Path, former: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    """The version in which a checkpoint's run began, and which `former` defaults it began with.
+
+    If the file is damaged, `restore` says so.
+    """
     try:
         contents = torch.load(path, weights_only=True)
-        return int(contents.get("begun_in", 1)), dict(contents["run"])
+        names, run = contents.get("former", former), contents["run"]
+        kept = {n: v for n, v in former.items() if n in names and run.get(n, v) == v}
+        return int(contents.get("begun_in", 1)), kept
     except Exception:  # torch reports damage in many ways
         return FORMAT_VERSION, {}
 

@@ -126,13 +126,17 @@ def _start(course: Course) -> Run:
     recipe, log = course.recipe, logging.getLogger("bots_env")
     if not recipe.checkpoint.exists():
         return _fresh(course)
-    begun_in, stored = checkpoint.beginnings(recipe.checkpoint)
     settings = course.scenario.settings
-    kept = _as_begun(settings.former_defaults, stored, course)
-    choices = _as_begun({name: getattr(Recipe, name) for name in WITH_A_START}, stored, course)
-    scenario = type(course.scenario)(**dataclasses.asdict(settings) | kept)
-    begun = dataclasses.replace(recipe, **choices)
+    gentle = {name: getattr(Recipe, name) for name in WITH_A_START} if course.start else {}
+    begun_in, former = checkpoint.beginnings(
+        recipe.checkpoint, {**settings.former_defaults, **gentle}
+    )
+    kept = {name: value for name, value in former.items() if name not in course.typed}
+    rules = dataclasses.asdict(settings) | {n: v for n, v in kept.items() if n not in gentle}
+    begun = dataclasses.replace(recipe, **{n: v for n, v in kept.items() if n in gentle})
+    scenario = type(course.scenario)(**rules)
     run = _fresh(dataclasses.replace(course, scenario=scenario, recipe=begun), begun_in)
+    run.former = list(former)
     try:
         checkpoint.restore(run)
     except UsageError:
@@ -154,15 +158,9 @@ def _start(course: Course) -> Run:
                 f"{path} is not the {kind} of {recipe.checkpoint}. Move it away, or add "
                 "--overwrite to resume and replace it."
             )
-    rules = "".join(f", with its {name}={value}" for name, value in kept.items())
-    log.warning("Resuming from %s%s", recipe.checkpoint, rules)
+    own = "".join(f", with its {name}={value}" for name, value in kept.items())
+    log.warning("Resuming from %s%s", recipe.checkpoint, own)
     return run
-
-
-def _as_begun(former: Mapping[str, Any], stored: dict[str, Any], course: Course) -> dict[str, Any]:
-    """Those of some former defaults that the stored run has, and that no flag overrules."""
-    untyped = former.keys() - course.typed
-    return {n: v for n, v in former.items() if n in untyped and stored.get(n, v) == v}
 
 
 def _has_replaced_its_opponent(run: Run, course: Course) -> bool:
