@@ -277,9 +277,7 @@ def test_every_update_learns(decisions, monkeypatch):
 
     monkeypatch.setattr(PPO, "train", spied)
     assert train(f"--decisions {decisions} --critic local") == 0
-    assert rates == pytest.approx(
-        [Recipe.rate * (1 - k / decisions) for k in range(0, decisions, 80)]
-    )
+    assert rates == pytest.approx([0.001 * (1 - k / decisions) for k in range(0, decisions, 80)])
 
 
 @pytest.mark.parametrize("changed", ["foe.py", "foe_model.py", "weights.txt"])

@@ -17,7 +17,7 @@ from bots_baselines.cli.terminal import progress_bar
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.league import LEAGUE, League
-from bots_baselines.training.recipe import WITH_A_START, Recipe
+from bots_baselines.training.recipe import Recipe
 from bots_env import BatchEnv, Bots, PolicySpec, policy_names
 from bots_env.authoring import Scenario, team_of
 from bots_env.errors import UsageError, require_extra
@@ -31,6 +31,8 @@ def main(arguments: Sequence[str]) -> None:
     game = request.scenario
     recipe, flags = _with_league(request)
     recipe, start = _with_start(recipe, request)
+    gentler = {name: value for name, value in recipe.gentler().items() if name not in request.typed}
+    recipe = dataclasses.replace(recipe, **gentler)
     line_ups, batches = _line_ups(flags, game, request.vary, recipe.league)
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
@@ -90,7 +92,7 @@ def _with_league(request: Request[Recipe]) -> tuple[Recipe, dict[str, str]]:
 
 
 def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
-    """The network to start from, and the recipe with its layers and the defaults for it."""
+    """The network to start from, and the recipe with its layers."""
     if recipe.start is None:
         return recipe, None
     settings, file = request.scenario.settings, PolicySpec.parse(recipe.start).file
@@ -104,8 +106,7 @@ def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, Polic
     if "hidden" in request.typed and hidden != recipe.hidden:
         widths = " ".join(map(str, hidden)) or "none"
         raise UsageError(f"The hidden layers of {recipe.start} are {widths}; leave out --hidden.")
-    gentle = {name: value for name, value in WITH_A_START.items() if name not in request.typed}
-    return dataclasses.replace(recipe, hidden=hidden, **gentle), start
+    return dataclasses.replace(recipe, hidden=hidden), start
 
 
 def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from bots_baselines.training.checkpoint import Point, Run
 from bots_baselines.training.coach import Coach
 from bots_baselines.training.league import League
 from bots_baselines.training.model import export, make_model
-from bots_baselines.training.recipe import VERSION_1, WITH_A_START, Recipe
+from bots_baselines.training.recipe import VERSION_1, Recipe
 from bots_env import Bots
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
@@ -127,7 +127,7 @@ def _start(course: Course) -> Run:
     if not recipe.checkpoint.exists():
         return _fresh(course)
     settings = course.scenario.settings
-    gentle = {name: getattr(Recipe, name) for name in WITH_A_START} if course.start else {}
+    gentle = {name: getattr(Recipe, name) for name in recipe.gentler()}
     begun_in, former = checkpoint.beginnings(
         recipe.checkpoint, {**settings.former_defaults, **gentle}
     )

@@ -45,7 +45,7 @@ class Recipe:
     fade: int = 4_000_000
     """Decisions over which those two shares rise from 0; with --start, 0"""
     rate: float = 2e-3
-    """First learning rate; it falls towards 0. With --start, 0.001"""
+    """First learning rate; it falls towards 0. With --start or a local critic, 0.001"""
     hidden: tuple[int, ...] = (128, 64)
     """Widths of the ReLU layers"""
     critic: Literal["central", "local"] = "central"
@@ -86,6 +86,15 @@ class Recipe:
         if self.out.suffix != ".npz":
             raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
 
+    def gentler(self) -> dict[str, Any]:
+        """The defaults that follow from its other choices.
+
+        A fresh critic could undo what a start knows, and a local one's values are noisy.
+        """
+        if self.start is not None:
+            return {"rate": 1e-3, "fade": 0}
+        return {"rate": 1e-3} if self.critic == "local" else {}
+
     def choices(self) -> dict[str, Any]:
         """Those that make it this run and no other. The rest may change when it is resumed."""
         free = ("out", "decisions", "threads", "overwrite")
@@ -99,9 +108,6 @@ class Recipe:
     def curve(self) -> Path:
         return self.out.with_suffix(".png")
 
-
-WITH_A_START: dict[str, Any] = {"fade": 0, "rate": 1e-3}
-"""The defaults of a run with a start, whose fresh critic could undo what the network knows."""
 
 VERSION_1 = Recipe(
     decisions=12_000_000,
