@@ -43,7 +43,7 @@ def too_many_hinder(study: Study) -> Finding:
         [
             Figure("160 v 2 over 20 v 2", ratio(wins[160], wins[20]), at_most=0.5),
         ],
-        snapshots=study.snapshots({900: "160 v 2, cycle 900"}, "gatherers", n_red=160, n_blue=2),
+        snapshots=study.snapshots({400: "160 v 2, cycle 400"}, "gatherers", n_red=160, n_blue=2),
     )
 
 
