@@ -20,7 +20,7 @@ from bots_env.errors import UsageError, UsageTypeError
 from bots_env.files import expanded
 from bots_env.scenarios.layout import Layout
 
-Stage: TypeAlias = int | VecNormalize
+Stage: TypeAlias = "int | VecNormalize"
 """What is done to an observation: that many are stacked, or it is normalised."""
 
 

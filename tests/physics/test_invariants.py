@@ -13,7 +13,7 @@ def check_world(env):
     positions, solid = world.positions, np.ones(rules.n_discs, bool)
     assert (positions >= rules.radius).all()
     assert (positions <= np.array([rules.width, rules.height]) - rules.radius).all()
-    speeds = np.hypot(*world.velocities.T)
+    speeds = np.sqrt((world.velocities**2).sum(axis=1))  # as the core rounds it; hypot may differ
     assert speeds.max() <= rules.max_speed
     if hasattr(world, "carrier"):
         carriers = world.carrier[world.carrier >= 0]

@@ -284,9 +284,9 @@ def test_the_curves_have_the_margin_at_the_end_of_each_episode(tmp_path):
     assert any(margins)
 
     def curve(name):
-        return float(next(tmp_path.rglob(f"{name}.csv")).read_text().split(",")[1])
+        return float(next(tmp_path.rglob(f"{name}.csv")).read_text("utf-8").split(",")[1])
 
     assert curve("eval_red_final_margin") == pytest.approx(sum(margins) / 12)
     assert curve("collection_red_final_margin") == pytest.approx(collected.float().mean().item())
-    stored = json.loads(next(tmp_path.glob("*/*.json")).read_text())
+    stored = json.loads(next(tmp_path.glob("*/*.json")).read_text("utf-8"))
     assert stored["bots"][game.name]["mappo"]["seed_0"]["step_0"]["red_final_margin"] == margins
