@@ -22,7 +22,7 @@ class GatherersGame(Scenario[GatherersSettings]):
     event_names = rules.EVENTS
     payoff_name = "margin"
     win_condition = "taking all the food"
-    undrawn = ("agents.potential", "food.potentials", "food.paid")
+    undrawn = ("agents.potential", "food.potentials", "food.paid", "food.x", "food.y")
     can_vary = True
     begin = rules.begin
     interact = rules.interact

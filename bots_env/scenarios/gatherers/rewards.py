@@ -35,19 +35,27 @@ def carrying_reward(
 
 
 @helper
-def take_back(settings: Record, loads: Array, food: Array, team: int) -> float:
-    """What a team repays for food that something else has moved away. It is at most its pay."""
-    total = 0.0
+def take_back(settings: Record, loads: Array, food: Array) -> tuple[float, float]:
+    """What red and blue earn, 0 or less, for food that something else has moved away from them."""
+    red = blue = 0.0
     for k in range(settings.n_food):
-        piece = food[k]
-        if piece.paid[team] > 0:
-            now = potential(settings, team, loads[k])
-            fall = max(piece.potentials[team] - now, 0.0)
-            charge = min(PROGRESS_WEIGHT * fall, piece.paid[team])
-            piece.potentials[team] = now
-            piece.paid[team] -= charge
-            total += charge
-    return total
+        piece, load = food[k], loads[k]
+        if load.x != piece.x or load.y != piece.y:  # most lie still, and skipping them saves 5%
+            piece.x, piece.y = load.x, load.y
+            red -= _charge(settings, RED, piece, load)
+            blue -= _charge(settings, BLUE, piece, load)
+    return red, blue
+
+
+@helper
+def _charge(settings: Record, team: int, piece: Record, load: Record) -> float:
+    """For a fall in the piece's potential. It is at most what the team has been paid for it."""
+    if piece.paid[team] <= 0:
+        return 0.0
+    before, piece.potentials[team] = piece.potentials[team], potential(settings, team, load)
+    charge = min(PROGRESS_WEIGHT * max(before - piece.potentials[team], 0.0), piece.paid[team])
+    piece.paid[team] -= charge
+    return float(charge)
 
 
 @helper
@@ -73,7 +81,7 @@ def pay_teams(
             rewards[i] += weight * (gain if discs[i].team == RED else -gain)
     loads, red, blue = discs[n_agents:], 0.0, 0.0
     if settings.reward_net:
-        red, blue = -take_back(settings, loads, food, RED), -take_back(settings, loads, food, BLUE)
+        red, blue = take_back(settings, loads, food)
     elif settings.reward_potential or settings.reward_zero_sum:
         red = settle_potentials(settings, loads, food, RED)
         blue = settle_potentials(settings, loads, food, BLUE)

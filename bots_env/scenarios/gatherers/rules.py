@@ -35,7 +35,7 @@ def begin(worlds: Worlds, state: GatherersState, records: Array) -> None:
             agent.food, agent.carry_timer, agent.rest_timer, agent.potential = NONE, 0, 0, 0.0
             agent.from_home = False
         for piece in range(len(food)):
-            food[piece].carrier = NONE
+            food[piece].carrier, food[piece].x, food[piece].y = NONE, 0.0, 0.0
             for team in (RED, BLUE):
                 food[piece].potentials[team] = potential(settings, team, discs[len(agents) + piece])
                 food[piece].paid[team] = 0

@@ -31,6 +31,8 @@ FOOD = np.dtype(
         ("base", np.int32),  # or NONE
         ("potentials", np.float64, (2,)),  # for each team, when it was last paid or charged
         ("paid", np.float64, (2,)),  # what each team's carriers have earned by it, less charges
+        ("x", np.float64),  # where it was when the charges were last worked out
+        ("y", np.float64),
     ],
     align=True,
 )
