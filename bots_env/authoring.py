@@ -10,11 +10,12 @@ from bots_env.physics.motion import limit_speed
 from bots_env.physics.sight import look
 from bots_env.physics.streams import below, random_direction, uniform
 from bots_env.physics.vectors import length, unit
-from bots_env.physics.worlds import AX, AY, INTERACT, NO_DISC, Worlds
+from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT, NO_DISC, Worlds
 from bots_env.policies.actions import Action
 from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.moves import COAST, towards, wander
 from bots_env.policies.networks import weighted_sum
+from bots_env.scenarios.actions import ActionLayout
 from bots_env.scenarios.groups import UNSEEN, label, sense_groups
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
 from bots_env.scenarios.scenario import Outcome, Scenario
@@ -37,6 +38,7 @@ __all__ = [
     "AY",
     "BLUE",
     "COAST",
+    "EXTRA",
     "GREY",
     "INTERACT",
     "MAX_DISCS",
@@ -51,6 +53,7 @@ __all__ = [
     "WORLD",
     "YELLOW",
     "Action",
+    "ActionLayout",
     "Array",
     "CompiledPolicy",
     "Entries",

@@ -50,8 +50,10 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
     )
     shape = (cycles, _WORLDS, scenario.settings.n_seats)
     rng = np.random.default_rng(0)
-    continuous = scenario.settings.continuous_actions
-    actions = rng.uniform(-1, 1, (*shape, 3)) if continuous else rng.integers(18, size=shape)
+    layout = scenario.settings.action_layout
+    actions: Array = rng.uniform(-1, 1, (*shape, layout.width))
+    if not scenario.settings.continuous_actions:
+        actions = rng.integers(layout.n_discrete, size=shape)
 
     batch = Simulation(scenario, _WORLDS)
     batch.reset(0)

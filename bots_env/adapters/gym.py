@@ -187,7 +187,7 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
         return observations[:, 0], self._info(info, which)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        one = (3,) if self.settings.continuous_actions else ()
+        one = self.settings.action_shape
         rows = as_numbers(actions, (self.num_envs, *one), "The actions")
         self._follow_wrappers()
         is_last = self._inner.at_last_step()

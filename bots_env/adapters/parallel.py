@@ -9,6 +9,7 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pettingzoo
 from gymnasium import spaces
 
@@ -21,7 +22,7 @@ from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown
-from bots_env.policies.actions import checked_hold, make_action_space, read_actions
+from bots_env.policies.actions import checked_hold, read_actions
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
@@ -88,7 +89,9 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         """The space of one agent's actions, which is equal for all."""
         if agent not in self._action_spaces:
             self.check_agent(agent)
-            self._action_spaces[agent] = make_action_space(self.settings.continuous_actions)
+            self._action_spaces[agent] = self.settings.action_layout.space(
+                self.settings.continuous_actions
+            )
         return self._action_spaces[agent]
 
     @property
@@ -133,7 +136,7 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         if (absent := simulation.absent()) is not None:
             pairs = zip(agents, simulation.of_learners(absent)[0].tolist(), strict=True)
             self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
-            nothing = (0.0, 0.0, 0.0) if self.settings.continuous_actions else 0
+            nothing = np.zeros(self.settings.action_shape, np.float32)
             self._in_order = partial(_filled, agents, self._playing, nothing)
         self._listed, self._names = list(self._playing), list(self._playing)  # the first is lent
 
@@ -233,7 +236,14 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
     def check_action(self, agent: str, action: Any) -> None:
         """Raise the `UsageError` that `step` would for this one action."""
         source = f"The action of {agent}"
-        read_actions(action, (), self.settings.continuous_actions, source, lambda: source)
+        read_actions(
+            action,
+            (),
+            self.settings.action_layout,
+            self.settings.continuous_actions,
+            source,
+            lambda: source,
+        )
 
     def _check_each(self, actions: Any) -> None:
         if not isinstance(actions, Mapping):

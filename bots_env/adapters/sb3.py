@@ -189,7 +189,7 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
     @atomic
     def step_async(self, actions: Any) -> None:
         """Check an action for each row, and keep them for `step_wait`."""
-        one = (3,) if self.settings.continuous_actions else ()
+        one = self.settings.action_shape
         rows = as_numbers(actions, (self.num_envs, *one), "The actions").take(self._places, axis=0)
         split = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
         parts = [part.reshape(batch.num_worlds, -1, *one) for batch, part in split]

@@ -112,7 +112,7 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         return self._observations, infos
 
     def step(self, actions: Tensors) -> tuple[Tensors, Tensors, Tensors, Tensors, dict[str, Any]]:
-        """Play each agent's actions, (W, 3), or (W, 1) if discrete.
+        """Play each agent's actions, (W, width), or (W, 1) if discrete.
 
         Returns:
             For each agent: observations (W, D); rewards, terminated and truncated, (W, 1); info.
@@ -140,7 +140,7 @@ class SkrlEnv(OnBatch, MultiAgentEnvWrapper):  # type: ignore[misc]
         for agent in actions.keys() ^ agents:
             missing = f"The actions of {agent} are missing; every agent must act."
             raise UsageError(missing if agent in agents else unknown("agent", agent, agents))
-        shape = (self.num_envs, 3 if is_continuous else 1)
+        shape = (self.num_envs, *(self.batch.settings.action_shape or (1,)))
         parts = [as_numbers(as_array(actions[a]), shape, f"The actions of {a}") for a in agents]
         return np.stack(parts, axis=1) if is_continuous else np.hstack(parts)
 

@@ -15,7 +15,7 @@ from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.errors import UsageError
-from bots_env.policies.actions import N_DISCRETE, as_numbers
+from bots_env.policies.actions import as_numbers
 from bots_env.scenarios.settings import team_of
 from bots_env.seeds import Purpose, first_world_seed
 
@@ -71,9 +71,9 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
             observations[group] = Composite(observation=seen, shape=shape)
             if self._has_mask:
                 observations[group, "mask"] = Categorical(2, shape, dtype=torch.bool)
-            action = Categorical(N_DISCRETE, shape)
+            action = Categorical(batch.settings.action_layout.n_discrete, shape)
             if batch.settings.continuous_actions:
-                action = Bounded(-1, 1, (*shape, 3))
+                action = Bounded(-1, 1, (*shape, *batch.settings.action_shape))
             actions[group] = Composite(action=action, shape=shape)
             rewards[group] = Composite(reward=Unbounded((*shape, 1)), shape=shape)
         blank = self._tensors(np.zeros((count, len(batch.possible_agents), 0)), batch.blank_info())
@@ -113,7 +113,7 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
 
     def _step(self, tensordict: Any) -> TensorDict:
         batch = self.batch
-        one = (3,) if batch.settings.continuous_actions else ()
+        one = batch.settings.action_shape
         parts = []
         for group, agents in self.group_map.items():
             given = tensordict.get((group, "action"), None)

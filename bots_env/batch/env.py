@@ -13,7 +13,7 @@ from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
-from bots_env.policies.actions import checked_hold, make_action_space
+from bots_env.policies.actions import checked_hold
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
@@ -280,7 +280,9 @@ class BatchEnv(SimulatedEnvironment):
         self._reports = Reports(simulation, state, None if returns is None else np.array(returns))
         self._autoreset, self.__dict__["num_worlds"] = autoreset, simulation.num_worlds
         self.single_observation_space = observation_space or make_observation_space(settings)
-        self.single_action_space = action_space or make_action_space(settings.continuous_actions)
+        self.single_action_space = action_space or settings.action_layout.space(
+            settings.continuous_actions
+        )
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         return {

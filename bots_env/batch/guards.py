@@ -68,6 +68,11 @@ class Guarded(Restorable):
         """The environments inside, which share its metadata."""
         return ()
 
+    @property
+    def simulations(self) -> list[Any]:
+        """Every simulation that it steps."""
+        return [simulation for inner in self._wrapped() for simulation in inner.simulations]
+
     def _check_subclass(self, settings: Any, **arguments: Any) -> None:
         """First in `__init__`: refuse an attribute that reads as a setting, and would not be one.
 

@@ -31,6 +31,15 @@ class SimulatedEnvironment(Environment):
         self.metadata = usual if metadata is None else metadata
 
     @property
+    def simulation(self) -> Simulation:
+        """What plays its worlds."""
+        return self._inner
+
+    @property
+    def simulations(self) -> list[Simulation]:
+        return [self._inner]
+
+    @property
     def render_mode(self) -> str | None:
         """None, "rgb_array" or "human". It can be assigned."""
         return self._display.render_mode

@@ -87,7 +87,7 @@ class Simulation(Restorable):
         self.record, self.offsets = self.own.records, settings.layout.offsets()
         worlds = self.worlds
         self._turn_arrays = (worlds.seat_streams, worlds.actions, self.offsets, self.record)
-        self._is_discrete = not settings.continuous_actions
+        self._actions, self._is_discrete = settings.action_layout, not settings.continuous_actions
         self._learners_shape = (num_worlds, len(self.seating.agents))
         shape = (num_worlds, settings.n_seats, settings.layout.size)
         self.observations = Observations(shape, self.seating.learners, copy)
@@ -198,6 +198,13 @@ class Simulation(Restorable):
         self.lineage.note_play(is_step=False)
         self.started = True
 
+    def reset_to(self, seed: int, episode: int, options: Any, pads_state: bool) -> None:
+        """Begin a seed's episode, counted from 0. `pads_state` is as in `WorldSettings`."""
+        self.own.pads_state = pads_state
+        self.reset(seed)
+        self.worlds.clocks["episode"] = episode
+        self.reset(None, options)
+
     def restart(self, which: Array) -> None:
         """Begin the next episode where the mask says, after a step and before `hand_out`."""
         self._begin(which, {})
@@ -241,10 +248,16 @@ class Simulation(Restorable):
         """Check the learners' actions, (W, learners, 3) or discrete (W, learners), for `step`."""
         shape = self._learners_shape
         if actions is None and not self.seating.agents:
-            return np.zeros((*shape, 3), np.float32)
+            return np.zeros((*shape, self._actions.width), np.float32)
         absent = self.of_learners(self._absent) if self.own.counts_vary else None
         return read_actions(
-            actions, shape, not self._is_discrete, "The actions", self._action_of, absent
+            actions,
+            shape,
+            self._actions,
+            not self._is_discrete,
+            "The actions",
+            self._action_of,
+            absent,
         )
 
     def _action_of(self, w: int, k: int) -> str:

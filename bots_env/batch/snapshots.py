@@ -70,7 +70,7 @@ def seating_from(
     """From what `of_seating` gave."""
 
     def restored(label: str, policy: Any, seats: list[int], **memory: Array) -> Bot:
-        bot = Bot(label, policy, np.array(seats, np.int64), num_worlds)
+        bot = Bot(label, policy, np.array(seats, np.int64), settings, num_worlds)
         fill(_named_memory(bot), memory)
         return bot
 

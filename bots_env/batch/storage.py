@@ -63,7 +63,7 @@ def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
         seat_streams=np.zeros(seats, STREAM),
         discs=discs,
         order=make_order(count, settings.n_movable),
-        actions=np.zeros((*seats, 3), np.float32),
+        actions=np.zeros((*seats, settings.action_layout.width), np.float32),
         rewards=np.zeros(seats, np.float32),
         measures=np.zeros((*seats, len(scenario.measures)), np.float32),
         events=np.zeros((*seats, len(scenario.event_names)), np.int64),

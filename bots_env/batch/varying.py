@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from bots_env.arrays import Array
 from bots_env.compilation import kernel
 from bots_env.errors import UsageError
-from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.variation import Extent, Variation, extent_of, read_vary
@@ -74,8 +74,8 @@ def ignore_absent(worlds: Worlds, absent: Array) -> None:
     for w in worlds.active:
         for i in range(absent.shape[1]):
             if absent[w, i]:
-                action = worlds.actions[w, i]
-                action[AX] = action[AY] = action[INTERACT] = 0
+                for k in range(worlds.actions.shape[2]):
+                    worlds.actions[w, i, k] = 0
 
 
 @kernel

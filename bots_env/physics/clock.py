@@ -5,7 +5,7 @@ import math
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
 from bots_env.physics.streams import as_uniform, branch, shuffle
-from bots_env.physics.worlds import AX, AY, INTERACT, NO_DISC, Worlds
+from bots_env.physics.worlds import NO_DISC, Worlds
 
 _NOT_A_SEAT = -1
 
@@ -26,7 +26,8 @@ def begin_episode(worlds: Worlds) -> None:
         worlds.streams[w].state = key
         for i in range(worlds.seat_streams.shape[1]):
             worlds.seat_streams[w, i].state = branch(key, i)
-            worlds.actions[w, i, AX] = worlds.actions[w, i, AY] = worlds.actions[w, i, INTERACT] = 0
+            for k in range(worlds.actions.shape[2]):
+                worlds.actions[w, i, k] = 0
             worlds.rewards[w, i] = 0
             for k in range(worlds.measures.shape[2]):
                 worlds.measures[w, i, k] = 0

@@ -61,7 +61,10 @@ NO_DISC = -1
 NO_TEAM = -1
 
 AX, AY, INTERACT = range(3)
-"""The parts of an action."""
+"""The parts of every action."""
+
+EXTRA = 3
+"""Where the extras of an action begin, in a game whose `action_layout` has any."""
 
 
 def skin_of(width: Any, height: Any) -> Any:
@@ -78,7 +81,7 @@ class _Arrays(NamedTuple):
     seat_streams: Array  # (W, A) STREAM, for whichever bot has the seat
     discs: Array  # (W, N) DISC
     order: Array  # (W, movable discs) this cycle's order of turns
-    actions: Array  # (W, A, 3) float32, this cycle's, each in its agent's frame
+    actions: Array  # (W, A, width) float32, this cycle's, each in its agent's frame
     rewards: Array  # (W, A) float32
     measures: Array  # (W, A, K) float32, whatever else the game reports of each agent
     events: Array  # (W, A, E) int64, how often each of the game's events has happened this episode

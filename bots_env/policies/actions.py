@@ -1,4 +1,4 @@
-"""The two action spaces, and the checks that stand between a caller's actions and the kernels."""
+"""The checks that stand between a caller's actions and the kernels."""
 
 import functools
 import math
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from gymnasium import spaces
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
@@ -14,40 +13,24 @@ from bots_env.compilation.lanes import ROW, row_is_finite
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
-from bots_env.physics.worlds import AX, AY, INTERACT, Worlds
+from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT, Worlds
+from bots_env.scenarios.actions import PLAIN_ACTIONS, ActionLayout
 
 Action: TypeAlias = tuple[float, float, float]
 """`(ax, ay, interact)`, each from -1 to 1."""
 
-N_MOVES = 9
-N_DISCRETE = 2 * N_MOVES
 MAX_HOLD = 1000
 
 _FLOAT32 = np.dtype(np.float32)
-_HALF = math.sqrt(0.5)
-_MOVES = np.array([(0, 0), (1, 0), (_HALF, _HALF), (0, 1), (-_HALF, _HALF)], np.float32)
-_MOVES = np.concatenate([_MOVES, 0 - _MOVES[1:]])
-DISCRETE_ACTIONS = np.column_stack(
-    [np.tile(_MOVES, (2, 1)), np.arange(2, dtype=np.float32).repeat(N_MOVES)]
-)
-"""Row k is discrete action k: coast, 8 directions from +x towards +y, then all 9 with interact."""
 
-
-def make_action_space(continuous: bool) -> spaces.Space[Any]:
-    return spaces.Box(-1, 1, (3,), np.float32) if continuous else spaces.Discrete(N_DISCRETE)
+N_DISCRETE = PLAIN_ACTIONS.n_discrete
+DISCRETE_ACTIONS = PLAIN_ACTIONS.from_discrete(np.arange(N_DISCRETE))
+make_action_space, nearest_discrete = PLAIN_ACTIONS.space, PLAIN_ACTIONS.nearest_discrete
 
 
 def checked_hold(cycles: Any) -> int:
     """For how many cycles an action lasts."""
     return whole_number("hold", cycles, 1, MAX_HOLD)
-
-
-def nearest_discrete(actions: Array) -> Array:
-    """The discrete actions (...) that best stand for continuous ones (..., 3)."""
-    ax, ay = actions[..., AX], actions[..., AY]
-    direction = np.rint(np.arctan2(ay, ax) / (math.pi / 4)).astype(np.int64) % 8
-    move = np.where(np.hypot(ax, ay) < 0.5, 0, 1 + direction)
-    return np.asarray(move + N_MOVES * (actions[..., INTERACT] > 0))
 
 
 def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
@@ -56,7 +39,7 @@ def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"{source} must be numbers of shape {shape}: {error}") from error
     if values.dtype.kind not in "biuf":
-        advice = " If it makes a policy, put () after its name." * callable(given)
+        advice = " If it makes a policy, put () after its name." if callable(given) else ""
         rule = f"{source} must be numbers of shape {shape}"
         raise UsageTypeError(f"{rule}, not {given!r:.80}.{advice}")
     if values.shape != shape:
@@ -67,26 +50,28 @@ def as_numbers(given: Any, shape: tuple[int, ...], source: str) -> Array:
 def read_actions(
     given: Any,
     seats: tuple[int, ...],
+    layout: ActionLayout,
     continuous: bool,
     source: str,
     who: Callable[..., str],
     absent: Array | None = None,
 ) -> Array:
-    """Check actions for an array of `seats`, and return them as float32 of shape (*seats, 3).
+    """Check actions for an array of `seats`, and return them as float32 of shape (*seats, width).
 
-    Errors call the whole `source`, and the action at an index `who(*index)`. Any numbers will do
-    for the seats of the mask `absent`.
+    In an error, `source` names all the actions and `who(*index)` names one. The actions of the
+    seats in the mask `absent` may be any numbers.
     """
-    values = as_numbers(given, (*seats, 3) if continuous else seats, source)
+    values = as_numbers(given, (*seats, layout.width) if continuous else seats, source)
     is_ready = continuous and values.dtype == _FLOAT32 and values.flags.carray
     if is_ready and _finite_check()(values.ravel()):
         return values
     if absent is not None:
         values = np.where(absent[..., None] if continuous else absent, 0, values)
     if not continuous:
-        valid = (values >= 0) & (values < N_DISCRETE) & (values == np.floor(values * 1.0))
-        _refuse(values, valid, len(seats), who, f"a whole number from 0 to {N_DISCRETE - 1}")
-        return DISCRETE_ACTIONS.take(values.astype(np.intp), axis=0)
+        last = layout.n_discrete - 1
+        valid = (values >= 0) & (values <= last) & (values == np.floor(values * 1.0))
+        _refuse(values, valid, len(seats), who, f"a whole number from 0 to {last}")
+        return layout.from_discrete(values)
     _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
     # Clipped first, or a huge finite value would become infinite.
     return np.array(values.clip(-1.0, 1.0), np.float32, order="C")
@@ -123,7 +108,7 @@ def clipped(value: float) -> float:
 def take_actions(
     worlds: Worlds, seats: Array, actions: Array, discrete: bool, are_last: bool
 ) -> None:
-    """Give `seats` their (W, seats, 3) actions. A discrete interact draws its strength.
+    """Give `seats` their (W, seats, width) actions. A discrete interact draws its strength.
 
     With the last actions the cycle begins, which saves a call.
     """
@@ -132,6 +117,8 @@ def take_actions(
             given, action = actions[w, k], worlds.actions[w, seats[k]]
             action[AX], action[AY] = clipped(given[AX]), clipped(given[AY])
             action[INTERACT] = clipped(given[INTERACT])
+            for j in range(EXTRA, len(action)):
+                action[j] = clipped(given[j])
             if discrete and given[INTERACT] > 0:
                 action[INTERACT] = 1 - uniform(worlds.seat_streams[w, seats[k]])
         if are_last:

@@ -13,12 +13,10 @@ from bots_env.policies.actions import as_numbers, read_actions
 from bots_env.policies.compiled import CompiledPolicy, blank_memory, compile_for
 from bots_env.policies.names import label_of, make_policy, wrapper_for
 from bots_env.policies.recurrent import Actor
+from bots_env.scenarios.actions import PLAIN_ACTIONS
 from bots_env.scenarios.settings import Settings
 
 OWN_INSTANCE = "Give each its own instance, as passing the class does, or use bots_env.Recurrent."
-
-# With a hold, a seat's memory ends with its last action and whether that was discrete.
-_N_HELD, _HELD_ACTION, _IS_DISCRETE = 4, slice(-4, -1), -1
 
 # For each policy that keeps its own memory, by id, the bot whose worlds that memory is of.
 _holders: "weakref.WeakValueDictionary[int, Bot]" = weakref.WeakValueDictionary()
@@ -28,7 +26,7 @@ class Move(NamedTuple):
     """What a callable has chosen. Its rows for worlds that the bot does not play are not read."""
 
     bot: "Bot"
-    actions: Array  # (W, seats, 3)
+    actions: Array  # (W, seats, width)
     discrete: bool
     memory: Array | None
 
@@ -36,8 +34,11 @@ class Move(NamedTuple):
 class Bot:
     """A policy and all the seats that it plays."""
 
-    def __init__(self, label: str, policy: Any, seats: Array, num_worlds: int) -> None:
+    def __init__(
+        self, label: str, policy: Any, seats: Array, settings: Settings, num_worlds: int
+    ) -> None:
         self.label, self.policy, self.seats = label, policy, seats
+        self._actions = settings.action_layout
 
         self.is_compiled = type(policy).__call__ is CompiledPolicy.__call__
         """A subclass that changes `__call__` is played through that, like any other callable."""
@@ -49,7 +50,10 @@ class Bot:
         """The cycles for which each of its actions lasts."""
 
         self.memory: Array | None = None
-        """(W, seats, ...): that of a compiled policy or an `Actor`."""
+        """(W, seats, ...): that of a compiled policy or an `Actor`.
+
+        With a hold, a seat's memory ends with its last action and whether that was discrete.
+        """
 
         self.memory_bytes = 0
         """What that takes in one world, with the copies that a step makes."""
@@ -65,13 +69,13 @@ class Bot:
             return blank_memory(self.policy, shape)
         if not isinstance(self.policy, Actor):
             return None
-        size = self.policy.size + (_N_HELD if self.hold > 1 else 0)
+        size = self.policy.size + (self._actions.width + 1 if self.hold > 1 else 0)
         return np.zeros((*shape, size), np.float32) if size else None
 
     @classmethod
     def of(cls, choice: Any, seats: Array, settings: Settings, num_worlds: int) -> "Bot":
         """From a value of `bots`."""
-        bot = cls(label_of(choice), make_policy(choice, settings), seats, num_worlds)
+        bot = cls(label_of(choice), make_policy(choice, settings), seats, settings, num_worlds)
         if isinstance(bot.policy, CompiledPolicy):
             bot.policy.check_can_play(settings)
         bot._columns(settings)
@@ -131,7 +135,7 @@ class Bot:
             worlds = worlds[clocks["cycle"][worlds] % self.hold == 0]
 
         # Copies, for the policy may reuse its arrays when it is asked for other seats.
-        actions = np.empty((len(observations), len(self.seats), 3), np.float32)
+        actions = np.empty((len(observations), len(self.seats), self._actions.width), np.float32)
         memory, discrete = None if self.memory is None else self.memory.copy(), False
         if len(worlds):
             rows = worlds if len(worlds) < len(actions) else slice(None)
@@ -143,9 +147,9 @@ class Bot:
                 memory[rows, :, :size] = as_numbers(remembered, (*seen.shape[:2], size), source)
             self._has_acted = True
         if memory is not None and self.hold > 1:
-            memory[worlds, :, _HELD_ACTION] = actions[worlds]
-            memory[worlds, :, _IS_DISCRETE] = discrete
-            actions[:], discrete = memory[..., _HELD_ACTION], bool(memory[..., _IS_DISCRETE].any())
+            held, was_discrete = memory[..., self.policy.size : -1], memory[..., -1]
+            held[worlds], was_discrete[worlds] = actions[worlds], discrete
+            actions[:], discrete = held, bool(was_discrete.any())
         return Move(self, actions, discrete, memory)
 
     def _ask(self, seen: Array, rows: Array | slice, clocks: Array) -> tuple[Any, Any]:
@@ -173,7 +177,7 @@ class Bot:
     def _read(
         self, given: Any, worlds: Array, settings: Settings, absent: Array | None
     ) -> tuple[Array, bool]:
-        """The checked actions, (worlds, seats, 3), and whether they were given as discrete ones."""
+        """The checked actions, (worlds, seats, width), and whether they were discrete."""
 
         def who(k: int, j: int) -> str:
             seat = settings.seats[self.seats[j]]
@@ -181,9 +185,20 @@ class Bot:
 
         source = f"The actions of the policy {self.label!r}{self._caveat()}"
         shape = (len(worlds), len(self.seats))
-        discrete = _is_discrete(given, settings)
+        try:
+            values = np.asarray(given)
+        except (ValueError, TypeError, RuntimeError):  # `read_actions` will say why
+            values = np.zeros(0)
+        # Under continuous settings only integers are discrete actions: floats there are a slip.
+        may_be_discrete = values.dtype.kind in "iu" or not settings.continuous_actions
+        discrete = values.ndim == 2 and may_be_discrete
+        # A policy may leave out the game's extras, which are then 0.
+        layout = PLAIN_ACTIONS if values.shape[2:] == (PLAIN_ACTIONS.width,) else self._actions
         ignored = None if absent is None else absent[worlds[:, None], self.seats]
-        return read_actions(given, shape, not discrete, source, who, ignored), discrete
+        actions = read_actions(given, shape, layout, not discrete, source, who, ignored)
+        if layout.width < self._actions.width:
+            actions = np.pad(actions, [(0, 0), (0, 0), (0, len(self._actions.extras))])
+        return actions, discrete
 
     def _caveat(self) -> str:
         if self._has_acted or not self.keeps_own_memory:
@@ -205,15 +220,6 @@ class Bot:
         except Exception as error:
             what = f"The policy {self.label!r}{self._caveat()} failed to reset"
             raise PolicyError(what, error) from error
-
-
-def _is_discrete(given: Any, settings: Settings) -> bool:
-    """Under continuous settings only integers count, as floats of that shape are a slip."""
-    try:
-        values = np.asarray(given)
-    except (ValueError, TypeError, RuntimeError):  # `read_actions` will say why
-        return False
-    return values.ndim == 2 and (values.dtype.kind in "iu" or not settings.continuous_actions)
 
 
 def _seed_of(clocks: Array, seats: Array) -> int:

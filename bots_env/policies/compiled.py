@@ -11,8 +11,8 @@ from bots_env.arrays import Array
 from bots_env.compilation import Kernel, helper, kernel
 from bots_env.errors import KernelError, PolicyError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED, STREAM
-from bots_env.physics.worlds import AX, AY, INTERACT
-from bots_env.policies.actions import Action, clipped, nearest_discrete
+from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
+from bots_env.policies.actions import Action, clipped
 from bots_env.scenarios.settings import Settings
 from bots_env.snapshots import Restorable
 
@@ -24,7 +24,7 @@ class Turn(NamedTuple):
     seats: Array
     observations: Array  # (W, A, D)
     streams: Array  # (W, A)
-    actions: Array  # (W, A, 3)
+    actions: Array  # (W, A, width)
     offsets: Array  # (1,) of the layout
     settings: Array  # (W,)
 
@@ -55,6 +55,8 @@ def _play_seats(turn: Turn, memory: Array | None, arguments: tuple[Any, ...]) ->
             ax, ay, interact = _decide(seen, at, settings, stream, *rest)
             action = turn.actions[w, seat]
             action[AX], action[AY], action[INTERACT] = clipped(ax), clipped(ay), clipped(interact)
+            for j in range(EXTRA, len(action)):
+                action[j] = 0
 
 
 @functools.cache
@@ -138,7 +140,7 @@ class CompiledPolicy(Restorable):
         With a `memory_type`, each row has a memory until `forget`.
 
         Returns:
-            Actions (..., 3), or (...) if the settings have discrete actions.
+            Actions (..., width), or (...) if the settings have discrete actions.
 
         Raises:
             UsageError: The observations have another shape, or are not all finite.
@@ -158,12 +160,13 @@ class CompiledPolicy(Restorable):
         rows = seen.reshape(1, -1, seen.shape[-1])
         count = rows.shape[1]
         streams = self._bits.random_raw((1, count)).view(STREAM)
-        actions = np.empty((1, count, 3), np.float32)
+        layout = self.settings.action_layout
+        actions = np.empty((1, count, layout.width), np.float32)
         seats = np.arange(count)
         turn = Turn(np.arange(1), seats, rows, streams, actions, self._offsets, self._record)
         play(self, turn, None if memory is None else memory.reshape(1, count))
-        result = actions.reshape(*seen.shape[:-1], 3)
-        return result if self.settings.continuous_actions else nearest_discrete(result)[()]
+        result = actions.reshape(*seen.shape[:-1], layout.width)
+        return result if self.settings.continuous_actions else layout.nearest_discrete(result)[()]
 
     def _memory_for(self, rows: tuple[int, ...]) -> Array | None:
         if self._called_memory is None:

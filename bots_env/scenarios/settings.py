@@ -13,6 +13,7 @@ import numpy as np
 from bots_env.arrays import Array, make_record
 from bots_env.errors import UsageError, UsageTypeError, real_number, unknown, whole_number
 from bots_env.physics.placement import MAX_COVER
+from bots_env.scenarios.actions import PLAIN_ACTIONS, ActionLayout
 from bots_env.scenarios.layout import Layout
 
 MAX_DISCS = 1_000_000
@@ -77,6 +78,16 @@ class Settings(ABC):
     @abstractmethod
     def layout(self) -> Layout:
         """The named parts of an observation."""
+
+    @property
+    def action_layout(self) -> ActionLayout:
+        """The numbers of an action. A game with numbers of its own overrides this."""
+        return PLAIN_ACTIONS
+
+    @property
+    def action_shape(self) -> tuple[int, ...]:
+        """The shape of one agent's action: (width,), or () if it is discrete."""
+        return (self.action_layout.width,) if self.continuous_actions else ()
 
     @property
     def n_objects(self) -> int:
