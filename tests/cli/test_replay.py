@@ -41,7 +41,7 @@ def test_a_tournament_and_a_watched_match_are_recorded(run):
         ("gatherers games/seed-1.replay.npz", "Name one replay first"),
         ("games/seed-0.replay.npz -o a.txt", "must end in .html"),
         ("games/seed-9.replay.npz", "No such file"),
-        ("games/seed-0.replay.npz --figure Time", "--figure is for a file"),
+        ("games/seed-0.replay.npz --figure time", "--figure is for a file"),
         ("games/seed-0.replay.npz --out a.html --size 300", "size is for .gif"),
         ("games/seed-0.replay.npz --start 1e3", "start must be from 0 to 150"),
         ("games/seed-0.replay.npz --game tag", "not tag_v0"),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import bots_env
-from bots_baselines.cli import marl_eval
+from bots_baselines.cli.suite import add_method
 
 
 def test_the_table_has_each_task_and_the_score(run):
@@ -65,7 +65,7 @@ def test_a_quick_look_is_not_set_beside_a_whole_score(run):
 def test_methods_that_are_added_at_once_are_all_there(tmp_path):
     result, path = bots_env.suite("tag", "idle", episodes=1), tmp_path / "one.json"
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda method: marl_eval.add(path, result, method), "abcdefgh"))
+        list(threads.map(lambda method: add_method(path, result, method), "abcdefgh"))
     assert set(json.loads(path.read_bytes())[result.suite.name]["many-its"]) == set("abcdefgh")
     assert [*tmp_path.iterdir()] == [path]
 

@@ -28,16 +28,14 @@ def parsed(flags):
         ("--decisions=2.5E6 --seed 3.0", "--decisions 2500000 --seed 3"),
         ("--max_cycles 1,000,000 --n-food 1_0", "--max-cycles 1000000"),
         ("--max-cycles none", "--max-cycles None"),
-        ("--width 1,000,000", "--width 1e6"),
-        ("--reward Sparse", "--reward sparse"),
+        ("--max-cycles 5 --max-cycles 10,000", "--max-cycles 10000"),
         ("--hidden 64,64", "--hidden 64 64"),
         ("--hidden 64, 128 --drop-angle -90", "--drop-angle=-90 --hidden 64 128"),
         ("--hidden [64,64]", "--hidden 64 64"),
         ("--stationary-food false", "--no-stationary-food"),
         ("--stationary-food=0 --overwrite yes", "--no-stationary-food --overwrite"),
-        ("--no-stationary-food False", ""),
-        ("--red raider, gatherer", "--red raider,gatherer"),
-        ("--red raider , gatherer --blue ' idle'", "--red raider,gatherer --blue idle"),
+        ("--stationary-food --no-stationary-food --stationary-food", ""),
+        ("--red 'raider , gatherer' --blue ' idle'", "--red raider,gatherer --blue idle"),
     ],
 )
 def test_a_clear_spelling_is_understood(typed, meant):
@@ -48,21 +46,28 @@ def test_a_clear_spelling_is_understood(typed, meant):
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
-        ("--gamma 0,985", "so type 0.985, not"),
-        ("--sight 1,500", "type 1.500 or 1500"),
+        ("--gamma 0,985", "without commas, such as 0.5"),
+        ("--sight 1,500", "without commas, such as 0.5, 1500"),
+        ("--width 1,000,000", "without commas"),
         ("--decisions 1.000", "type 1000 for thousands"),
         ("--decisions 12M", "such as 1000 or 1e3"),
         ("--decisions 1e999999999", "such as 1000 or 1e3"),
         ("--decisions nan", "such as 1000 or 1e3"),
         ("--hidden 1,024", "type 1024"),
-        ("--stationary-food maybe", "type --stationary-food or --no-stationary-food"),
-        ("--red raider gatherer", "type --red raider,gatherer for a list"),
-        ("--out my policy.npz", 'type --out "my policy.npz"'),
+        ("--stationary-food maybe", "takes true or false"),
+        ("--red raider gatherer", "type a list as a,b with no spaces"),
+        ("--red raider, gatherer", "type a list as a,b with no spaces"),
+        ("--out my policy.npz", 'a name as "my policy.npz"'),
     ],
 )
 def test_an_unclear_one_is_answered_with_what_to_type(run, typed, advice):
     status, _, err = run(f"train gatherers {typed}")
     assert (status, err.count("\n"), advice in err) == (2, 1, True), err
+
+
+def test_a_wrong_choice_is_answered_with_the_choices(run):
+    status, _, err = run("train gatherers --reward Sparse")
+    assert (status, "sparse" in err, "zero_sum" in err) == (2, True, True)
 
 
 def test_the_other_commands_read_flags_alike(run):

@@ -23,7 +23,7 @@ def test_ranges_are_read_as_people_type_them(run, typed):
 
 
 def test_choices_flags_and_negative_numbers_vary(run):
-    typed = "reward=Dense,sparse stationary_food=yes,False drop_angle=-90..-1e-3"
+    typed = "reward=dense,sparse stationary_food=yes,False drop_angle=-90..-1e-3"
     assert json.loads(run(f"evaluate gatherers --vary {typed} {SHORT} --json")[1])["vary"] == {
         "reward": ["dense", "sparse"],
         "stationary_food": [True, False],
@@ -50,6 +50,7 @@ def test_choices_flags_and_negative_numbers_vary(run):
         ("width=1,200", "type 1200 for one number"),
         ("margin_weight=0,5", "type 0.5 for one number"),
         ("sight=4 sight=5", "twice"),
+        ("reward=Dense,sparse", "Did you mean 'dense'"),
     ],
 )
 def test_a_mistake_is_one_line_that_names_it(run, typed, message):

@@ -20,7 +20,7 @@ _MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. What is no fault of ours ends in one line."""
+    """Run a command and return its exit status. A user's mistake is reported in one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -34,13 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has seen enough
         return _BROKEN_PIPE
     except OSError as error:
+        file = f"{error.filename}: " if error.filename else ""
         reason = error if error.strerror is None else f"{error.strerror}."
-        print(
-            "bots-env:",
-            *([f"{error.filename}:"] if error.filename else []),
-            reason,
-            file=sys.stderr,
-        )
+        print(f"bots-env: {file}{reason}", file=sys.stderr)
     except MemoryError:
         print("bots-env: Out of memory. Use fewer worlds, agents or slots.", file=sys.stderr)
     return _MISTAKE
@@ -61,7 +57,7 @@ def _run(command: str = "--help", *rest: str) -> int:
         print("\nFor the games: bots-env watch --help. For the flags: bots-env watch GAME --help")
         return 0
 
-    from bots_env.errors import UsageError, unknown  # slow enough to be interrupted
+    from bots_env.errors import UsageError, unknown  # here, so that main catches a Ctrl-C
     from bots_env.files import exiting_cleanly
 
     try:

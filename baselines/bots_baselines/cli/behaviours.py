@@ -4,10 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from bots_baselines.behaviours import EXPERIMENTS, Finding, Study, outcomes, pictures
-from bots_baselines.cli.spelling import respell
+from bots_baselines.cli.flags import read_options
 from bots_baselines.cli.terminal import print_table, progress_bar
 from bots_env.charts import check_can_plot
 from bots_env.errors import UsageError, unknown
@@ -31,10 +29,9 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> None:
-    options = tyro.cli(Options, args=respell(arguments, [Options]), prog="bots-env behaviours")
-    codes = [
-        *dict.fromkeys(" ".join(options.only).replace(",", " ").upper().split() or EXPERIMENTS)
-    ]
+    options = read_options("behaviours", Options, arguments)
+    named = " ".join(options.only).replace(",", " ").upper().split()
+    codes = list(dict.fromkeys(named or EXPERIMENTS))
     for code in codes:
         if code not in EXPERIMENTS:
             raise UsageError(unknown("experiment", code, EXPERIMENTS))

@@ -1,18 +1,15 @@
 """`bots-env evaluate`"""
 
-import contextlib
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import bots_of
-from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_baselines.cli.terminal import counted, playing, print_table
 from bots_env.evaluation import Estimate, Evaluation, TeamEvaluation, evaluate
 
 _FEW_EPISODES = 10
@@ -43,8 +40,7 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     request = read_flags("evaluate", Options, arguments)
     options, settings = request.options, request.scenario.settings
-    # Whatever a user's policy prints must not get into the JSON.
-    with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
+    with playing() as progress:
         result = evaluate(
             type(request.scenario),
             bots_of(request.line_up, settings),
@@ -79,7 +75,7 @@ def _print_replays(result: Evaluation) -> None:
     what = result.payoff.replace("_", " ")
     if result.payoff != "margin":
         what += f" of {next(iter(result.line_up))}"
-    print(f"Wrote {len(seeds):,} replay{'s' * (len(seeds) > 1)}, for `bots-env replay`:")
+    print(f"Wrote {counted(len(seeds), 'replay')}, for `bots-env replay`:")
     for which, seed in (("lowest", seeds[0]), ("highest", seeds[-1])):
         print(f"  {which} {what}, {payoffs[seed]:+z.4g}: {result.replays[seed]}")
 
@@ -89,21 +85,23 @@ def _print_winner(result: TeamEvaluation, win_condition: str) -> None:
     if win_condition:
         print(f"An outright win is {win_condition}.")
     players = [(seat.rpartition("_")[0], policy) for seat, policy in result.line_up.items()]
-    episodes = _episodes_of(result, *([each == own for each in players] for own in set(players)))
-    print(_verdict(episodes, result.margin, first, second, "margin"))
+    groups = [[player == own for player in players] for own in set(players)]
+    print(_verdict(_episodes_of(result, groups), result.margin, first, second, "margin"))
 
 
 def _print_leads(result: Evaluation) -> None:
-    labels = np.array(list(result.line_up.values()))
-    *challengers, last = dict.fromkeys(result.line_up.values())
+    labels = list(result.line_up.values())
+    *challengers, last = dict.fromkeys(labels)
     for policy in challengers:
         lead = result.lead(policy, last)
-        episodes = _episodes_of(result, labels == policy, labels == last)
+        episodes = _episodes_of(
+            result, [[label == own for label in labels] for own in (policy, last)]
+        )
         print(_verdict(episodes, lead, policy, last, f"difference in reward, {lead:+.3f},"))
 
 
-def _episodes_of(result: Evaluation, *groups: Any) -> int:
-    """How many had a seat of every group. Each is a mask of the seats."""
+def _episodes_of(result: Evaluation, groups: list[list[bool]]) -> int:
+    """How many episodes had a seat of every group. A group is a mask of the seats."""
     if result.present is None:
         return result.episodes
     return int(np.all([result.present[:, seats].any(axis=1) for seats in groups], axis=0).sum())
@@ -111,7 +109,7 @@ def _episodes_of(result: Evaluation, *groups: Any) -> int:
 
 def _verdict(episodes: int, lead: Estimate, first: str, second: str, what: str) -> str:
     if episodes < _FEW_EPISODES:
-        met = f"the policies met in {episodes} episode{'s' * (episodes != 1)}"
+        met = f"the policies met in {counted(episodes, 'episode')}"
         return f"No verdict on {first} and {second}: {met}, which is too few to say."
     if lead.low <= 0 <= lead.high:
         return f"No clear difference: the interval of the {what} covers 0."

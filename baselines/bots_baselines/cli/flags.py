@@ -1,14 +1,18 @@
-"""Reading `COMMAND GAME [flags]`: the command's options, a line-up, and every setting."""
+"""Reading `COMMAND GAME [flags]`: the command's options, a line-up, and every setting.
+
+tyro parses the flags, from the fields of dataclasses.
+"""
 
 import dataclasses
+import re
+import typing
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import tyro
 
+from bots_baselines.cli import values
 from bots_baselines.cli.line_up import look_in_current_folder
-from bots_baselines.cli.spelling import respell
-from bots_baselines.cli.vary import VaryFlag, read_vary
 from bots_env.authoring import Scenario
 from bots_env.errors import UsageError
 from bots_env.registry import find_game, game_names
@@ -22,11 +26,17 @@ _LINE_UP_HELP = (
 
 
 @dataclasses.dataclass(frozen=True)
+class VaryFlag:
+    vary: tuple[str, ...] = ()
+    """Settings that each episode draws, from a range or a list: sight=40..90 n_blue=2,3,4"""
+
+
+@dataclasses.dataclass(frozen=True)
 class Request(Generic[T]):
     options: T
     scenario: Scenario[Any]
     line_up: dict[str, str]  # each team's flag, as typed
-    vary: dict[str, Any]
+    vary: dict[str, values.Range]
     typed: frozenset[str]  # the options, settings and teams that were given, and are not defaults
 
 
@@ -39,39 +49,42 @@ def read_flags(
     first_team: str | None = None,
 ) -> Request[T]:
     """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
-    game = _read_game(command, options, arguments)
-    defaults = game().settings
-    teams = list(defaults.teams) if line_up else []
-    line_up_type = dataclasses.make_dataclass(
-        "LineUp",
-        [
-            (_flag(team), str, dataclasses.field(default=who, metadata={"help": _LINE_UP_HELP}))
-            for team in teams
-            for who in [first_team if first_team and team == teams[0] else game.baseline]
-        ],
+    game = read_game(command, options, arguments)
+    teams = list(game().settings.teams) if line_up else []
+    players = dict.fromkeys(teams, game.baseline)
+    if first_team is not None:
+        players[teams[0]] = first_team
+    parts = {
+        "command": options,
+        "line_up": _line_up_flags(players),
+        "variation": VaryFlag,
+        "settings": game.settings_type,
+    }
+    words = _respell(arguments[1:], list(parts.values()))
+    parsed = tyro.cli(
+        dataclasses.make_dataclass("Flags", parts.items()),
+        args=words,
+        prog=f"bots-env {command} {arguments[0]}",
+        description=options.__doc__,
+        config=(tyro.conf.OmitArgPrefixes,),
     )
-    parts = [("command", options), ("line_up", line_up_type), ("variation", VaryFlag)]
-    _check_names_are_free(type(defaults), [kind for _, kind in parts])
-    parts.append(("settings", type(defaults)))
-    words = respell(arguments[1:], (kind for _, kind in parts))
-    parsed = _parse(dataclasses.make_dataclass("Flags", parts), words, command, arguments, options)
-    given = {word.partition("=")[0][2:].replace("-", "_") for word in words if word[:2] == "--"}
+    typed = {word.partition("=")[0][2:].replace("-", "_") for word in words if word[:2] == "--"}
     return Request(
-        parsed.command,
-        game(**dataclasses.asdict(parsed.settings)),
-        {team: getattr(parsed.line_up, _flag(team)) for team in teams},
-        read_vary(parsed.variation.vary, parsed.settings),
-        frozenset(given | {team for team in teams if _flag(team) in given}),
+        options=parsed.command,
+        scenario=game(**dataclasses.asdict(parsed.settings)),
+        line_up={team: getattr(parsed.line_up, _field_of(team)) for team in teams},
+        vary=values.read_vary(parsed.variation.vary, parsed.settings) if "vary" in typed else {},
+        typed=frozenset(typed | {team for team in teams if _field_of(team) in typed}),
     )
 
 
-def read_options(command: str, options: type[T], arguments: Sequence[str]) -> tuple[Any, T]:
-    """The game's class and the options, for a command that takes no settings."""
-    game = _read_game(command, options, arguments)
-    return game, _parse(options, respell(arguments[1:], [options]), command, arguments, options)
+def read_options(command: str, options: type[T], arguments: Sequence[str]) -> T:
+    """Parse the flags of a command that takes no settings."""
+    return tyro.cli(options, args=_respell(arguments, [options]), prog=f"bots-env {command}")
 
 
-def _read_game(command: str, options: type, arguments: Sequence[str]) -> type[Scenario[Any]]:
+def read_game(command: str, options: type, arguments: Sequence[str]) -> type[Scenario[Any]]:
+    """The game that the first argument names."""
     if not arguments or arguments[0].startswith("-"):
         usage = f"usage: bots-env {command} {'|'.join(game_names())}|module:Class [flags]"
         if {"-h", "--help"} & set(arguments):
@@ -82,27 +95,74 @@ def _read_game(command: str, options: type, arguments: Sequence[str]) -> type[Sc
     return find_game(arguments[0])
 
 
-def _parse(
-    flags: type, words: list[str], command: str, arguments: Sequence[str], options: type
-) -> Any:
-    return tyro.cli(
-        flags,
-        args=words,
-        prog=f"bots-env {command} {arguments[0]}",
-        description=options.__doc__,
-        config=(tyro.conf.OmitArgPrefixes,),
-    )
+def _line_up_flags(players: dict[str, str]) -> type:
+    """A dataclass with a field for each team, whose default is its player."""
+    fields = [
+        (_field_of(team), str, dataclasses.field(default=who, metadata={"help": _LINE_UP_HELP}))
+        for team, who in players.items()
+    ]
+    return dataclasses.make_dataclass("LineUp", fields)
 
 
-def _check_names_are_free(settings: type, others: list[Any]) -> None:
-    taken = [field.name for kind in (*others, settings) for field in dataclasses.fields(kind)]
-    for name in taken:
-        if taken.count(name) > 1:
-            raise UsageError(
-                f"--{name.replace('_', '-')} would be two flags of this command. Rename that "
-                "setting or team of the game, or play it from Python."
-            )
-
-
-def _flag(team: str) -> str:
+def _field_of(team: str) -> str:
     return "agents" if team == "agent" else team
+
+
+def _flag_types(owners: Sequence[type]) -> dict[str, object]:
+    """The type of each flag, such as "--n-red", that the fields of some dataclasses make."""
+    types = {}
+    for owner in owners:
+        hints = typing.get_type_hints(owner)
+        for field in dataclasses.fields(owner):
+            flag = f"--{field.name.replace('_', '-')}"
+            if flag in types:
+                raise UsageError(
+                    f"{flag} would be two flags of this command. Rename that setting or team of "
+                    "the game, or play it from Python."
+                )
+            types[flag] = hints[field.name]
+    return types
+
+
+def _respell(arguments: Sequence[str], owners: Sequence[type]) -> list[str]:
+    """Rewrite what tyro would not read: 1e4, 10,000, none, `--flag false` and a repeated list."""
+    types = _flag_types(owners)
+    words: list[str] = []  # those before the first flag
+    given: dict[str, list[str]] = {}
+    current = words
+    for word in arguments:
+        if not re.fullmatch(r"--.*|-[a-z]", word, re.DOTALL):
+            current.append(word)
+            continue
+        name, equals, attached = word.partition("=")
+        flag = name.replace("_", "-")
+        earlier = given.pop(flag, [])
+        current = given[flag] = earlier if types.get(flag) == tuple[str, ...] else []
+        if equals:
+            current.append(attached)
+    for flag, texts in given.items():
+        words += _respell_flag(flag, texts, types.get(flag))
+    return words
+
+
+def _respell_flag(flag: str, texts: list[str], kind: object) -> list[str]:
+    text, kinds = " ".join(texts), (kind, *typing.get_args(kind))
+    if not texts or kind in (None, tuple[str, ...]):
+        return [flag, *texts]
+    if kind is bool:
+        return [flag if values.read_truth(flag, text) else f"--no-{flag[2:]}"]
+    if kind == tuple[int, ...]:
+        return [flag, *values.split_list(flag, text)]
+    if type(None) in kinds and text.lower() == "none":
+        return [f"{flag}=None"]
+    if kind in (int, float) and re.search(r"\d\.\.\d", text):
+        raise UsageError(f"{flag} takes one value. For a setting, type --vary {flag[2:]}={text}.")
+    if int in kinds:
+        return [f"{flag}={values.read_whole_number(flag, text)}"]
+    if float in kinds:
+        return [f"{flag}={values.read_number(flag, text)}"]
+    if len(texts) > 1:
+        raise UsageError(
+            f'{flag} takes one word: type a list as a,b with no spaces, or a name as "{text}".'
+        )
+    return [f"{flag}={text}"]

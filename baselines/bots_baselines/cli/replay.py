@@ -4,12 +4,12 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import tyro
 
+from bots_baselines.cli.flags import read_options
 from bots_baselines.cli.line_up import look_in_current_folder
-from bots_baselines.cli.spelling import respell
 from bots_env import Replay
 from bots_env.errors import UsageError
 from bots_env.files import expanded
@@ -22,7 +22,7 @@ class Options:
 
     file: tyro.conf.Positional[Path]
     """A .replay.npz file, from --replays of evaluate, tournament or watch"""
-    out: Path | None = None
+    out: Annotated[Path | None, tyro.conf.arg(aliases=["-o", "--output"])] = None
     """Write this in place of a window: .html, .gif, .mp4, or a figure as .png, .svg or .pdf"""
     overwrite: bool = False
     """Replace the file of --out if it exists"""
@@ -41,13 +41,14 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> None:
-    _check_one_file([*itertools.takewhile(lambda word: word[:1] != "-", arguments)], arguments)
-    words = ["--out" if word in ("-o", "--output") else word for word in arguments]
-    options = tyro.cli(Options, args=respell(words, [Options]), prog="bots-env replay")
+    if not {"-h", "--help"} & set(arguments):
+        _check_one_file(arguments)
+    options = read_options("replay", Options, arguments)
     look_in_current_folder(options.game or "")
     replay = Replay.load(options.file, options.game)
     of_file = {name: getattr(options, name) for name in ("stop", "figure", "size", "every")}
-    of_file |= {"overwrite": True} if options.overwrite else {}
+    if options.overwrite:
+        of_file["overwrite"] = True
     if options.out is None:
         for name, value in of_file.items():
             if value is not None:
@@ -60,9 +61,8 @@ def main(arguments: Sequence[str]) -> None:
         print(f"Wrote {options.out}")
 
 
-def _check_one_file(names: list[str], arguments: Sequence[str]) -> None:
-    if {"-h", "--help"} & set(arguments):
-        return
+def _check_one_file(arguments: Sequence[str]) -> None:
+    names = list(itertools.takewhile(lambda word: not word.startswith("-"), arguments))
     if len(names) != 1:
         raise UsageError("Name one replay first; usage: bots-env replay FILE [--out X] [flags]")
     path = expanded(names[0])

@@ -1,19 +1,21 @@
-"""`bots-env suite`"""
+"""`bots-env suite`, and the file for marl-eval to which each such command adds one method."""
 
 import contextlib
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from bots_baselines.cli import marl_eval
-from bots_baselines.cli.flags import read_options
+import filelock
+
+from bots_baselines.cli.flags import read_game, read_options
 from bots_baselines.cli.line_up import listed_entries
-from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_baselines.cli.terminal import playing, print_table
 from bots_env import PolicySpec
 from bots_env.errors import UsageError
-from bots_env.evaluation.suites import Suite, suite
+from bots_env.evaluation.suites import Suite, SuiteResult, check_method, suite
+from bots_env.files import check_writable, expanded, replacing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,12 +39,13 @@ class Options:
 
 
 def main(arguments: Sequence[str]) -> None:
-    game, options = read_options("suite", Options, arguments)
+    game = read_game("suite", Options, arguments)
+    options = read_options(f"suite {arguments[0]}", Options, arguments[1:])
     entries = listed_entries(options.policy)
     if not entries:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
     method = _method(options, entries, Suite.of(game, options.version))
-    with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
+    with playing() as progress:
         result = suite(
             game,
             entries,
@@ -60,7 +63,7 @@ def main(arguments: Sequence[str]) -> None:
             print_table(*result.table())
     finally:  # neither result is lost for the other's failure
         if options.marl_eval is not None:
-            marl_eval.add(options.marl_eval, result, method)
+            add_method(options.marl_eval, result, method)
 
 
 def _method(options: Options, entries: list[str], frozen: Suite) -> str:
@@ -72,5 +75,60 @@ def _method(options: Options, entries: list[str], frozen: Suite) -> str:
     label = str(PolicySpec.parse(entries[0]).label).replace(",", " ")
     method = label if options.method is None else options.method
     episodes = frozen.episodes if options.episodes is None else options.episodes
-    marl_eval.check_can_add(options.marl_eval, frozen.name, method, len(entries), episodes)
+    if options.marl_eval.suffix.lower() != ".json":
+        raise UsageError(f"--marl-eval must name a .json file, not {options.marl_eval}.")
+    check_writable(options.marl_eval)
+    check_method(method)
+    _stored_methods(options.marl_eval, frozen.name, method, len(entries), episodes)
     return method
+
+
+def add_method(path: Path, result: SuiteResult, method: str) -> None:
+    """Add to marl-eval's file. Commands that end together take turns, so no method is lost."""
+    name, lock = result.suite.name, expanded(path).with_name(f".{path.name}.lock")
+    with filelock.FileLock(lock):
+        try:
+            stored = _stored_methods(path, name, method, len(result.runs), result.episodes)
+            for task, methods in result.to_marl_eval(method)[name].items():
+                stored.setdefault(name, {}).setdefault(task, {}).update(methods)
+            with replacing(path) as scratch:
+                scratch.write_text(json.dumps(stored), "utf-8")
+        finally:
+            with contextlib.suppress(OSError):  # on Windows, releasing it removes it
+                lock.unlink()
+
+
+def _stored_methods(path: Path, suite: str, method: str, runs: int, episodes: int) -> Any:
+    """The runs in the file, by suite, task and method. Refuses a method that cannot join them."""
+    if not expanded(path).exists():
+        return {}
+    try:
+        stored = json.loads(expanded(path).read_bytes())
+    except ValueError:
+        stored = None
+    if not _is_nested(stored, 5):
+        raise UsageError(f"{path} exists, and is not a file for marl-eval. Choose another name.")
+    for methods in stored.get(suite, {}).values():
+        for other, its_runs in methods.items():
+            if other.lower() == method.lower():  # as marl-eval reads them
+                advice = "Choose another --method, or another file."
+                raise UsageError(f"{path} has {other} on {suite} already. {advice}")
+            if len(its_runs) != runs:
+                raise UsageError(
+                    f"marl-eval needs the same number of runs of every method, but {other} in "
+                    f"{path} has {len(its_runs)} and {method} has {runs}. "
+                    "Give --policy as many, or choose another file."
+                )
+            played = (run.get("absolute_metrics", {}).get("raw") for run in its_runs.values())
+            if any(raw and len(raw) != episodes for raw in played):
+                raise UsageError(
+                    f"{other} in {path} has not played {episodes} episodes of each task, as "
+                    f"{method} would. Give both the same --episodes, or choose another file."
+                )
+    return stored
+
+
+def _is_nested(value: object, depth: int) -> bool:
+    if depth == 0:
+        return True
+    return isinstance(value, dict) and all(_is_nested(each, depth - 1) for each in value.values())

@@ -1,9 +1,7 @@
 """`bots-env tournament`"""
 
-import contextlib
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import numpy as np
 from bots_baselines import plots
 from bots_baselines.cli.flags import read_flags
 from bots_baselines.cli.line_up import listed_entries
-from bots_baselines.cli.terminal import print_table, progress_bar
+from bots_baselines.cli.terminal import counted, playing, print_table
 from bots_env.charts import check_can_plot
 from bots_env.evaluation import Tournament, tournament
 
@@ -26,7 +24,7 @@ class Options:
     episodes: int = 200
     """Episodes for each ordered pair"""
     seed: int = 0
-    """Seed of each pair's first episode"""
+    """Each seed has episodes of its own, which every pair plays"""
     threads: int | None = None
     """Threads over worlds; None for as many as pay"""
     heat_map: Path | None = None
@@ -48,7 +46,7 @@ def main(arguments: Sequence[str]) -> None:
     entries = entries or list(dict.fromkeys([scenario.baseline, "random", "idle"]))
     if options.heat_map is not None:
         check_can_plot(options.heat_map, options.overwrite)
-    with contextlib.redirect_stdout(sys.stderr), progress_bar("Playing") as progress:
+    with playing() as progress:
         result = tournament(
             type(scenario),
             entries,
@@ -71,14 +69,15 @@ def main(arguments: Sequence[str]) -> None:
             print_table(*result.table())
             print_table(*result.ratings_table())
             if count := sum(len(match.replays) for match in result.matches.values()):
-                print(f"Wrote {count:,} replay{'s' * (count > 1)} in {options.replays}")
+                print(f"Wrote {counted(count, 'replay')} in {options.replays}")
     finally:  # neither result is lost for the other's failure
         if options.heat_map is not None:
             _draw_heat_map(result, options.heat_map, options.overwrite)
 
 
 def _draw_heat_map(result: Tournament, path: Path, overwrite: bool) -> None:
-    names, ((_, *columns, _), rows) = result.policies, result.table()
+    names = result.policies
+    (_, *columns, _), rows = result.table()
     means = np.array([[result.score(a, b).mean for b in names] for a in names])
     titles = dict(zip(("title", "ylabel", "xlabel"), result.captions(), strict=True))
     plots.cross_play(path, means, [cells[0] for cells in rows], columns, titles, overwrite)
