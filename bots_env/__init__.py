@@ -10,11 +10,10 @@ from bots_env.batch.env import BatchEnv
 from bots_env.conformance import check_scenario
 from bots_env.errors import UsageError
 from bots_env.evaluation import evaluate, tournament
-from bots_env.policies.installed import policy_names
 from bots_env.policies.pools import Pool
 from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.seating import Bots
-from bots_env.policies.specs import PolicySpec
+from bots_env.policies.specs import PolicySpec, policy_names
 from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyState, FriendlyView
 from bots_env.scenarios.gatherers import (
     GatherersGame,

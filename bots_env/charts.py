@@ -1,12 +1,15 @@
-"""Files of charts. matplotlib is the `plot` extra, and is imported only when one is drawn."""
+"""Files of charts. matplotlib is the `plot` extra, and is imported only when one is made."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["check_can_plot", "new_chart"]
 
@@ -30,7 +33,7 @@ def new_chart(
     *,
     overwrite: bool = False,
     **metadata: str,
-) -> Iterator[Any]:
+) -> Iterator["Figure"]:
     """A matplotlib figure, of a size in inches, that is saved with `metadata` at the end."""
     from matplotlib.figure import Figure
 

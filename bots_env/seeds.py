@@ -18,7 +18,7 @@ def first_world_seed(seed: int, purpose: Purpose = "evaluation") -> int:
     """The seed of a run's first world or episode. The others follow it, one by one.
 
     Runs with different seeds or purposes share no episode. Seeds from 900 million on wrap round,
-    so for those that is all but certain.
+    so they may share one, though that is very unlikely.
 
     Args:
         seed: That of the run.

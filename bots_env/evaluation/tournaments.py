@@ -2,31 +2,30 @@
 
 import dataclasses
 import itertools
+import math
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, unknown, whole_number
-from bots_env.evaluation import tables
-from bots_env.evaluation.estimates import Estimate
-from bots_env.evaluation.playing import MAX_RESULTS, Match, Progress
-from bots_env.evaluation.ratings import Rating, rate
-from bots_env.evaluation.results import FORMAT_VERSION, Evaluation
-from bots_env.evaluation.spreading import play_all
+from bots_env.errors import UsageError, unknown
+from bots_env.evaluation.matches import Match, Progress, ReplayOptions
+from bots_env.evaluation.results import FORMAT_VERSION, Evaluation, Json
+from bots_env.evaluation.run import play_all
+from bots_env.evaluation.stats import Estimate, Rating, rate
+from bots_env.evaluation.tables import Table, as_html, caption, describe_holds
 from bots_env.policies.names import make_policy, read_now
 from bots_env.policies.pools import Pool, labelled
-from bots_env.policies.seating import Seating
+from bots_env.policies.seating import Choice, Seating
 from bots_env.policies.specs import PolicySpec
-from bots_env.registry import make_scenario
+from bots_env.registry import find_game
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
-from bots_env.seeds import first_world_seed
+
+_LONGEST_COLUMN = 14  # if a name is longer, the columns have numbers
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -59,7 +58,7 @@ class Tournament:
         """Each policy's Elo rating and Nash average."""
         names = self.policies
         payoffs = np.array([[self._payoffs(row, column) for column in names] for row in names])
-        is_one_team = len(self.matches[names[0], names[0]].settings.teams) == 1
+        is_one_team = len(self._first_match.settings.teams) == 1
         return dict(zip(names, rate(payoffs, is_one_team), strict=True))
 
     @property
@@ -67,26 +66,49 @@ class Tournament:
         """For each policy, and each member of a pool, the cycles for which an action lasted."""
         return {name: hold for each in self.matches.values() for name, hold in each.holds.items()}
 
+    @property
+    def _first_match(self) -> Evaluation:
+        return next(iter(self.matches.values()))
+
     def heading(self) -> str:
         """Says what is in the `table`, and which policies held their actions."""
-        return tables.tournament_heading(self)
+        what = (
+            f"{self.captions()[0]}, with 95% intervals, over {self._first_match.episodes} episodes"
+        )
+        return "\n".join([what, *describe_holds(self.holds)])
 
     def captions(self) -> tuple[str, str, str]:
         """For a chart of the `table`: what its cells are, who the rows are, and who the columns."""
-        return tables.captions(self)
+        cells = f"{caption(self._first_match.payoff)} of the row's policy"
+        first, *others = self._first_match.settings.teams
+        return (cells, first, " and ".join(others)) if others else (cells, "one", "the others")
 
-    def table(self) -> tables.Table:
-        """What `bots-env tournament` prints first."""
-        return tables.of_tournament(self)
+    def table(self) -> Table:
+        """What `bots-env tournament` prints first. Long names are written only in the rows."""
+        columns = titles = self.policies
+        if max(map(len, self.policies)) > _LONGEST_COLUMN:
+            columns = [f"#{k}" for k, _ in enumerate(self.policies, 1)]
+            titles = [f"#{k} {name}" for k, name in enumerate(self.policies, 1)]
+        rows = []
+        for title, row in zip(titles, self.policies, strict=True):
+            cells = [*(self.score(row, column) for column in self.policies), self.overall(row)]
+            rows.append((title, *(f"{c.mean:+z.2f} ±{c.high - c.mean:.2f}" for c in cells)))
+        corner = " \\ ".join(self.captions()[1:])
+        return Table((corner, *columns, "mean"), rows)
 
-    def ratings_table(self) -> tables.Table:
+    def ratings_table(self) -> Table:
         """What it prints next: the `ratings`, from the highest Elo down."""
-        return tables.of_ratings(self)
+        ranked = sorted(self.ratings.items(), key=lambda entry: -entry[1].elo.mean)
+        rows = [
+            (name, _describe_elo(own.elo), f"{own.nash_average:+z.2f}", f"{own.nash_weight:.0%}")
+            for name, own in ranked
+        ]
+        return Table(("Policy", "Elo [95% interval]", "Nash average", "Nash weight"), rows)
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self.heading().splitlines(), [self.table(), self.ratings_table()])
+        return as_html(self.heading().splitlines(), [self.table(), self.ratings_table()])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """What `bots-env tournament --json` prints."""
         return {
             "format_version": FORMAT_VERSION,
@@ -101,9 +123,16 @@ class Tournament:
         }
 
 
+def _describe_elo(elo: Estimate) -> str:
+    """After a clean sweep there is only a bound, which moves out with the number of episodes."""
+    if math.isfinite(elo.low):
+        return f"{elo:+.0f}" if math.isfinite(elo.high) else f"at least {elo.low:+z.0f}"
+    return f"at most {elo.high:+z.0f}" if math.isfinite(elo.high) else "no bound"
+
+
 def tournament(
-    game: Any,
-    policies: Iterable[Any] | Mapping[str, Any],
+    game: object,
+    policies: Iterable[Choice] | Mapping[str, Choice],
     *,
     episodes: int = 200,
     seed: int = 0,
@@ -114,7 +143,7 @@ def tournament(
     keep: int | None = None,
     overwrite: bool = False,
     executor: Executor | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> Tournament:
     """Evaluate each ordered pair of `policies`, self-play included, from the same starts.
 
@@ -136,48 +165,49 @@ def tournament(
     Raises:
         UsageError: An argument is bad, or a policy has failed.
     """
-    scenario, vary, folder, keep, executor = make_scenario(
-        game, settings, vary=vary, replays=replays, keep=keep, executor=executor
-    )
-    rules = scenario.settings
-    named = {
-        label: _checked(label, policy, rules)
+    scenario = find_game(game)(**settings)
+    teams, seats = list(scenario.settings.teams), scenario.settings.seats
+    entries = {
+        label: _checked_entry(label, policy, scenario.settings)
         for label, policy in labelled(policies, "A tournament's policies").items()
     }
-
-    folders = {} if folder is None else _folders(folder, named, episodes, seed, overwrite)
-    first, *others = rules.teams
-    matches = {}
-    for row, column in itertools.product(named, repeat=2):
-        bots = dict.fromkeys(rules.teams, named[column])
-        bots[first if others else rules.seats[0]] = named[row]
-        options = {"threads": threads, "vary": vary, "replays": folders.get((row, column))}
-        options |= {"keep": keep, "overwrite": overwrite}
-        matches[row, column] = Match.checked(scenario, bots, episodes, seed, **options)
+    rows_key = teams[0] if len(teams) > 1 else seats[0]
+    matches = {
+        (row, column): Match.checked(
+            scenario,
+            dict.fromkeys(teams, entries[column]) | {rows_key: entries[row]},
+            episodes=episodes,
+            seed=seed,
+            threads=threads,
+            vary=vary,
+            replays=ReplayOptions(replays, keep, overwrite),
+        )
+        for row, column in itertools.product(entries, repeat=2)
+    }
+    if replays is not None:
+        _give_own_folders(matches, entries)
     results = play_all(list(matches.values()), executor, progress)
-    return Tournament(list(named), dict(zip(matches, results, strict=True)))
+    return Tournament(list(entries), dict(zip(matches, results, strict=True)))
 
 
-def _folders(
-    given: Any, labels: Iterable[str], episodes: Any, seed: Any, overwrite: bool
-) -> dict[tuple[str, str], Path]:
-    """Each pair's. One that has been used is refused before any match."""
-    from bots_env.replays.folders import check_unused, checked_folder, folder_names
-
-    root, names = checked_folder(given), folder_names(labels)
-    first = first_world_seed(seed)
-    seeds = range(first, first + whole_number("episodes", episodes, 1, MAX_RESULTS))
-    folders = {(a, b): root / f"{names[a]}-vs-{names[b]}" for a in names for b in names}
-    for folder in folders.values():
-        check_unused(folder, seeds, overwrite)
-    return folders
-
-
-def _checked(label: str, choice: Any, settings: Settings) -> Any:
-    """A misspelling is found before any match, and a file is read once, as it may be rewritten."""
+def _checked_entry(label: str, choice: Choice, settings: Settings) -> Choice:
+    """Refuse a bad policy before any match. A file is read once, now, as it may be rewritten."""
     if isinstance(choice, Pool):
         Seating.of(settings, 1, dict.fromkeys(settings.teams, choice))
         return choice
     choice = read_now(choice, settings)
     make_policy(choice, settings)
     return PolicySpec(choice, label=label)
+
+
+def _give_own_folders(matches: dict[tuple[str, str], Match], labels: Iterable[str]) -> None:
+    """Send each pair's replays to a folder of its own. A used one is refused before any match."""
+    from bots_env.replays.folders import check_unused, checked_folder, folder_names
+
+    names = folder_names(labels)
+    for (row, column), match in matches.items():
+        root, keep, overwrite = match.replays
+        folder = checked_folder(root) / f"{names[row]}-vs-{names[column]}"
+        check_unused(folder, match.seeds, overwrite)
+        replays = ReplayOptions(folder, keep, overwrite)
+        matches[row, column] = dataclasses.replace(match, replays=replays)

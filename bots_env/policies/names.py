@@ -5,65 +5,68 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from bots_env.arrays import Array
 from bots_env.errors import PolicyError, UsageError, UsageTypeError, unknown
 from bots_env.importing import among_its_own, import_attribute
-from bots_env.policies.installed import entry_points, policy_names
-from bots_env.policies.specs import PolicySpec
+from bots_env.policies.specs import PolicySpec, installed_policies, policy_names
 from bots_env.scenarios.settings import Settings, team_of
 
 Policy: TypeAlias = Callable[[Array], Any]
-"""Observations (..., D) to actions (..., 3). A bot is called with (worlds, its seats, D).
+"""Observations (..., D) to actions (..., width). A bot is called with (worlds, its seats, D).
 
 If it has a `reset` method, that gets a bool array (worlds,) whenever some worlds restart.
 """
 
+C = TypeVar("C")
+
 _LONGEST_SHOWN = 300
 
 
-def spec_of(choice: Any) -> PolicySpec:
+def _spec_of(choice: object) -> PolicySpec:
     if isinstance(choice, str | os.PathLike):
         return PolicySpec.parse(os.fspath(choice))
     return choice if isinstance(choice, PolicySpec) else PolicySpec(choice)
 
 
-def find(choice: Any) -> tuple[Any, PolicySpec | None]:
-    """What `choice` names, and how to call that unless it is itself the policy."""
-    spec = spec_of(choice)
+def find(choice: object) -> tuple[Callable[..., Any], PolicySpec | None]:
+    """The callable that `choice` names. If that is a factory of policies, also its arguments."""
+    spec = _spec_of(choice)
     found, is_factory = spec.policy, spec.is_called
     if isinstance(choice, PolicySpec) and isinstance(found, str | os.PathLike | PolicySpec):
-        found, call = find(found)
-        if call is not None and call.is_called and spec.is_called:
+        inner, inner_call = find(found)
+        if spec.is_called and inner_call is not None and inner_call.is_called:
             raise UsageError(f"The policy {label_of(choice)!r} was given arguments twice.")
-        return found, spec if spec.is_called else call
+        return inner, spec if spec.is_called else inner_call
     if isinstance(found, str) and ":" in found:
         found = import_attribute(found, "policy")
     elif isinstance(found, str):
-        if found not in entry_points():
+        if found not in installed_policies():
             advice = "Or module:attribute, or a policy file."
             raise UsageError(f"{unknown('policy', found, policy_names())} {advice}")
-        found, is_factory = entry_points()[found].load(), True
+        found, is_factory = installed_policies()[found].load(), True
     if not callable(found):
         rule = f"A policy must be a name or a callable{wrapper_for(found)}"
         raise UsageTypeError(f"{rule}, but {spec.policy!r:.80} is not.")
     return found, spec if is_factory or isinstance(found, type) else None
 
 
-def wrapper_for(policy: Any) -> str:
-    """For an error: a remark on what would seat a library's model."""
+def wrapper_for(policy: object) -> str:
+    """For an error message: the wrapper that would seat this, if it is a library's model."""
     if hasattr(policy, "predict"):
         return " (for an SB3 model, use bots_env.adapters.sb3.SB3Policy)"
-    return " (for a module, use bots_env.adapters.torch.torch_policy)" * hasattr(policy, "forward")
+    if hasattr(policy, "forward"):
+        return " (for a module, use bots_env.adapters.torch.torch_policy)"
+    return ""
 
 
-def make_policy(choice: Any, settings: Settings) -> Policy:
+def make_policy(choice: object, settings: Settings) -> Policy:
     """The policy that `choice` stands for. An entry point or a class is called with `settings`."""
     found, call = find(choice)
     if call is None:
-        return cast(Policy, found)
-    how = "the settings" + " and its arguments" * call.is_called
+        return found
+    how = "the settings and its arguments" if call.is_called else "the settings"
     what = f"The policy {label_of(choice)!r} is made by calling it with {how}"
     try:
         with among_its_own(call.policy):
@@ -77,15 +80,15 @@ def make_policy(choice: Any, settings: Settings) -> Policy:
     return cast(Policy, made)
 
 
-def read_now(choice: Any, settings: Settings) -> Any:
-    """The policy itself if `choice` names a policy file, which may change or be elsewhere later."""
+def read_now(choice: C, settings: Settings) -> C | Policy:
+    """`choice`, or its policy if it names a policy file, which may change or be gone later."""
     call = find(choice)[1]
     return choice if call is None or call.file is None else make_policy(choice, settings)
 
 
-def label_of(choice: Any) -> str:
+def label_of(choice: object) -> str:
     """What to call a policy in errors and tables."""
-    spec = spec_of(choice)
+    spec = _spec_of(choice)
     if spec.label is None and isinstance(choice, PolicySpec):
         return label_of(spec.policy)
     for name in (spec.label, getattr(choice, "name", None), getattr(choice, "__name__", None)):

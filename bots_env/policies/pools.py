@@ -2,20 +2,24 @@
 
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, TypeAlias
 
 from bots_env.errors import UsageError, UsageTypeError, real_number, unknown
 from bots_env.policies.names import find, label_of, numbered
 from bots_env.policies.specs import checked_label
 from bots_env.snapshots import Restorable
 
+Weights: TypeAlias = Mapping[str, float] | Iterable[float] | None
+
 MAX_WEIGHT = 10**15
+
+_users: "weakref.WeakKeyDictionary[Pool, weakref.WeakSet[PoolUser]]" = weakref.WeakKeyDictionary()
 
 
 class PoolUser(Protocol):
     """An environment's seating, which has a bot for each member of its pools."""
 
-    def make_members(self, pool: "Pool", label: str, policy: Any) -> Any:
+    def make_members(self, pool: "Pool", label: str, policy: object) -> Any:
         """The bots for a new member, which may be refused. Nothing changes yet."""
 
     def admit(self, made: Any) -> None:
@@ -37,15 +41,11 @@ class Pool(Restorable):
         UsageError: A member or a weight is bad, or no member has any weight.
     """
 
-    _users: "weakref.WeakSet[PoolUser]"
-    _own_attributes = ("_users", "_members", "_weights")
+    _own_attributes = ("_members", "_weights")
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        pool = super().__new__(cls)
-        pool._users = weakref.WeakSet()
-        return pool
-
-    def __init__(self, members: Iterable[Any] | Mapping[str, Any], weights: Any = None) -> None:
+    def __init__(
+        self, members: Iterable[object] | Mapping[str, object], weights: Weights = None
+    ) -> None:
         self._members = labelled(members, "A pool's members")
         for label, policy in self._members.items():
             _check_member(label, policy)
@@ -72,7 +72,7 @@ class Pool(Restorable):
         return _Weights(self)
 
     @weights.setter
-    def weights(self, weights: Any) -> None:
+    def weights(self, weights: Weights) -> None:
         given = {} if weights is None else weights
         if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
             listed = list(given)
@@ -92,7 +92,10 @@ class Pool(Restorable):
             raise UsageError("Some member of a pool must keep a weight over 0; raise one first.")
         self._weights = checked
 
-    def add(self, label: str, policy: Any, weight: float = 1) -> None:
+    def weight_of(self, label: str) -> float:
+        return self._weights[label]
+
+    def add(self, label: str, policy: object, weight: float = 1) -> None:
         """Add a member, which worlds can draw from their next episodes on.
 
         Raises:
@@ -103,7 +106,8 @@ class Pool(Restorable):
             raise UsageError(f"This pool has a member {label!r} already; choose another label.")
         weight = _checked_weight(label, weight)
         _check_member(label, policy)
-        made = [(user, user.make_members(self, label, policy)) for user in list(self._users)]
+        users = list(_users.get(self, ()))
+        made = [(user, user.make_members(self, label, policy)) for user in users]
         for user, bots in made:
             user.admit(bots)
         self._members[label] = policy
@@ -115,7 +119,7 @@ class Pool(Restorable):
     def __repr__(self) -> str:
         return f"<Pool with the weights {self._weights}>"
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_") and name != "weights":
             raise UsageError(f"Of a pool only `weights` can be assigned, not {name}; it has `add`.")
         super().__setattr__(name, value)
@@ -128,13 +132,13 @@ class Pool(Restorable):
 
 
 class _Weights(MutableMapping[str, float]):
-    """A live view, which checks each change."""
+    """What `Pool.weights` gives: a live view, which has the pool check each change."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
 
     def __getitem__(self, label: str) -> float:
-        return self._pool._weights[label]
+        return self._pool.weight_of(label)
 
     def __setitem__(self, label: str, weight: float) -> None:
         self.update({label: weight})
@@ -146,21 +150,21 @@ class _Weights(MutableMapping[str, float]):
         raise UsageError(f"A member stays in its pool. To retire {label!r}, set its weight to 0.")
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._pool._weights)
+        return iter(self._pool.names)
 
     def __len__(self) -> int:
-        return len(self._pool._weights)
+        return len(self._pool)
 
     def __repr__(self) -> str:
-        return repr(self._pool._weights)
+        return repr(dict(self))
 
 
 def join(pool: Pool, user: PoolUser) -> None:
     """Have `user` told of the pool's new members, for as long as it lives."""
-    pool._users.add(user)
+    _users.setdefault(pool, weakref.WeakSet()).add(user)
 
 
-def labelled(policies: Any, what: str) -> dict[str, Any]:
+def labelled(policies: object, what: str) -> dict[str, Any]:
     """A dict from label to policy, given one or a list. Instances of one class are numbered."""
     if isinstance(policies, str | set | frozenset) or not isinstance(policies, Iterable):
         raise UsageTypeError(f"{what} must be a list or a dict, not {policies!r:.80}.")
@@ -179,17 +183,18 @@ def labelled(policies: Any, what: str) -> dict[str, Any]:
     return dict(zip(labels, listed, strict=True))
 
 
-def identity(choice: Any) -> object:
+def identity(choice: object) -> object:
     """Equal for two values of `bots` that are one policy."""
     return choice if isinstance(choice, str) else id(choice)
 
 
-def _check_member(label: str, policy: Any) -> None:
+def _check_member(label: str, policy: object) -> None:
     if policy is None or isinstance(policy, Pool):
         raise UsageTypeError(f"The member {label!r} must be a policy, and not None or a pool.")
     find(policy)
 
 
 def _checked_weight(label: str, weight: Any) -> float:
-    number = weight.item() if getattr(weight, "shape", None) == () else weight
-    return real_number(f"The weight of {label!r}", number, 0, MAX_WEIGHT)
+    if getattr(weight, "shape", None) == ():  # an array or a tensor of one number
+        weight = weight.item()
+    return real_number(f"The weight of {label!r}", weight, 0, MAX_WEIGHT)

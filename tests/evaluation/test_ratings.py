@@ -10,7 +10,7 @@ from pytest import approx  # noqa: PT013
 from scipy import stats
 
 import bots_env
-from bots_env.evaluation.ratings import elo, nash_averages, rate
+from bots_env.evaluation.stats import elo, nash_averages, rate
 
 ROCK_PAPER_SCISSORS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]], float)
 

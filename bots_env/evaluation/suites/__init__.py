@@ -1,7 +1,106 @@
 """The benchmark: frozen tasks for each game, and one score over them."""
 
+import copy
+import dataclasses
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.errors import UsageError
+from bots_env.evaluation.matches import Match, Progress
+from bots_env.evaluation.run import play_all
 from bots_env.evaluation.suites.results import SuiteResult, TaskResult, check_method
-from bots_env.evaluation.suites.running import suite
 from bots_env.evaluation.suites.tasks import Suite, Task
+from bots_env.policies.compiled import CompiledPolicy
+from bots_env.policies.names import Policy, make_policy, read_now
+from bots_env.policies.pools import Pool, labelled
+from bots_env.policies.recurrent import Actor
+from bots_env.policies.seating import Choice, Seating
+from bots_env.policies.specs import PolicySpec
+from bots_env.registry import find_game
+from bots_env.scenarios.settings import Settings
 
 __all__ = ["Suite", "SuiteResult", "Task", "TaskResult", "check_method", "suite"]
+
+
+def suite(
+    game: object,
+    policy: Choice | Iterable[Choice] | Mapping[str, Choice],
+    *,
+    version: int | None = None,
+    episodes: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+) -> SuiteResult:
+    """Score a policy, or several runs of one method, on a game's frozen tasks.
+
+    Args:
+        game: A registered game's name or id, such as "gatherers".
+        policy: As `bots` takes it. Or, for several runs, a list of such, or a dict from labels.
+        version: Of the suite; by default the newest.
+        episodes: For each task, for a quick look. Only the default gives a score to cite.
+        threads: How many share the worlds; None for as many as pay.
+        progress: Called now and then with the share of the work that is done.
+        executor: One of `concurrent.futures`, to play the tasks, with the same results.
+
+    Raises:
+        UsageError: The game has no suite, an argument is bad, or a policy has failed.
+    """
+    frozen, kind = Suite.of(game, version), find_game(game)
+    defaults = kind().settings
+    is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
+    runs, holds = {}, {}
+    for label, choice in labelled([policy] if is_one else policy, "A suite's policies").items():
+        if choice is None or isinstance(choice, Pool):
+            raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
+        runs[label] = read_now(choice, defaults)
+        # Seating the policy now refuses one that cannot play, before any task.
+        seating = Seating.of(defaults, 1, dict.fromkeys(defaults.teams, runs[label]))
+        holds[label] = seating.fixed[0].hold
+
+    episodes = frozen.episodes if episodes is None else episodes
+    matches = []
+    for task in frozen.tasks:
+        scenario = kind(**task.settings)
+        for label, choice in runs.items():
+            if scenario.settings.layout.size > defaults.layout.size:
+                spec = PolicySpec(_with_default_observation, choice, defaults, label=label)
+            else:
+                spec = PolicySpec(choice, label=label)
+            bots = task.others | dict.fromkeys(task.seats, spec)
+            match = Match.checked(scenario, bots, episodes=episodes, threads=threads)
+            seeds = range(frozen.seed, frozen.seed + len(match.seeds))
+            matches.append(dataclasses.replace(match, seeds=seeds))
+    played = iter(play_all(matches, executor, progress))
+    tasks = {
+        task.name: TaskResult(task, np.array([task.figures(next(played)) for _ in runs]))
+        for task in frozen.tasks
+    }
+    return SuiteResult(frozen, list(runs), tasks, holds)
+
+
+def _with_default_observation(settings: Settings, choice: Choice, defaults: Settings) -> Policy:
+    """One policy must be able to play every task, so it is shown only the default observation."""
+    policy = make_policy(choice, defaults)
+    if isinstance(policy, CompiledPolicy):
+        return policy
+    if isinstance(policy, Actor):
+        policy = copy.copy(policy)
+        policy.observation_size = defaults.layout.size
+        return policy
+    return _Narrowed(policy, defaults.layout.size)
+
+
+class _Narrowed:
+    """Gives an `observation_size` to a user's callable, which may take no new attribute."""
+
+    def __init__(self, policy: Policy, size: int) -> None:
+        self._policy, self.observation_size = policy, size
+        if hasattr(policy, "reset"):
+            self.reset = policy.reset
+
+    def __call__(self, observations: Array) -> object:
+        return self._policy(observations)

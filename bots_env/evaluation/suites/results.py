@@ -1,15 +1,15 @@
 """The raw results of a suite, and the scores that follow from them."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.evaluation.estimates import Estimate, around, jackknife
+from bots_env.evaluation.results import Json
+from bots_env.evaluation.stats import Estimate, jackknife, with_errors
 from bots_env.evaluation.suites.tasks import Suite, Task
-from bots_env.evaluation.tables import Table, as_html, of_holds
+from bots_env.evaluation.tables import Table, as_html, describe_holds
 
 FORMAT_VERSION = 1
 
@@ -29,22 +29,21 @@ class TaskResult:
     @property
     def raw(self) -> Estimate:
         """The mean figure. Its interval allows for other starts and, of several, for other runs."""
-        figures, is_share = self.figures, self.task.figure == "wins"
-        by_start = figures.mean(axis=0)  # Wilson's counts a start as won if most runs won it
-        sources = [Estimate.of_share(by_start.round()) if is_share else Estimate.of_mean(by_start)]
-        if len(figures) > 1:
-            sources.append(Estimate.of_mean(figures.mean(axis=1)))
-        found = around(float(figures.mean()), *sources)
-        return (
-            Estimate(found.mean, max(found.low, 0.0), min(found.high, 1.0)) if is_share else found
-        )
+        is_share = self.task.figure == "wins"
+        by_start, by_run = self.figures.mean(axis=0), self.figures.mean(axis=1)
+        # For a share, a start counts as won if most of the runs won it.
+        errors = [Estimate.of_share(by_start.round()) if is_share else Estimate.of_mean(by_start)]
+        if len(by_run) > 1:
+            errors.append(Estimate.of_mean(by_run))
+        raw = with_errors(float(self.figures.mean()), *errors)
+        return Estimate(raw.mean, max(raw.low, 0.0), min(raw.high, 1.0)) if is_share else raw
 
     @property
     def score(self) -> Estimate:
         """The same on the task's anchors, where `random` has 0 and the best baseline 1."""
         return Estimate(*map(self.task.score, dataclasses.astuple(self.raw)))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """For JSON, with the task itself and each run's mean."""
         figures = {"raw": self.raw.to_dict(), "score": self.score.to_dict()}
         return vars(self.task) | figures | {"runs": self.figures.mean(axis=1).tolist()}
@@ -84,15 +83,15 @@ class SuiteResult:
         scores = np.array([each.task.score(each.figures) for each in self.tasks.values()])
         means = scores.mean(axis=2)  # (tasks, runs)
         score = float(_interquartile_mean(means.ravel()))
-        others = (scores.sum(axis=2, keepdims=True) - scores) / max(self.episodes - 1, 1)
-        sources = [jackknife(score, _interquartile_mean(others.reshape(means.size, -1)))]
+        without_start = (scores.sum(axis=2, keepdims=True) - scores) / max(self.episodes - 1, 1)
+        errors = [jackknife(score, _interquartile_mean(without_start.reshape(means.size, -1)))]
         if len(self.runs) > 1:
-            without = [np.delete(means, k, axis=1).ravel() for k in range(len(self.runs))]
-            pooled = jackknife(score, _interquartile_mean(np.transpose(without)))
-            # The jackknife is blind to a run that is trimmed off, and each run's own score is not.
+            without_run = [np.delete(means, k, axis=1).ravel() for k in range(len(self.runs))]
+            pooled = jackknife(score, _interquartile_mean(np.transpose(without_run)))
+            # The jackknife misses a run that is trimmed off, but the runs' own scores show it.
             apart = Estimate.of_mean(_interquartile_mean(means))
-            sources.append(max(pooled, apart, key=lambda each: each.high - each.low))
-        return around(score, *sources)
+            errors.append(max(pooled, apart, key=lambda each: each.high - each.low))
+        return with_errors(score, *errors)
 
     def heading(self) -> list[str]:
         """Lines that say what was played."""
@@ -101,26 +100,21 @@ class SuiteResult:
             lines[0] += f"; a score to cite takes {self.suite.episodes}"
         what = "policy" if len(self.runs) == 1 else "pooled as runs of one method"
         lines.append(f"{what}: {', '.join(self.runs)}")
-        return lines + of_holds(self.holds)
+        return lines + describe_holds(self.holds)
 
     def table(self) -> Table:
         """What `bots-env suite` prints."""
-        rows: list[tuple[str, ...]] = [
-            (
-                name,
-                each.task.figure,
-                f"{each.raw:{_FORMATS[each.task.figure]}}",
-                f"{each.score:.2f}",
-            )
-            for name, each in self.tasks.items()
-        ]
+        rows: list[tuple[str, ...]] = []
+        for name, each in self.tasks.items():
+            figure = each.task.figure
+            rows.append((name, figure, format(each.raw, _FORMATS[figure]), f"{each.score:.2f}"))
         rows.append(("Interquartile mean", "", "", f"{self.score:.2f}"))
         return Table(("Task", "Figure", "Raw [95% interval]", "Score"), rows)
 
     def _repr_html_(self) -> str:
         return as_html(self.heading(), [self.table()])
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """What `bots-env suite --json` prints."""
         return {
             "format_version": FORMAT_VERSION,
@@ -136,28 +130,25 @@ class SuiteResult:
             "tasks": [each.to_dict() for each in self.tasks.values()],
         }
 
-    def to_marl_eval(self, method: str) -> dict[str, Any]:
+    def to_marl_eval(self, method: str) -> Json:
         """What marl-eval reads, with the metrics `score` and `raw`, for a method of this name.
 
         Raises:
             UsageError: marl-eval would refuse the name.
         """
         check_method(method)
-
-        def of_run(task: Task, figures: Array) -> dict[str, Any]:
-            metrics = {"score": task.score(figures).tolist(), "raw": figures.tolist()}
-            return {"step_1": {"step_count": 0, **metrics}, "absolute_metrics": metrics}
-
-        tasks = {
-            name: {
-                method: {f"run_{k + 1}": of_run(each.task, f) for k, f in enumerate(each.figures)}
-            }
-            for name, each in self.tasks.items()
-        }
+        tasks = {}
+        for name, each in self.tasks.items():
+            runs = {}
+            for k, figures in enumerate(each.figures, 1):
+                metrics = {"score": each.task.score(figures).tolist(), "raw": figures.tolist()}
+                step = {"step_count": 0, **metrics}
+                runs[f"run_{k}"] = {"step_1": step, "absolute_metrics": metrics}
+            tasks[name] = {method: runs}
         return {self.suite.name: tasks}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"holds": {}} | state)
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update({"holds": {}, **state})  # release 0.2 stored no holds
 
     def __repr__(self) -> str:
         return f"<{self.suite.name}: score {self.score}>"
@@ -169,7 +160,7 @@ def check_method(name: str) -> None:
         raise UsageError(f"For marl-eval a method's name is text with no comma, not {name!r:.80}.")
 
 
-def _interquartile_mean(scores: Array) -> Any:
-    """Along the first axis. scipy's `trim_mean` gives the same, in several times as long."""
+def _interquartile_mean(scores: Array) -> Array:
+    """Along the first axis. scipy's `trim_mean` gives the same, but is several times slower."""
     cut = len(scores) // 4
-    return np.sort(scores, axis=0)[cut : len(scores) - cut].mean(axis=0)
+    return np.asarray(np.sort(scores, axis=0)[cut : len(scores) - cut].mean(axis=0))

@@ -3,7 +3,7 @@
 import dataclasses
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, TypeVar
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, whole_number
@@ -11,6 +11,8 @@ from bots_env.evaluation.results import Evaluation, TeamEvaluation
 from bots_env.registry import environment_id, find_game
 
 _FROZEN = Path(__file__).parent / "frozen"
+
+Figure = TypeVar("Figure", float, Array)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Task:
     others: dict[str, str]
     """The rest of the line-up, as `bots` takes it."""
 
-    settings: dict[str, Any]
+    settings: dict[str, object]
     """Those that are not the game's defaults."""
 
     figure: Literal["margin", "wins", "reward"]
@@ -44,8 +46,8 @@ class Task:
     best: str
     """The best baseline at this task when the suite was frozen."""
 
-    def score(self, figure: Any) -> Any:
-        """Of a raw figure, or of an array of them. It may be under 0 or over 1."""
+    def score(self, figure: Figure) -> Figure:
+        """The score of a raw figure, or of an array of them. It may be under 0 or over 1."""
         return (figure - self.zero) / (self.one - self.zero)
 
     def figures(self, result: Evaluation) -> Array:
@@ -75,13 +77,14 @@ class Suite:
     """In the order in which they are reported."""
 
     @classmethod
-    def of(cls, game: Any, version: int | None = None) -> "Suite":
-        """That of a game, as `evaluate` takes it; by default the newest version.
+    def of(cls, game: object, version: int | None = None) -> "Suite":
+        """The suite of a game, as `evaluate` takes it; by default the newest version.
 
         Raises:
             UsageError: The game has no suite, or not that version.
         """
-        game_id, suites = environment_id(find_game(game)), list(map(_read, _FROZEN.glob("*.toml")))
+        game_id = environment_id(find_game(game))
+        suites = [_read(path) for path in _FROZEN.glob("*.toml")]
         own = {each.version: each for each in suites if each.environment_id == game_id}
         if not own:
             games = ", ".join(sorted({each.environment_id for each in suites}))
