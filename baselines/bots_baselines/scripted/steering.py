@@ -1,8 +1,18 @@
-"""Moves that several scripts share."""
+"""What the scripts of several games share."""
 
-from bots_env.authoring import Action, Array, Record, helper, towards, unit, vector
+from bots_env.authoring import (
+    Action,
+    Array,
+    Record,
+    helper,
+    length,
+    position,
+    towards,
+    unit,
+    vector,
+)
 
-_EAGERNESS = 1.6  # the velocity that it steers for, in units of `max_speed`
+_EAGERNESS = 1.6  # the speed that `steer` aims for, in units of `max_speed`
 
 
 @helper
@@ -15,17 +25,16 @@ def steer(seen: Array, at: Record, target: tuple[float, float], interact: float 
 
 @helper
 def match_velocity(
-    seen: Array, at: Record, settings: Record, wanted: tuple[float, float], interact: float = 0.0
+    seen: Array, at: Record, settings: Record, wanted: tuple[float, float]
 ) -> Action:
     """Accelerate no more than it takes to have this velocity, in units of `max_speed`."""
     vx, vy = vector(seen, at.velocity)
     gain = settings.max_speed / max(settings.max_acceleration, 1e-9)
-    return gain * (wanted[0] - vx), gain * (wanted[1] - vy), interact
+    return gain * (wanted[0] - vx), gain * (wanted[1] - vy), 0.0
 
 
 @helper
-def off_the_walls(seen: Array, at: Record) -> tuple[float, float]:
-    """A push away from the walls in sight: up to 1 along each axis, when it touches one."""
-    left, right = vector(seen, at.walls)
-    top, bottom = vector(seen, at.walls + 2)
-    return right - left, bottom - top
+def distance_to(seen: Array, slot: int, settings: Record) -> float:
+    """From the agent's centre to that of the disc in a slot, in the world's units."""
+    dx, dy = position(seen, slot)
+    return float(length(dx, dy) * (settings.sight + 2 * settings.radius))

@@ -14,7 +14,7 @@ def _coast(seen: Array, at: Record, settings: Record, stream: Record) -> Action:
 
 
 class Random(CompiledPolicy):
-    """Draws each part of its action uniformly."""
+    """Draws `ax`, `ay` and `interact` uniformly."""
 
     decide = _draw
 
