@@ -3,13 +3,16 @@
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from bots_env.authoring import Array
 from bots_env.charts import new_chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
@@ -18,7 +21,7 @@ _CURVE_INCHES, _DPI = (4, 3), 90
 
 
 def learning_curve(curve: Sequence[dict[str, float]], path: Path, overwrite: bool) -> None:
-    """The last figure of each point is drawn: the game's payoff, or else the return."""
+    """Plot the last figure of each point, which is the game's payoff or else the return."""
     name = [*curve[0]][-1] if curve else "return"
     with new_chart(path, *_CURVE_INCHES, _DPI, overwrite=overwrite, Source=_stamp(curve)) as chart:
         axes = chart.subplots()
@@ -34,7 +37,7 @@ def learning_curve(curve: Sequence[dict[str, float]], path: Path, overwrite: boo
 
 
 def is_curve_of(curve: Sequence[dict[str, float]], path: Path) -> bool:
-    """Whether a file is the picture of this run, at any stage. Older ones have only their size."""
+    """Whether a file is this run's curve, at any stage. One with no stamp is known by its size."""
     try:
         with Image.open(path) as picture:
             if "Source" in picture.info:
@@ -46,7 +49,7 @@ def is_curve_of(curve: Sequence[dict[str, float]], path: Path) -> bool:
 
 
 def _stamp(curve: Sequence[dict[str, float]]) -> str:
-    """The first point has its time, so no other run has the same."""
+    """A text that no other run has, because the first point includes its time."""
     return f"bots-env train {curve[:1]}"
 
 
@@ -65,12 +68,12 @@ def cross_play(
     width, height = margin + cell * max(len(rows), 3), 1 + cell * len(rows)
     with new_chart(path, width, height, overwrite=overwrite) as chart:
         axes = chart.subplots()
-        heat_map(axes, means, [*map("\n".join, wrapped)], columns, "+.2f")
+        heat_map(axes, means, [*map("\n".join, wrapped)], columns, decimals=2)
         axes.set(**titles)
 
 
 def heat_map(
-    axes: Any, values: Array, rows: Sequence[Any], columns: Sequence[Any], spec: str
+    axes: "Axes", values: Array, rows: Sequence[object], columns: Sequence[object], decimals: int
 ) -> None:
     """A square table of numbers, shaded red above 0 and blue below."""
     extent = np.abs(values).max() or 1
@@ -79,6 +82,5 @@ def heat_map(
     axes.set_yticks(range(len(rows)), map(str, rows), parse_math=False)
     for (row, column), value in np.ndenumerate(values):
         ink = "white" if abs(value) > 0.6 * extent else "black"
-        axes.text(
-            column, row, format(value, spec.replace("+", "+z")), ha="center", va="center", color=ink
-        )
+        text = format(value, f"+z.{decimals}f")
+        axes.text(column, row, text, ha="center", va="center", color=ink)

@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from bots_baselines.behaviours.findings import Figure, Finding, Study, cycles, ratio
+from bots_baselines.behaviours.findings import Counts, Figure, Finding, Study, cycles, ratio
 from bots_env import TagSettings
 from bots_env.authoring import Array
 from bots_env.evaluation import Estimate
@@ -19,10 +18,8 @@ SOON = 10  # the most cycles after which a tag counts as returned
 
 def cowering_along_walls(study: Study) -> Finding:
     rules = TagSettings()
-    inner = np.prod(
-        [1 - 2 * NEAR / (side - 2 * rules.radius) for side in (rules.width, rules.height)]
-    )
-    area = float(1 - inner)
+    inner = [1 - 2 * NEAR / (side - 2 * rules.radius) for side in (rules.width, rules.height)]
+    area = 1 - inner[0] * inner[1]
     short, long = (_near_walls(study, sight=sight) for sight in (10, 300))
     return Finding(
         "With long sight the others cower along the walls",
@@ -35,13 +32,13 @@ def cowering_along_walls(study: Study) -> Finding:
             Figure("Time over area, sight 10", Estimate.of_mean(short / area), 0.8, 1.25),
             Figure("Time over area, sight 300", Estimate.of_mean(long / area), at_least=2),
         ],
-        snapshots=study.snapshots({900: "Sight 10"}, "tag", sight=10)
-        | study.snapshots({900: "Sight 300"}, "tag", sight=300),
+        frames=study.frames({900: "Sight 10"}, "tag", sight=10)
+        | study.frames({900: "Sight 300"}, "tag", sight=300),
     )
 
 
 def crowds_fill_corners(study: Study) -> Finding:
-    """A corner is crowded by the number in it. Short sight shows what chance alone puts there."""
+    """Count the agents in the fullest corner. Short sight shows how many chance puts there."""
     shares, crowds = {}, {}
     for count, sight in itertools.product((6, 60), (300, 10)):
         shares[count, sight], crowds[count, sight] = _corners(study, n_agents=count, sight=sight)
@@ -61,8 +58,8 @@ def crowds_fill_corners(study: Study) -> Finding:
             ),
             Figure("Time in corners, 60 less 6", more_time, at_least=0, spec=".0%"),
         ],
-        snapshots=study.snapshots({900: "6 agents"}, "tag", sight=300, n_agents=6)
-        | study.snapshots({900: "60 agents"}, "tag", sight=300, n_agents=60),
+        frames=study.frames({900: "6 agents"}, "tag", sight=300, n_agents=6)
+        | study.frames({900: "60 agents"}, "tag", sight=300, n_agents=60),
     )
 
 
@@ -83,18 +80,20 @@ def waiting_stops_tagging_back(study: Study) -> Finding:
     )
 
 
-def _settled(study: Study, **settings: Any) -> Iterator[tuple[Array, Array]]:
-    """In each counted cycle: gaps to the walls (games, agents, 2 sides, 2 axes), and the others."""
+def _settled(study: Study, **settings: object) -> Iterator[tuple[Array, Array]]:
+    """For each counted cycle: the gaps to the walls (games, agents, 2 sides, 2 axes), and a mask
+    of the agents who are not it.
+    """
     batch = study.start("tag", study.games(100), **settings)
-    rules = batch.settings
-    for world, _ in cycles(batch):
+    rules, world = batch.settings, batch.world
+    for _ in cycles(batch):
         if world.cycle[0] >= SETTLED:
             places = world.positions
             gaps = np.stack([places, (rules.width, rules.height) - places], axis=2)
             yield gaps - rules.radius, ~world.is_it
 
 
-def _near_walls(study: Study, **settings: Any) -> Array:
+def _near_walls(study: Study, **settings: object) -> Array:
     """For each game, the share of the others' time that is spent near a wall."""
     shares = [
         (gaps.min(axis=(2, 3)) <= NEAR).mean(axis=1, where=others)
@@ -103,7 +102,7 @@ def _near_walls(study: Study, **settings: Any) -> Array:
     return np.asarray(np.mean(shares, axis=0))
 
 
-def _corners(study: Study, **settings: Any) -> tuple[Array, Array]:
+def _corners(study: Study, **settings: object) -> tuple[Array, Array]:
     """For each game: the share of the others' time in a corner, and how many the fullest has."""
     shares, crowds = [], []
     for gaps, others in _settled(study, **settings):
@@ -114,15 +113,19 @@ def _corners(study: Study, **settings: Any) -> tuple[Array, Array]:
     return np.mean(shares, axis=0), np.mean(crowds, axis=0)
 
 
-def _returned_tags(study: Study, **settings: Any) -> tuple[Array, Array]:
+def _returned_tags(study: Study, **settings: object) -> Counts:
     """For each game with one it: the tags that gave it straight back and soon, and all tags."""
     batch = study.start("tag", study.games(100), **settings)
     it = batch.world.is_it.argmax(axis=1)
-    tagger, since, returned, tags = np.full_like(it, -1), *np.zeros((3, len(it)))
-    for world, _ in cycles(batch):
-        now, since = world.is_it.argmax(axis=1), since + 1
-        passed = now != it
-        returned += passed & (now == tagger) & (since <= SOON)
-        tags += passed
-        tagger, since, it = np.where(passed, it, tagger), since * ~passed, now
+    last_it = np.full_like(it, -1)
+    cycles_since_tag, returned, tags = np.zeros((3, batch.num_worlds))
+    for _ in cycles(batch):
+        next_it = batch.world.is_it.argmax(axis=1)
+        is_tag = next_it != it
+        cycles_since_tag += 1
+        returned += is_tag & (next_it == last_it) & (cycles_since_tag <= SOON)
+        tags += is_tag
+        last_it[is_tag] = it[is_tag]
+        cycles_since_tag[is_tag] = 0
+        it = next_it
     return returned, tags

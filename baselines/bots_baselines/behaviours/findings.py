@@ -1,9 +1,10 @@
 """What the experiments share: scripted worlds to watch, and verdicts that follow from intervals."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from bots_env.errors import real_number, whole_number
 from bots_env.evaluation import Estimate
 from bots_env.registry import find_game
 from bots_env.seeds import first_world_seed
+
+Options: TypeAlias = dict[str, object] | None
+"""Those of a reset, which can stage a start."""
+
+Counts: TypeAlias = tuple[Array, Array]
+"""For each game, the numerator and the denominator of a ratio."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Study:
     def games(self, at_full_effort: int) -> int:
         return max(round(at_full_effort * self.effort), 2)
 
-    def start(self, game: str, games: int, options: Any = None, **settings: Any) -> BatchEnv:
+    def start(self, game: str, games: int, options: Options = None, /, **settings: Any) -> BatchEnv:
         """A batch of worlds that wait at their ends, with the script in every seat."""
         kind = find_game(game)
         bots = dict.fromkeys(kind().settings.teams, kind.baseline)
@@ -38,30 +45,30 @@ class Study:
         batch.reset(first_world_seed(self.seed), options)
         return batch
 
-    def snapshots(
-        self, captions: dict[int, str], game: str, options: Any = None, **settings: Any
+    def frames(
+        self, captions: dict[int, str], game: str, options: Options = None, /, **settings: object
     ) -> dict[str, Array]:
         """Pictures of the first game at some cycles, by caption; none unless they are wanted."""
         if not self.pictures:
             return {}
-        batch, frames = self.start(game, 1, options, render_mode="rgb_array", **settings), {}
-        for cycle in range(1, max(captions) + 1):
-            batch.step()
-            if cycle in captions:
-                frames[captions[cycle]] = np.asarray(batch.render())
+        batch = self.start(game, 1, options, render_mode="rgb_array", **settings)
+        frames = {}
+        with contextlib.closing(batch):
+            for cycle in range(1, max(captions) + 1):
+                batch.step()
+                if cycle in captions:
+                    frames[captions[cycle]] = np.asarray(batch.render())
         return frames
 
 
-def cycles(batch: BatchEnv) -> Iterator[tuple[Any, Array]]:
-    """Play each world to its end. After a cycle, yields their view and which of them played it."""
-    world, playing = batch.world, np.ones(batch.num_worlds, bool)
-    try:
+def cycles(batch: BatchEnv) -> Iterator[Array]:
+    """Play each world to its end. After each cycle, yield the mask of those that played it."""
+    playing = np.ones(batch.num_worlds, bool)
+    with contextlib.closing(batch):
         while playing.any():
             _, _, terminated, truncated, _ = batch.step()
-            yield world, playing
+            yield playing
             playing = ~(terminated | truncated)
-    finally:
-        batch.close()
 
 
 @dataclass(frozen=True)
@@ -84,10 +91,8 @@ class Figure:
 
     @property
     def is_met(self) -> bool:
-        return (
-            not self.target
-            or self.at_least <= self.estimate.low <= self.estimate.high <= self.at_most
-        )
+        low, high = self.estimate.low, self.estimate.high
+        return not self.target or self.at_least <= low <= high <= self.at_most
 
     @property
     def is_missed(self) -> bool:
@@ -97,9 +102,9 @@ class Figure:
 @dataclass(frozen=True)
 class Finding:
     claim: str
-    figures: list[Figure]  # of one kind, so that they can share an axis
+    figures: list[Figure]  # these are of one kind, and a chart shows them on one axis
     further: list[Figure] = field(default_factory=list)
-    snapshots: dict[str, Array] = field(default_factory=dict)
+    frames: dict[str, Array] = field(default_factory=dict)
 
     @property
     def all_figures(self) -> list[Figure]:
@@ -115,3 +120,7 @@ class Finding:
 
 def ratio(numerators: Array, denominators: Array) -> Estimate:
     return Estimate.of_totals(np.divide, numerators, denominators)
+
+
+def difference_of_ratios(first: Counts, second: Counts) -> Estimate:
+    return Estimate.of_totals(lambda a, b, c, d: a / b - c / d, *first, *second)

@@ -1,7 +1,6 @@
 """F1 to F3: what Friendly agents do."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -15,14 +14,14 @@ SETTLED = 800  # the cycle from which motion is measured, to the end at 1,000
 def never_mutual(study: Study) -> Finding:
     batch = study.start("friendly", study.games(100))
     mutual, everyone = np.zeros(batch.num_worlds), np.arange(batch.settings.n_agents)
-    for world, _ in cycles(batch):
-        friend = world.friend
+    for _ in cycles(batch):
+        friend = batch.world.friend
         chosen_back = (friend >= 0) & (np.take_along_axis(friend, friend, axis=1) == everyone)
         mutual += chosen_back.sum(axis=1) / 2
     return Finding(
         "Friendship is never mutual",
         [Figure("Mutual pairs per game, over all cycles", Estimate.of_mean(mutual), at_most=0)],
-        snapshots=study.snapshots({10: "Cycle 10: each arrow points one way"}, "friendly"),
+        frames=study.frames({10: "Cycle 10: each arrow points one way"}, "friendly"),
     )
 
 
@@ -33,14 +32,15 @@ def rings_spin(study: Study) -> Finding:
     return Finding(
         "Rings of three or more spin",
         [Figure(name, Estimate.of_share(spun), at_least=0.9, spec=".0%")],
-        snapshots=study.snapshots({900: "Cycle 900", 910: "Cycle 910"}, "friendly"),
+        frames=study.frames({900: "Cycle 900", 910: "Cycle 910"}, "friendly"),
     )
 
 
 def long_sight_knots(study: Study) -> Finding:
     def pace(sight: int) -> Array:
         *_, positions = _settled_play(study, study.games(80), n_agents=50, sight=sight, max_speed=4)
-        return np.asarray(np.linalg.norm(np.diff(positions, axis=1), axis=-1).mean(axis=(1, 2)) / 4)
+        distances = np.linalg.norm(np.diff(positions, axis=1), axis=-1)
+        return np.asarray(distances.mean(axis=(1, 2)) / 4)
 
     short, long = pace(60), pace(400)
     return Finding(
@@ -49,22 +49,22 @@ def long_sight_knots(study: Study) -> Finding:
             Figure("Distance per cycle over max_speed, sight 60", Estimate.of_mean(short)),
             Figure("Distance per cycle over max_speed, sight 400", Estimate.of_mean(long)),
         ],
-        [
-            Figure("Sight 400 over sight 60", ratio(long, short), at_most=1 / 3),
-        ],
-        snapshots=study.snapshots({900: "Sight 60"}, "friendly", n_agents=50)
-        | study.snapshots({900: "Sight 400"}, "friendly", n_agents=50, sight=400),
+        [Figure("Sight 400 over sight 60", ratio(long, short), at_most=1 / 3)],
+        frames=study.frames({900: "Sight 60"}, "friendly", n_agents=50)
+        | study.frames({900: "Sight 400"}, "friendly", n_agents=50, sight=400),
     )
 
 
-def _settled_play(study: Study, games: int, **settings: Any) -> list[Array]:
+def _settled_play(study: Study, games: int, **settings: object) -> list[Array]:
     """Once settled: friends and rings (games, cycles, agents), and positions (..., 2)."""
-    frames = [
+    batch = study.start("friendly", games, **settings)
+    world = batch.world
+    states = [
         (world.friend, world.ring, world.positions)
-        for world, _ in cycles(study.start("friendly", games, **settings))
+        for _ in cycles(batch)
         if world.cycle[0] >= SETTLED
     ]
-    return [np.stack(part, axis=1) for part in zip(*frames, strict=True)]
+    return [np.stack(part, axis=1) for part in zip(*states, strict=True)]
 
 
 def _most_turns(friends: Array, rings: Array, positions: Array) -> float:
@@ -74,7 +74,7 @@ def _most_turns(friends: Array, rings: Array, positions: Array) -> float:
         for number in np.unique(ring[ring >= 0]):
             members = ring == number
             whole = (friends[:, members] == friend[members]).all(axis=1)
-            places = positions[:, members] @ np.array([1, 1j])
+            places = positions[:, members] @ np.array([1, 1j])  # as complex numbers
             spokes = places - places.mean(axis=1, keepdims=True)
             turns = np.angle(spokes[1:] * spokes[:-1].conj()).mean(axis=1) / math.tau
             most = max(most, abs(turns[whole[1:] & whole[:-1]].sum()))

@@ -18,8 +18,8 @@ def even_teams_draw(study: Study) -> Finding:
         draws = Estimate.of_share(_outcomes(study, 200, red, blue, 5000)["draws"])
         name = f"{red} v {blue}: no winner in 5,000 cycles"
         figures.append(Figure(name, draws, at_least=0.95, spec=".1%"))
-    picture = study.snapshots({5000: "5 v 5, cycle 5,000"}, "gatherers", max_cycles=5000)
-    return Finding("Even teams reach stalemate", figures, snapshots=picture)
+    frames = study.frames({5000: "5 v 5, cycle 5,000"}, "gatherers", max_cycles=5000)
+    return Finding("Even teams reach stalemate", figures, frames=frames)
 
 
 def larger_team_wins(study: Study) -> Finding:
@@ -28,8 +28,8 @@ def larger_team_wins(study: Study) -> Finding:
         wins = Estimate.of_share(_outcomes(study, 600, red, blue, 10_000)[f"{larger}_wins"])
         name = f"{red} v {blue}: {larger} wins in 10,000 cycles"
         figures.append(Figure(name, wins, at_least=0.95, spec=".1%"))
-    picture = study.snapshots({500: "8 v 2, cycle 500"}, "gatherers", n_red=8, n_blue=2)
-    return Finding("A much larger team wins", figures, snapshots=picture)
+    frames = study.frames({500: "8 v 2, cycle 500"}, "gatherers", n_red=8, n_blue=2)
+    return Finding("A much larger team wins", figures, frames=frames)
 
 
 def too_many_hinder(study: Study) -> Finding:
@@ -40,10 +40,8 @@ def too_many_hinder(study: Study) -> Finding:
             Figure(f"{red} v 2: red wins in 3,000 cycles", Estimate.of_share(won), spec=".0%")
             for red, won in wins.items()
         ],
-        [
-            Figure("160 v 2 over 20 v 2", ratio(wins[160], wins[20]), at_most=0.5),
-        ],
-        snapshots=study.snapshots({400: "160 v 2, cycle 400"}, "gatherers", n_red=160, n_blue=2),
+        [Figure("160 v 2 over 20 v 2", ratio(wins[160], wins[20]), at_most=0.5)],
+        frames=study.frames({400: "160 v 2, cycle 400"}, "gatherers", n_red=160, n_blue=2),
     )
 
 
