@@ -1,6 +1,8 @@
+import gc
 import importlib.util
 import subprocess
 import tracemalloc
+from pathlib import Path
 
 import imageio_ffmpeg
 import numpy as np
@@ -94,11 +96,24 @@ def test_what_cannot_be_recorded_is_refused_before_the_match(tmp_path, monkeypat
     assert (calls, list(tmp_path.iterdir())) == ([], [])
 
 
-def test_a_failure_of_ffmpeg_is_reported(tmp_path):
-    odd = np.zeros((11, 11, 3), np.uint8)
-    with (
-        pytest.raises(UsageError, match="ffmpeg failed"),
-        recording(tmp_path / "odd.mp4", (11, 11), 30) as add,
-    ):
-        add(odd)
+@pytest.mark.parametrize("frames", [1, 5000], ids=["at the end", "midway"])
+def test_a_failure_of_ffmpeg_is_reported(tmp_path, frames):
+    def write():
+        with recording(tmp_path / "odd.mp4", (11, 11), 30) as add:
+            for _ in range(frames):
+                add(np.zeros((11, 11, 3), np.uint8))
+
+    with pytest.raises(UsageError, match="ffmpeg failed"):
+        write()
+    gc.collect()  # a pipe that was left open would warn
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_mp4_that_skips_cycles_keeps_the_duration(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("-odd name").mkdir()
+    watch("tag", max_cycles=56, record="-odd name/a.mp4", record_size=110, record_every=7)
+    frames = imageio_ffmpeg.read_frames(str(tmp_path / "-odd name/a.mp4"))
+    facts = next(frames)
+    assert (facts["size"], len(list(frames))) == ((110, 110), 9)
+    assert facts["duration"] == pytest.approx(9 * 7 / 30, abs=0.01)
