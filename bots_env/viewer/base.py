@@ -1,4 +1,4 @@
-"""What the window does for a match and for a replay alike: pacing, selecting and drawing."""
+"""What the window does for a live world and for a replay alike: pacing, selecting and drawing."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,8 +12,7 @@ from bots_env.render.drawing.floor import surface_of
 from bots_env.render.window import Window, fitted_to_desktop, take_events
 from bots_env.viewer import panel
 from bots_env.viewer.controls import INNER_WIDTH, MARGIN, PANEL_WIDTH, Controls
-from bots_env.viewer.inspection import Shown, agent_at, describe_agent, mark_agent
-from bots_env.viewer.plot import Plot
+from bots_env.viewer.inspection import Shown, agent_at, mark_agent
 
 _LEAST_SIZE = (PANEL_WIDTH + 280, 500)
 _PLOT_HEIGHT = 110
@@ -41,11 +40,11 @@ class BaseViewer(ABC):
     }
 
     def __init__(self, shown: Shown, foot: int = 0) -> None:
-        self._shown, self.foot = shown, foot
+        self._shown, self._foot = shown, foot
         self.selected: str | None = None  # by name, which outlasts a change of team sizes
         self.paused = False
         self.refusal = ""
-        self.plot = Plot()
+        self.plot = panel.Plot()
         size = fitted_to_desktop((PANEL_WIDTH + FRAME_SIDE, FRAME_SIDE + foot))
         self.window = Window(f"bots-env: {shown.game_name}", size)
         self.window.handle.minimum_size = _LEAST_SIZE
@@ -68,8 +67,9 @@ class BaseViewer(ABC):
                 self._handle_event(event)
         if self.window.is_open:
             self.controls.update(1 / RENDER_FPS, self.paused)
-            due = self._cycles_due + self.controls.playback * (not self.paused)
-            cycles, self._cycles_due = divmod(due, 1)
+            if not self.paused:
+                self._cycles_due += self.controls.playback
+            cycles, self._cycles_due = divmod(self._cycles_due, 1)
             self._play(int(cycles))
         if self.window.is_open:
             self._draw(self.window.handle.get_surface())
@@ -83,15 +83,14 @@ class BaseViewer(ABC):
     def _keys(self) -> panel.Keys: ...
 
     @abstractmethod
-    def _rows(self, seat: int | None) -> list[tuple[str, str]]:
-        """The panel's table: the selected agent's, by default."""
-        return [] if seat is None else describe_agent(self._shown, seat)
+    def _rows(self, seat: int | None) -> panel.Rows:
+        """The panel's table, given the selected seat."""
 
     @property
     def camera(self) -> Camera:
-        """Of the part of the window beside the panel."""
+        """The camera of the picture, which lies beside the panel."""
         width, height = self.window.handle.size
-        room = (max(width - PANEL_WIDTH, 1), max(height - self.foot, 1))
+        room = (max(width - PANEL_WIDTH, 1), max(height - self._foot, 1))
         return Camera.fitting(self._shown.drawn, room)
 
     def _handle_event(self, event: pygame.Event) -> None:
@@ -126,9 +125,11 @@ class BaseViewer(ABC):
                 self.window.close()
 
     def _selected_seat(self) -> int | None:
-        seats = self._shown.settings.seats
-        seat = seats.index(self.selected) if self.selected in seats else None
-        return seat if seat is None or seat in self._shown.seats else None
+        names = self._shown.settings.seats
+        if self.selected not in names:
+            return None
+        seat = names.index(self.selected)
+        return seat if seat in self._shown.seats else None
 
     def _draw(self, surface: pygame.Surface) -> None:
         shown, camera, seat = self._shown, self.camera, self._selected_seat()
@@ -144,7 +145,8 @@ class BaseViewer(ABC):
         if self.refusal:
             top = panel.draw_refusal(surface, top, self.refusal)
         # In a low window, the plot gives way to the selected agent.
-        if shown.scene.scores and bottom - top >= _PLOT_HEIGHT * (1 if seat is None else 2):
+        least_room = _PLOT_HEIGHT if seat is None else 2 * _PLOT_HEIGHT
+        if shown.scene.scores and bottom - top >= least_room:
             plot = self.plot.draw((INNER_WIDTH, _PLOT_HEIGHT), shown.world.cycle)
             surface.blit(plot, (MARGIN, top))
             top += _PLOT_HEIGHT + 12

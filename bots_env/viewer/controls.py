@@ -1,19 +1,18 @@
-"""The widgets of the side panel."""
+"""The widgets of the side panel, which follow from the declarations of the settings."""
 
+import dataclasses
+import math
 from collections.abc import Container, Sequence
-from typing import Any
 
 import pygame
 import pygame_gui
 from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider
 
 from bots_env.render.display import PLAYBACKS
-from bots_env.render.drawing.palette import MUTED
+from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, WALL, as_hex
 from bots_env.render.drawing.text import render_text
-from bots_env.scenarios.scene import WHITE
+from bots_env.scenarios.scene import BLUE, WHITE
 from bots_env.scenarios.settings import Settings
-from bots_env.viewer.sliders import caption, checkbox_settings, slider_ranges
-from bots_env.viewer.theme import theme
 
 PANEL_WIDTH = 320
 MARGIN = 16
@@ -23,6 +22,77 @@ _TOP = 52
 _ROW = 26
 _TEXT = 14
 _ANYWHERE = 10_000
+_LENGTHS = ("sight", "max_speed")
+_HEADROOM = 4  # a slider reaches this many times the value at the start
+_LEAST_COUNT = 20
+
+_FLAT = {"shape": "rounded_rectangle", "border_width": "0", "shadow_width": "0"}
+_HANDLE = {
+    "misc": {**_FLAT, "shape_corner_radius": "8"},
+    "colours": {
+        "normal_bg": as_hex(MUTED),
+        "hovered_bg": as_hex(WHITE),
+        "active_bg": as_hex(BLUE),
+        "selected_bg": as_hex(MUTED),
+    },
+}
+_THEME = {
+    "defaults": {
+        "colours": {
+            **dict.fromkeys(("normal_bg", "selected_bg"), as_hex(CONTROL)),
+            **dict.fromkeys(("hovered_bg", "active_bg"), as_hex(WALL)),
+            **dict.fromkeys(("normal_text", "hovered_text", "selected_text"), as_hex(WHITE)),
+            "dark_bg": as_hex(FLOOR),
+        }
+    },
+    "button": {"misc": {**_FLAT, "shape_corner_radius": "6"}},
+    "check_box": {"misc": {**_FLAT, "shape_corner_radius": "4", "text_offset": "8"}},
+    "horizontal_slider": {
+        "misc": {**_HANDLE["misc"], "enable_arrow_buttons": "0", "sliding_button_width": "16"}
+    },
+    "horizontal_slider.#sliding_button": _HANDLE,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class SliderRange:
+    """A number from `low` to `high`, rounded to `digits` after the point."""
+
+    name: str
+    low: float
+    high: float
+    digits: int
+
+    def snapped(self, value: float) -> float:
+        return min(max(round(value, self.digits), self.low), self.high)
+
+
+def slider_ranges(settings: Settings) -> list[SliderRange]:
+    """Every count, which is a whole number named `n_...`, then sight and speed."""
+    counts, lengths = [], []
+    for field in dataclasses.fields(settings):
+        value, (low, high) = getattr(settings, field.name), field.metadata["range"]
+        if field.name.startswith("n_") and type(value) is int:
+            top = min(max(_HEADROOM * value, _LEAST_COUNT), math.floor(high))
+            counts.append(SliderRange(field.name, math.ceil(low), top, 0))
+        elif field.name in _LENGTHS:
+            top = min(_HEADROOM * value, high)
+            digits = 2 - math.floor(math.log10(top))
+            lengths.append(
+                SliderRange(field.name, min(max(low, 10.0**-digits), value), top, digits)
+            )
+    return [limits for limits in counts + lengths if limits.low < limits.high]
+
+
+def checkbox_settings(settings: Settings) -> list[str]:
+    """The game's own settings that are true or false."""
+    shared = {field.name for field in dataclasses.fields(Settings)}
+    own = [field.name for field in dataclasses.fields(settings) if field.name not in shared]
+    return [name for name in own if isinstance(getattr(settings, name), bool)]
+
+
+def caption(name: str) -> str:
+    return name.removeprefix("n_").replace("_", " ").capitalize()
 
 
 class Controls:
@@ -42,10 +112,10 @@ class Controls:
         self._ranges = {span.name: span for span in spans if span.name not in varied}
         boxes = [name for name in flags if name not in varied]
         names = [*self._ranges, *boxes]
-        self.wanted: dict[str, Any] = {name: getattr(settings, name) for name in names}
+        self.wanted: dict[str, float] = {name: getattr(settings, name) for name in names}
         self._playback = PLAYBACKS.index(1)
         room = (PANEL_WIDTH, _TOP + _ROW * (len(names) + 4))
-        self._manager = pygame_gui.UIManager(room, theme(), enable_live_theme_updates=False)
+        self._manager = pygame_gui.UIManager(room, _THEME, enable_live_theme_updates=False)
 
         self.bottom = _TOP
         self.sliders = {

@@ -1,18 +1,18 @@
 """What one agent sees and does, read back from its own observation and action."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.physics.worlds import AX, AY, INTERACT
+from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.palette import faded
 from bots_env.render.drawing.pieces import draw_arrows, drawn_radius
 from bots_env.render.drawing.raster import outline, stroke
 from bots_env.scenarios.layout import Group
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
-from bots_env.scenarios.settings import team_of
+from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.view import WorldView
 
 _CLICK_SLACK = 12  # pixels, since the target is moving
@@ -20,11 +20,11 @@ _FULL_THRUST = 36  # pixels of arrow
 
 
 class Shown(Protocol):
-    """The present cycle of a match or a replay. `drawn` are the episode's own settings."""
+    """What the window shows: the present cycle of a live world, or of a replay."""
 
     world: WorldView
-    settings: Any
-    drawn: Any
+    settings: Settings  # the plain ones, which fix the seats
+    drawn: Settings  # this episode's own
     seed: int
     game_name: str
 
@@ -40,10 +40,10 @@ class Shown(Protocol):
     def policy_of(self, seat: int) -> str: ...
 
     def action_of(self, seat: int) -> Array:
-        """Its last."""
+        """The seat's last action."""
 
     def senses_of(self, seat: int) -> tuple[Array, float] | None:
-        """Its observation and its last reward, if they are known."""
+        """The seat's observation and last reward, if they are known."""
 
 
 def agent_at(shown: Shown, camera: Camera, point: tuple[int, int]) -> int | None:
@@ -76,9 +76,8 @@ def mark_agent(pixels: Array, shown: Shown, camera: Camera, seat: int) -> None:
     sight = settings.sight_of(team_of(shown.settings.seats[seat]))
     centre, radius = camera.to_pixels(world.positions[[seat]]), drawn_radius(settings, camera)
     outline(pixels, centre, (sight + settings.radius) * camera.scale, 1.5, faded(WHITE, 0.5))
-    others = camera.to_pixels(
-        np.concatenate([np.zeros((0, 2)), *observed_discs(shown, seat).values()])
-    )
+    observed = observed_discs(shown, seat).values()
+    others = camera.to_pixels(np.concatenate([np.zeros((0, 2)), *observed]))
     stroke(pixels, centre.repeat(len(others), 0), others, 0.5, faded(WHITE, 0.22), lighten=True)
     outline(pixels, others, radius + 3.5, 1.3, faded(WHITE, 0.8))
     outline(pixels, centre, radius + 4, 2.5, WHITE)
@@ -95,11 +94,13 @@ def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:
     action, senses = shown.action_of(seat).tolist(), shown.senses_of(seat)
     notes = notes_of(shown.scene, shown.settings.n_seats)
     interact = "yes" if action[INTERACT] > 0 else "no"
+    extras = zip(shown.settings.action_layout.extras, action[EXTRA:], strict=False)
     groups = observed_discs(shown, seat)
     seen = ", ".join(f"{name}\xa0{len(discs)}" for name, discs in groups.items() if len(discs))
     return [
         (shown.settings.seats[seat], shown.policy_of(seat)),
         ("last action", f"({action[AX]:+z.2f}, {action[AY]:+z.2f}), interact {interact}"),
+        *((name, f"{value:+z.2f}") for name, value in extras),
         ("reward", "..." if senses is None else f"{senses[1]:+z.3f}"),
         *((label, format_value(values.item(seat))) for label, values in notes.items()),
         ("observes", "..." if senses is None else seen or "nothing"),

@@ -8,7 +8,7 @@ from PIL import Image
 
 from bots_baselines.cli import main
 from bots_env.render import window
-from bots_env.viewer import app as viewer
+from bots_env.viewer import live as viewer
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from bots_env import GatherersGame, Replay
 from bots_env.render.window import start_video
 from bots_env.replays.folders import Folder
 from bots_env.replays.replay import playback_to_draw
-from bots_env.viewer import replaying
+from bots_env.viewer import replay
 from bots_env.viewer.controls import PANEL_WIDTH
 from bots_env.viewer.inspection import describe_agent
-from bots_env.viewer.match import Match
-from bots_env.viewer.replaying import ReplayViewer
+from bots_env.viewer.live_world import LiveWorld
+from bots_env.viewer.replay import ReplayViewer
 from tests.replays.episodes import edited, loaded, recorded
 
 
@@ -102,7 +102,7 @@ def test_the_selected_agent_has_the_observation_of_that_cycle(open_viewer, path)
 def test_a_long_replay_is_played_through_once_and_lends_no_other_cycles_senses(
     open_viewer, path, monkeypatch
 ):
-    monkeypatch.setattr(replaying, "_LONG", 600)
+    monkeypatch.setattr(replay, "_LONG", 600)
     replayed = open_viewer(path).replayed
     replayed.seek(512)
     replayed.run_ahead(60)
@@ -122,10 +122,10 @@ def test_past_a_departure_it_says_so_and_still_shows_the_episode(open_viewer, pa
     assert (viewer.replayed.world.positions == Replay.load(path).positions[200]).all()
 
 
-def test_a_match_writes_its_episodes_but_not_those_that_a_slider_cuts_short(tmp_path):
-    match = Match(GatherersGame(), None, 4, "red_0", replays=Folder(tmp_path))
-    for then in (lambda: match.change({"n_blue": 2}), match.restart, match.close):
-        match.step()
+def test_a_live_world_writes_its_episodes_but_not_those_that_a_slider_cuts_short(tmp_path):
+    live = LiveWorld(GatherersGame(), None, seed=4, player="red_0", replays=Folder(tmp_path))
+    for then in (lambda: live.change({"n_blue": 2}), live.restart, live.close):
+        live.step()
         then()
     replays = loaded(tmp_path)
     assert sorted(replays) == ["seed-4-unfinished", "seed-5-unfinished"]

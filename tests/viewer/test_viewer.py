@@ -9,13 +9,12 @@ from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings
 from bots_env.scenarios.gatherers import GatherersGame
 from bots_env.scenarios.scene import ORANGE, WHITE, Scene, Score
 from bots_env.scenarios.settings import setting
-from bots_env.viewer import app as viewer_module
-from bots_env.viewer.app import Viewer
-from bots_env.viewer.controls import PANEL_WIDTH
+from bots_env.viewer import live as viewer_module
+from bots_env.viewer.controls import PANEL_WIDTH, checkbox_settings, slider_ranges
 from bots_env.viewer.inspection import describe_agent, observed_discs
-from bots_env.viewer.match import Match
-from bots_env.viewer.plot import Plot
-from bots_env.viewer.sliders import checkbox_settings, slider_ranges
+from bots_env.viewer.live import LiveViewer
+from bots_env.viewer.live_world import LiveWorld
+from bots_env.viewer.panel import Plot
 
 IDLE = {"red": "idle", "blue": "idle"}
 
@@ -24,7 +23,7 @@ class User:
     """Posts the events that a mouse and a keyboard would."""
 
     def __init__(self, viewer):
-        self.viewer, self.match, self.controls = viewer, viewer.match, viewer.controls
+        self.viewer, self.live, self.controls = viewer, viewer.live, viewer.controls
         self.pointer = (0, 0)
 
     def wait(self, frames=1):
@@ -55,14 +54,14 @@ class User:
         self.drag((x, y), (x + pixels, y))
 
     def stage(self, positions):
-        self.match.simulation.reset(0, {"positions": positions})
+        self.live.simulation.reset(0, {"positions": positions})
 
     def screen(self):
         return pygame.surfarray.array3d(self.viewer.window.handle.get_surface())
 
     @property
     def world(self):
-        return self.match.world
+        return self.live.world
 
 
 @pytest.fixture
@@ -71,7 +70,7 @@ def open_viewer(monkeypatch):
 
     def make(game=GatherersGame, bots=None, play=None, vary=None, **settings):
         assert start_video()
-        user = User(Viewer(Match(game(**settings), bots, 0, play, vary)))
+        user = User(LiveViewer(LiveWorld(game(**settings), bots, seed=0, player=play, vary=vary)))
         monkeypatch.setattr(pygame.mouse, "get_pos", lambda: user.pointer)
         return user
 
@@ -83,18 +82,18 @@ def test_dragging_the_sight_slider_starts_a_new_episode(open_viewer):
     user = open_viewer()
     user.wait(10)
     user.slide(user.controls.sliders["sight"], 60)
-    assert 140 < user.match.settings.sight < 180
-    assert user.match.cycle < 5
+    assert 140 < user.live.settings.sight < 180
+    assert user.live.cycle < 5
     assert pygame.mixer.get_init() is None
 
 
 def test_unticking_the_box_sets_the_food_adrift(open_viewer):
     user = open_viewer()
     user.click(user.controls.boxes["stationary_food"].rect.center)
-    assert not user.match.settings.stationary_food
+    assert not user.live.settings.stationary_food
     user.press(pygame.K_SPACE)
     assert user.viewer.paused
-    assert not user.match.settings.stationary_food
+    assert not user.live.settings.stationary_food
 
 
 def test_an_impossible_setting_shows_its_reason_until_it_is_mended(open_viewer):
@@ -102,9 +101,9 @@ def test_an_impossible_setting_shows_its_reason_until_it_is_mended(open_viewer):
     user.slide(user.controls.sliders["n_red"], -60)
     assert "needs an agent" in user.viewer.refusal
     assert (user.screen()[:PANEL_WIDTH] == ORANGE).all(axis=2).any()
-    assert user.match.settings.n_red == 5
+    assert user.live.settings.n_red == 5
     user.slide(user.controls.sliders["n_blue"], 200)
-    assert (user.viewer.refusal, user.match.settings.teams) == ("", {"red": 0, "blue": 20})
+    assert (user.viewer.refusal, user.live.settings.teams) == ("", {"red": 0, "blue": 20})
 
 
 @pytest.mark.parametrize("by", ["button", "key"])
@@ -118,14 +117,14 @@ def test_pause_step_and_restart(open_viewer, by):
             user.press({"Pause": pygame.K_p, "Step": pygame.K_n, "Restart": pygame.K_r}[name])
 
     order("Pause")
-    cycle = user.match.cycle
+    cycle = user.live.cycle
     order("Step")
     user.wait(2)
-    assert user.match.cycle == cycle + 1
+    assert user.live.cycle == cycle + 1
     order("Restart")
-    assert (user.match.cycle, user.match.seed, len(user.viewer.plot.samples)) == (0, 1, 1)
+    assert (user.live.cycle, user.live.seed, len(user.viewer.plot.samples)) == (0, 1, 1)
     order("Pause")
-    assert user.match.cycle > 0
+    assert user.live.cycle > 0
 
 
 def test_playback_sets_the_cycles_a_frame(open_viewer, monkeypatch):
@@ -133,11 +132,11 @@ def test_playback_sets_the_cycles_a_frame(open_viewer, monkeypatch):
     user = open_viewer()
     user.press(pygame.K_MINUS)
     user.wait(3)
-    assert user.match.cycle == 2
+    assert user.live.cycle == 2
     user.slide(user.controls.playback_slider, 200)
-    cycle = user.match.cycle
+    cycle = user.live.cycle
     user.wait()
-    assert user.match.cycle == cycle + 32
+    assert user.live.cycle == cycle + 32
 
 
 def test_a_click_selects_an_agent_and_shows_what_it_observes(open_viewer):
@@ -146,11 +145,11 @@ def test_a_click_selects_an_agent_and_shows_what_it_observes(open_viewer):
     x, y = user.viewer.camera.to_pixels((150, 150)).astype(int).tolist()
     user.click((PANEL_WIDTH + x, y))
     assert user.viewer.selected == "blue_0"
-    seen = observed_discs(user.match, 1)
+    seen = observed_discs(user.live, 1)
     assert seen["food"] == pytest.approx(np.array([(150, 190)]))
     assert seen["opponents"] == pytest.approx(np.array([(130, 150)]))
     assert (user.screen()[PANEL_WIDTH:] == WHITE).all(axis=2).any()
-    assert {"last action", "carry timer", "rest timer"} < set(dict(describe_agent(user.match, 1)))
+    assert {"last action", "carry timer", "rest timer"} < set(dict(describe_agent(user.live, 1)))
     user.press(pygame.K_TAB)
     assert user.viewer.selected == "red_0"
     user.click((PANEL_WIDTH + 20, 600))
@@ -207,7 +206,7 @@ def test_the_window_outlasts_the_episode_only_if_touched(open_viewer, monkeypatc
     user.wait(4)
     assert user.viewer.window.is_open
     user.wait(4)
-    assert (user.viewer.window.is_open, user.match.cycle) == (touched, 2)
+    assert (user.viewer.window.is_open, user.live.cycle) == (touched, 2)
 
 
 def test_a_game_with_an_empty_scene_can_be_watched(open_viewer):
@@ -217,7 +216,7 @@ def test_a_game_with_an_empty_scene_can_be_watched(open_viewer):
 
     user = open_viewer(Plain, max_cycles=1)
     user.press(pygame.K_TAB)
-    assert user.match.result() == "The episode reached cycle 1. (seed 0)"
+    assert user.live.result() == "The episode reached cycle 1. (seed 0)"
 
 
 def test_the_widgets_follow_from_the_settings():

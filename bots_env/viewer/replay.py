@@ -1,5 +1,6 @@
 """The window on a replay: going to any cycle, and what an agent observed there."""
 
+import functools
 import time
 from collections.abc import Mapping
 from typing import ClassVar
@@ -12,13 +13,16 @@ from bots_env.errors import UsageError
 from bots_env.policies.names import printable
 from bots_env.render.display import RENDER_FPS
 from bots_env.render.drawing.camera import Camera
+from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, PANEL
 from bots_env.render.drawing.pieces import looks_of
+from bots_env.render.drawing.text import render_text
 from bots_env.replays.playback import Playback
 from bots_env.replays.rerun import Rerun
+from bots_env.scenarios.scene import WHITE, Colour
 from bots_env.viewer import panel
 from bots_env.viewer.base import BaseViewer
 from bots_env.viewer.controls import PANEL_WIDTH, Controls
-from bots_env.viewer.timeline import Timeline
+from bots_env.viewer.inspection import describe_agent
 
 LEAP = 25
 """Cycles, for an arrow key with Shift."""
@@ -27,13 +31,22 @@ _LONG = 5000  # cycles
 _SPARE_TIME = 0.7 / RENDER_FPS
 _PLOTTED_CYCLES, _PLOTTED_POINTS = 500, 2_000_000
 _KEYS = (
-    *(("Space", "pause"), ("Arrows", "one cycle"), ("[ ]", "event"), ("Shift", f"{LEAP} cycles")),
-    *(("Home", "start"), ("End", "end"), *panel.USUAL_KEYS, ("Drag", "time line")),
+    ("Space", "pause"),
+    ("Arrows", "one cycle"),
+    ("[ ]", "event"),
+    ("Shift", f"{LEAP} cycles"),
+    ("Home", "start"),
+    ("End", "end"),
+    *panel.USUAL_KEYS,
+    ("Drag", "time line"),
 )
+_BAR, _LANE, _MARGIN, _LABELS = 34, 16, 16, 92  # pixels of the time line
+_MOST_LANES = 8
+_TEXT = 12
 
 
-class Replayed:
-    """A replay's present cycle. The picture is from the file, and observations from a rerun."""
+class ReplayedWorld:
+    """A `Shown` whose picture is from the file, and whose observations are from a rerun."""
 
     def __init__(self, playback: Playback) -> None:
         self.playback, self.world, self.seed = playback, playback.world, playback.header.seed
@@ -62,10 +75,8 @@ class Replayed:
 
     def run_ahead(self, seconds: float) -> None:
         """Play a long replay through once, after which the rerun gets anywhere at once."""
-        length, checked = (
-            self.playback.header.length,
-            self._rerun.agrees_until if self._rerun else 0,
-        )
+        length = self.playback.header.length
+        checked = self._rerun.agrees_until if self._rerun else 0
         if length >= _LONG and checked < length and not self.trouble:
             self._approach(length, seconds)
 
@@ -98,6 +109,68 @@ class Replayed:
         return self.playback.picture(camera, self.scene)
 
 
+class Timeline:
+    """Under the picture: a bar to drag, and a lane of marks for each kind of event.
+
+    `colours` has the colour of each seat's marks. x runs from the left edge of the picture.
+    """
+
+    def __init__(self, playback: Playback, colours: list[Colour]) -> None:
+        self._length, self._colours = playback.header.length, colours
+        self._happenings = playback.happenings
+        self._lanes = [*playback.event_labels.items()][:_MOST_LANES]
+        self.height = _BAR + _LANE * len(self._lanes) + _MARGIN // 2
+        self._marked = functools.lru_cache(maxsize=1)(self._with_marks)
+
+    def x_of(self, cycles: int | Array, width: int) -> Array:
+        return np.asarray(np.rint(_LABELS + _span(width) * (cycles / self._length)), np.int64)
+
+    def cycle_at(self, x: int, width: int) -> int:
+        return round((x - _LABELS) / _span(width) * self._length)
+
+    def event_from(self, cycle: int, direction: int, seat: int | None) -> int:
+        """The cycle of the nearest event in a direction, 1 or -1, of one seat or of any."""
+        rows = np.concatenate([np.zeros((0, 3), int), *self._happenings.values()])
+        gaps = (_of_seat(rows, seat)[:, 0] - cycle) * direction
+        return cycle + direction * int(gaps[gaps > 0].min()) if (gaps > 0).any() else cycle
+
+    def draw(self, width: int, cycle: int, seat: int | None) -> pygame.Surface:
+        surface = self._marked(width, seat).copy()
+        x, middle = int(self.x_of(cycle, width)), _BAR // 2
+        pygame.draw.rect(surface, MUTED, (_LABELS, middle - 3, x - _LABELS, 6), border_radius=3)
+        surface.fill(WHITE, (x - 1, middle, 2, self.height - middle - _MARGIN // 2))
+        pygame.draw.aacircle(surface, WHITE, (x, middle), 7)
+        number = render_text(f"{cycle:,}", _TEXT + 1, WHITE, bold=True)
+        surface.blit(number, number.get_rect(midright=(_LABELS - 14, middle)))
+        return surface
+
+    def _with_marks(self, width: int, seat: int | None) -> pygame.Surface:
+        """With an agent selected, only its events are marked."""
+        surface = pygame.Surface((width, self.height))
+        surface.fill(PANEL)
+        bar = (_LABELS, _BAR // 2 - 3, _span(width), 6)
+        pygame.draw.rect(surface, CONTROL, bar, border_radius=3)
+        for lane, (name, words) in enumerate(self._lanes):
+            top, label = _BAR + lane * _LANE, render_text(words, _TEXT, MUTED)
+            surface.fill(FLOOR, (_LABELS, top, _span(width), _LANE - 2))
+            place = label.get_rect(midright=(_LABELS - 14, top + _LANE // 2 - 1))
+            surface.blit(label, (max(place.left, 2), place.top), (0, 0, _LABELS - 6, label.height))
+            cycles, seats, _ = _of_seat(self._happenings[name], seat).T
+            marks = dict(zip(self.x_of(cycles, width).tolist(), seats.tolist(), strict=True))
+            for x, whose in marks.items():
+                surface.fill(self._colours[whose], (x - 1, top + 1, 2, _LANE - 4))
+        return surface
+
+
+def _span(width: int) -> int:
+    return max(width - _LABELS - _MARGIN, 1)
+
+
+def _of_seat(events: Array, seat: int | None) -> Array:
+    """Of rows (cycle, seat, times), those of one seat, or all of them."""
+    return events if seat is None else events[events[:, 1] == seat]
+
+
 class ReplayViewer(BaseViewer):
     commands: ClassVar[Mapping[int, str]] = {
         **BaseViewer.commands,
@@ -111,7 +184,7 @@ class ReplayViewer(BaseViewer):
     }
 
     def __init__(self, playback: Playback) -> None:
-        self.replayed, self._length = Replayed(playback), playback.header.length
+        self.replayed, self._length = ReplayedWorld(playback), playback.header.length
         settings = playback.settings
         colours = looks_of(self.replayed.scene, settings.n_discs).colours[: settings.n_seats]
         self.timeline = Timeline(playback, [*map(tuple, colours.astype(int).tolist())])
@@ -152,10 +225,10 @@ class ReplayViewer(BaseViewer):
 
     def _run_command(self, command: str | None) -> None:
         cycle = self.replayed.cycle
-        moves = {"Back": -1, "Back far": -LEAP, "Step far": LEAP}
-        moves |= {"Start": -cycle, "End": self._length}
-        if command in moves:
-            self.stop_at(cycle + moves[command])
+        goals = {"Back": cycle - 1, "Back far": cycle - LEAP, "Step far": cycle + LEAP}
+        goals |= {"Start": 0, "End": self._length}
+        if command in goals:
+            self.stop_at(goals[command])
         elif command in ("[", "]"):
             direction = 1 if command == "]" else -1
             self.stop_at(self.timeline.event_from(cycle, direction, self._selected_seat()))
@@ -179,25 +252,30 @@ class ReplayViewer(BaseViewer):
         replayed = self.replayed
         if cycles:
             replayed.seek(replayed.cycle + cycles)
-        self.paused |= replayed.cycle == self._length
-        (replayed.run_ahead if self.selected is None else replayed.catch_up)(_SPARE_TIME)
+        if replayed.cycle == self._length:
+            self.paused = True
+        if self.selected is None:
+            replayed.run_ahead(_SPARE_TIME)
+        else:
+            replayed.catch_up(_SPARE_TIME)
         self.refusal = replayed.trouble if self.selected and replayed.has_departed else ""
 
     def _keys(self) -> panel.Keys:
         return _KEYS
 
-    def _rows(self, seat: int | None) -> list[tuple[str, str]]:
-        playback, rows = self.replayed.playback, super()._rows(seat) or list(self._facts)
-        teams = self.replayed.settings.teams
+    def _rows(self, seat: int | None) -> panel.Rows:
+        """The facts of the replay or of the selected agent, then the count of each event so far."""
+        rows = list(self._facts) if seat is None else describe_agent(self.replayed, seat)
+        playback, teams = self.replayed.playback, self.replayed.settings.teams
         team_of = np.arange(len(teams)).repeat(list(teams.values()))
         for name, label in playback.event_labels.items():
-            so_far = playback.happenings[name]
-            _, seats, times = so_far[so_far[:, 0] <= self.replayed.cycle].T
+            events = _of_seat(playback.happenings[name], seat)
+            _, seats, times = events[events[:, 0] <= self.replayed.cycle].T
             if seat is None and len(teams) > 1:
                 totals = np.bincount(team_of[seats], times, len(teams))
                 rows.append((label, ", ".join(map("{} {:z,.0f}".format, teams, totals))))
-            elif label not in self.replayed.scene.notes or seat is None:
-                rows.append((label, f"{times[(seats == seat) | (seat is None)].sum():,}"))
+            elif seat is None or label not in self.replayed.scene.notes:
+                rows.append((label, f"{times.sum():,}"))
         return rows
 
     def _draw(self, surface: pygame.Surface) -> None:

@@ -1,4 +1,4 @@
-"""The window on a live match: its sliders, its restarts and its keyboard seat."""
+"""The window on a live world: its sliders, its restarts and its keyboard seat."""
 
 import time
 from collections.abc import Mapping
@@ -11,7 +11,8 @@ from bots_env.render.display import RENDER_FPS
 from bots_env.viewer import panel
 from bots_env.viewer.base import BaseViewer
 from bots_env.viewer.controls import Controls
-from bots_env.viewer.match import Match
+from bots_env.viewer.inspection import describe_agent
+from bots_env.viewer.live_world import LiveWorld
 
 LINGER_FRAMES = 3 * RENDER_FPS
 """How long a finished episode is shown to someone who has touched nothing."""
@@ -20,32 +21,33 @@ _KEYS = (("P", "pause"), ("N", "one step"), ("R", "restart"), *panel.USUAL_KEYS)
 _PLAYER_KEYS = (("Arrows", "steer"), ("Space", "interact"))
 
 
-class Viewer(BaseViewer):
+class LiveViewer(BaseViewer):
     commands: ClassVar[Mapping[int, str]] = {**BaseViewer.commands, pygame.K_r: "Restart"}
 
-    def __init__(self, match: Match) -> None:
-        super().__init__(match)
-        self.match, self.selected = match, match.player
-        self.plot.add(match.cycle, match.scene.scores)
+    def __init__(self, live: LiveWorld) -> None:
+        super().__init__(live)
+        self.live, self.selected = live, live.player
+        self.plot.add(live.cycle, live.scene.scores)
         buttons = ("Pause", "Step", "Restart")
-        self.controls = Controls(buttons, match.settings, match.simulation.vary)
+        self.controls = Controls(buttons, live.settings, live.simulation.vary)
         self._tried = dict(self.controls.wanted)
         self._touched = False
         self._frames_over = 0
 
     def _handle_event(self, event: pygame.Event) -> None:
-        self._touched |= event.type in (pygame.KEYDOWN, pygame.MOUSEBUTTONDOWN)
-        self.match.keyboard.handle_event(event)
+        if event.type in (pygame.KEYDOWN, pygame.MOUSEBUTTONDOWN):
+            self._touched = True
+        self.live.keyboard.handle_event(event)
         super()._handle_event(event)
 
     def _command_of(self, key: pygame.Event) -> str | None:
-        is_interact = key.key == pygame.K_SPACE and self.match.player is not None
+        is_interact = key.key == pygame.K_SPACE and self.live.player is not None
         return None if is_interact else super()._command_of(key)
 
     def _run_command(self, command: str | None) -> None:
         if command == "Restart":
-            self.match.restart()
-            self.plot.add(0, self.match.scene.scores)
+            self.live.restart()
+            self.plot.add(0, self.live.scene.scores)
         super()._run_command(command)
 
     def _apply_settings(self) -> None:
@@ -53,40 +55,43 @@ class Viewer(BaseViewer):
             return
         self._tried = dict(self.controls.wanted)
         try:
-            self.match.change(self._tried)
+            self.live.change(self._tried)
         except UsageError as error:
             self.refusal = str(error)
         else:
             self.refusal = ""
-            self.plot.add(0, self.match.scene.scores)
+            self.plot.add(0, self.live.scene.scores)
 
     def _play(self, cycles: int) -> None:
-        self._frames_over += self.match.is_over
+        if self.live.is_over:
+            self._frames_over += 1
         if self._frames_over > LINGER_FRAMES and not self._touched:
             self.window.close()
         self._apply_settings()
         deadline = time.perf_counter() + 2 / RENDER_FPS
         for _ in range(cycles):
-            if not self.match.is_over:
-                self.match.step()
-                self.plot.add(self.match.cycle, self.match.scene.scores)
+            if not self.live.is_over:
+                self.live.step()
+                self.plot.add(self.live.cycle, self.live.scene.scores)
             if time.perf_counter() > deadline:  # a slow world must not freeze the controls
                 break
 
     def _keys(self) -> panel.Keys:
-        return _KEYS if self.match.player is None else _PLAYER_KEYS + _KEYS
+        return _KEYS if self.live.player is None else _PLAYER_KEYS + _KEYS
 
-    def _rows(self, seat: int | None) -> list[tuple[str, str]]:
-        over = [("episode", "over; R starts the next")] * self.match.is_over
-        return over + (super()._rows(seat) or self._line_up())
+    def _rows(self, seat: int | None) -> panel.Rows:
+        rows = self._line_up() if seat is None else describe_agent(self.live, seat)
+        if self.live.is_over:
+            rows.insert(0, ("episode", "over; R starts the next"))
+        return rows
 
-    def _line_up(self) -> list[tuple[str, str]]:
+    def _line_up(self) -> panel.Rows:
         rows, first = [], 0
-        for team, size in self.match.settings.teams.items():
-            policies, end = [], first + self.match.drawn.teams[team]
-            for bot in self.match.simulation.seating.playing:
+        for team, size in self.live.settings.teams.items():
+            policies, end = [], first + self.live.drawn.teams[team]
+            for bot in self.live.simulation.seating.playing:
                 if count := int(((bot.seats >= first) & (bot.seats < end)).sum()):
                     policies.append(f"{count:,} x {bot.label}")
             rows.append((team, ", ".join(policies) or "nobody"))
             first += size
-        return rows + self.match.draws()
+        return rows + self.live.drawn_values()

@@ -1,41 +1,84 @@
-"""A world that is being watched: its line-up, its episode and its trails."""
+"""A world that is played as it is watched, by bots and by a person at the keyboard."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pygame
 
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.varying import may_be_absent
 from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
+from bots_env.physics.worlds import AX, AY, INTERACT
 from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
-from bots_env.scenarios.settings import format_setting
+from bots_env.scenarios.settings import Settings, format_setting
 from bots_env.scenarios.variation import Vary
-from bots_env.scenarios.view import presence_of, settings_of
-from bots_env.viewer.keyboard import Keyboard
+from bots_env.scenarios.view import settings_of
 
 if TYPE_CHECKING:
     from bots_env.replays.folders import Folder
 
+_ARROWS = {
+    pygame.K_LEFT: (AX, -1),
+    pygame.K_RIGHT: (AX, 1),
+    pygame.K_UP: (AY, -1),
+    pygame.K_DOWN: (AY, 1),
+}
+_WEAKEST = 1e-6  # where the strength of an interact chooses a disc, this asks for the nearest
 
-class Match:
-    """Every seat has a bot, or the keyboard. `after_cycle` is called with each new state.
 
-    `settings` are the plain ones, which fix the seats, and `drawn` are the episode's.
+class Keyboard:
+    """A person, seated like any other policy. A game's extra actions stay at 0.
+
+    The arrows accelerate along the screen, whichever way the agent's frame is `facing`.
+    """
+
+    name = "keyboard"
+    facing: float
+    action_width: int
+
+    def __init__(self) -> None:
+        self._held: set[int] = set()
+        self._tapped: set[int] = set()  # a tap between two cycles still counts for one
+
+    def handle_event(self, event: pygame.Event) -> None:
+        if event.type == pygame.KEYDOWN:
+            self._held.add(event.key)
+            self._tapped.add(event.key)
+        elif event.type == pygame.KEYUP:
+            self._held.discard(event.key)
+
+    def __call__(self, observations: Array) -> Array:
+        action = np.zeros((*observations.shape[:-1], self.action_width), np.float32)
+        for key in self._held | self._tapped:
+            if key in _ARROWS:
+                axis, sign = _ARROWS[key]
+                action[..., axis] += sign * self.facing
+            elif key == pygame.K_SPACE:
+                action[..., INTERACT] = _WEAKEST
+        self._tapped.clear()
+        return action
+
+
+class LiveWorld:
+    """A `Shown` in which every seat has a bot, or the keyboard.
+
+    `after_cycle` is called with each new state.
     """
 
     def __init__(
         self,
         scenario: Scenario[Any],
         line_up: LineUp,
+        *,
         seed: int,
         player: str | None = None,
         vary: Vary = None,
@@ -59,8 +102,10 @@ class Match:
             Recorder(simulation, self._replays)
         simulation.reset(seed)
         self.simulation, self.seed, self.trails = simulation, seed, Trails()
-        self.settings, self.world = simulation.settings, simulation.world[0]
-        self.drawn = settings_of(self.world)
+        self.world = simulation.world[0]
+        self.settings: Settings = simulation.settings
+        self.drawn: Settings = settings_of(self.world)
+        self.keyboard.action_width = self.settings.action_layout.width
         if self.player is not None:
             self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
         self._note_cycle()
@@ -76,7 +121,7 @@ class Match:
         filled = with_baselines(scenario, bots).items()
         return {key: scenario.baseline if choice is None else choice for key, choice in filled}
 
-    def change(self, values: Mapping[str, Any]) -> None:
+    def change(self, values: Mapping[str, float]) -> None:
         """Begin again from the same seed, with some settings changed."""
         game = type(self.simulation.scenario)
         self._begin(game(**{**dataclasses.asdict(self.settings), **values}), self.seed)
@@ -115,10 +160,9 @@ class Match:
 
     @property
     def seats(self) -> list[int]:
-        """Those that play in this episode."""
-        return [int(seat) for seat in presence_of(self.world)[: self.settings.n_seats].nonzero()[0]]
+        return np.flatnonzero(self.world.present[: self.settings.n_seats]).tolist()
 
-    def draws(self) -> list[tuple[str, str]]:
+    def drawn_values(self) -> list[tuple[str, str]]:
         """Each setting that varies, with this episode's value."""
         return [(name, format_setting(getattr(self.drawn, name))) for name in self.simulation.vary]
 
@@ -136,5 +180,7 @@ class Match:
 
     def result(self) -> str:
         sentence = self.scene.result or f"The episode reached cycle {self.cycle:,}."
-        drawn = "".join(f", {name}={value}" for name, value in self.draws())
-        return f"{sentence} (seed {self.seed}{drawn}{'' if self.is_over else ', stopped early'})"
+        details = [f"seed {self.seed}", *(f"{name}={value}" for name, value in self.drawn_values())]
+        if not self.is_over:
+            details.append("stopped early")
+        return f"{sentence} ({', '.join(details)})"

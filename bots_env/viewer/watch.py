@@ -8,12 +8,12 @@ import logging
 import os
 import secrets
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.seating import LineUp
-from bots_env.registry import make_scenario
+from bots_env.registry import find_game
 from bots_env.render import check_pygame
 from bots_env.render.display import RENDER_FPS, checked_every
 from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, frame_size
@@ -22,13 +22,13 @@ from bots_env.scenarios.variation import Vary
 
 if TYPE_CHECKING:
     from bots_env.replays import Replay
-    from bots_env.viewer.match import Match
+    from bots_env.viewer.live_world import LiveWorld
 
 _FRESH_SEEDS = 100_000  # short enough to type again
 
 
 def watch(
-    scenario: Any,
+    scenario: object,
     bots: LineUp = None,
     *,
     seed: int | None = None,
@@ -39,7 +39,7 @@ def watch(
     overwrite: bool = False,
     vary: Vary = None,
     replays: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> str:
     """Show a match until its window closes.
 
@@ -52,7 +52,7 @@ def watch(
         seed: The episode's; by default a fresh one.
         play: A seat to steer from the keyboard.
         record: A .gif or .mp4 file to write.
-        record_size: Pixels on the longer side of the recording.
+        record_size: Pixels on the longer side of the video.
         record_every: Record one cycle in this many.
         overwrite: Replace the file of `record` if it exists. Otherwise that is refused.
         vary: From a setting to a `Between` or a list, from which each episode draws it.
@@ -67,56 +67,53 @@ def watch(
     """
     check_pygame()
     from bots_env.render.window import has_display
-    from bots_env.viewer.match import Match
+    from bots_env.viewer.live_world import LiveWorld
 
     if not isinstance(scenario, Scenario):
-        scenario, vary, replays = make_scenario(scenario, settings, vary=vary, replays=replays)
+        scenario = find_game(scenario)(**settings)
     elif settings:
         raise UsageTypeError(
             f"This game has its settings already; pass {[*settings]} to its class."
         )
-    seed = secrets.randbelow(_FRESH_SEEDS) if seed is None else seed
+    if seed is None:
+        seed = secrets.randbelow(_FRESH_SEEDS)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
     side = checked_side("record_size", record_size)
     every = checked_every("record_every", record_every)
     if record is None and (side, every, overwrite) != (FRAME_SIDE, 1, False):
-        logging.getLogger("bots_env").warning(
-            "bots-env: nothing is recorded, so record_size, record_every and overwrite have no "
-            "effect."
-        )
+        _warn("no video is written, so record_size, record_every and overwrite have no effect.")
     folder = None
     if replays is not None:
         from bots_env.replays.folders import Folder, checked_folder, make_folder
 
         folder = Folder(checked_folder(replays))
-    match = Match(scenario, bots, whole_number("seed", seed, 0, MAX_SEED), play, vary, folder)
+    live = LiveWorld(scenario, bots, seed=seed, player=play, vary=vary, replays=folder)
 
     wants_window = record is None or play is not None
     has_window = wants_window and has_display()
     if play is not None and not has_window:
         raise UsageError(f"Playing {play} needs a window, but there is no display.")
-    if not has_window and match.drawn.max_cycles is None:
-        why = "There is no display" if wants_window else "A recording has no window"
+    if not has_window and live.drawn.max_cycles is None:
+        why = "There is no display" if wants_window else "A video is made without a window"
         raise UsageError(f"{why}, so nothing could stop an endless match: set max_cycles.")
 
     with contextlib.ExitStack() as stack:
         if record is not None:
-            stack.enter_context(_recording(match, record, side, every, overwrite))
+            stack.enter_context(_filming(live, record, side=side, every=every, overwrite=overwrite))
         if folder is not None:
             make_folder(folder.path)
-        stack.callback(match.close)
+        stack.callback(live.close)
         if has_window:
-            from bots_env.viewer.app import Viewer
+            from bots_env.viewer.live import LiveViewer
 
-            Viewer(match).run()
+            LiveViewer(live).run()
         else:
             if wants_window:
-                logging.getLogger("bots_env").warning(
-                    "bots-env: there is no display, so the match is played without a window."
-                )
-            while not match.is_over:
-                match.step()
+                _warn("there is no display, so the match is played without a window.")
+            while not live.is_over:
+                live.step()
     written = () if folder is None else folder.written
-    return "\n".join([match.result(), *(f"Wrote {path}" for _, path in written)])
+    return "\n".join([live.result(), *(f"Wrote {path}" for _, path in written)])
 
 
 def watch_replay(replay: "Replay | str | os.PathLike[str]", *, start: int = 0) -> None:
@@ -136,12 +133,12 @@ def watch_replay(replay: "Replay | str | os.PathLike[str]", *, start: int = 0) -
     replay = replay if isinstance(replay, Replay) else Replay.load(replay)
     start = whole_number("start", start, 0, replay.length)
     if not has_display():
-        logging.getLogger("bots_env").warning(
-            "bots-env: there is no display. To watch this replay in any browser, export it, as "
+        _warn(
+            "there is no display. To watch this replay in any browser, export it, as "
             "with --out replay.html."
         )
         return
-    from bots_env.viewer.replaying import ReplayViewer
+    from bots_env.viewer.replay import ReplayViewer
 
     viewer = ReplayViewer(playback_to_draw(replay))
     if start:
@@ -150,18 +147,23 @@ def watch_replay(replay: "Replay | str | os.PathLike[str]", *, start: int = 0) -
 
 
 @contextlib.contextmanager
-def _recording(
-    match: "Match", path: str | os.PathLike[str], side: int, every: int, overwrite: bool
+def _filming(
+    live: "LiveWorld", path: str | os.PathLike[str], *, side: int, every: int, overwrite: bool
 ) -> Iterator[None]:
+    """Write a video of the cycles that are played inside the block."""
     from bots_env.render.recording import recording
 
-    size = frame_size(match.drawn, side)
+    size = frame_size(live.drawn, side)
     with recording(path, size, RENDER_FPS / every, overwrite) as add:
 
         def add_frame() -> None:
-            if match.cycle % every == 0 or match.is_over:
-                add(match.picture(Camera.fitting(match.drawn, size)))
+            if live.cycle % every == 0 or live.is_over:
+                add(live.picture(Camera.fitting(live.drawn, size)))
 
-        match.after_cycle = add_frame
+        live.after_cycle = add_frame
         add_frame()
         yield
+
+
+def _warn(message: str) -> None:
+    logging.getLogger("bots_env").warning("bots-env: %s", message)
