@@ -6,10 +6,10 @@ from collections.abc import Container, Sequence
 
 import pygame
 import pygame_gui
-from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider
+from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider, UIScrollingContainer
 
 from bots_env.render.display import PLAYBACKS
-from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, WALL, as_hex
+from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, PANEL, WALL, as_hex
 from bots_env.render.drawing.text import render_text
 from bots_env.scenarios.scene import BLUE, WHITE
 from bots_env.scenarios.settings import Settings
@@ -20,10 +20,14 @@ INNER_WIDTH = PANEL_WIDTH - 2 * MARGIN
 
 _TOP = 52
 _ROW = 26
+_MOST_ROWS = 8  # of settings in view at once
+_LEAST_LABEL, _MOST_LABEL, _VALUE_WIDTH = 80, 130, 48
 _TEXT = 14
 _ANYWHERE = 10_000
 _LENGTHS = ("sight", "max_speed")
-_HEADROOM = 4  # a slider reaches this many times the value at the start
+_FAR = 1000  # where a range goes further, its slider reaches...
+_HEADROOM = 4  # ...this many times the value at the start
+_REACH_FROM_ZERO = 10
 _LEAST_COUNT = 20
 
 _FLAT = {"shape": "rounded_rectangle", "border_width": "0", "shadow_width": "0"}
@@ -51,6 +55,11 @@ _THEME = {
         "misc": {**_HANDLE["misc"], "enable_arrow_buttons": "0", "sliding_button_width": "16"}
     },
     "horizontal_slider.#sliding_button": _HANDLE,
+    "vertical_scroll_bar": {
+        "misc": {**_FLAT, "border_width": "6", "enable_arrow_buttons": "0"},
+        "colours": {"dark_bg": as_hex(FLOOR), "normal_border": as_hex(PANEL)},
+    },
+    "vertical_scroll_bar.#sliding_button": _HANDLE,
 }
 
 
@@ -58,7 +67,6 @@ _THEME = {
 class SliderRange:
     """A number from `low` to `high`, rounded to `digits` after the point."""
 
-    name: str
     low: float
     high: float
     digits: int
@@ -67,28 +75,43 @@ class SliderRange:
         return min(max(round(value, self.digits), self.low), self.high)
 
 
-def slider_ranges(settings: Settings) -> list[SliderRange]:
-    """Every count, which is a whole number named `n_...`, then sight and speed."""
-    counts, lengths = [], []
-    for field in dataclasses.fields(settings):
-        value, (low, high) = getattr(settings, field.name), field.metadata["range"]
-        if field.name.startswith("n_") and type(value) is int:
-            top = min(max(_HEADROOM * value, _LEAST_COUNT), math.floor(high))
-            counts.append(SliderRange(field.name, math.ceil(low), top, 0))
-        elif field.name in _LENGTHS:
-            top = min(_HEADROOM * value, high)
-            digits = 2 - math.floor(math.log10(top))
-            lengths.append(
-                SliderRange(field.name, min(max(low, 10.0**-digits), value), top, digits)
-            )
-    return [limits for limits in counts + lengths if limits.low < limits.high]
+def widgets_for(settings: Settings) -> dict[str, SliderRange | None]:
+    """The settings that the panel offers, in its order, each with its range or None for a box.
 
-
-def checkbox_settings(settings: Settings) -> list[str]:
-    """The game's own settings that are true or false."""
+    They are the counts (whole numbers named `n_...`), sight and speed, and then the game's own
+    true-or-false settings and floats.
+    """
     shared = {field.name for field in dataclasses.fields(Settings)}
-    own = [field.name for field in dataclasses.fields(settings) if field.name not in shared]
-    return [name for name in own if isinstance(getattr(settings, name), bool)]
+    counts, lengths, boxes, floats = {}, {}, [], {}
+    for field in dataclasses.fields(settings):
+        name, value = field.name, getattr(settings, field.name)
+        low, high = field.metadata["range"]
+        if type(value) is bool:
+            if name not in shared:
+                boxes.append(name)
+        elif low == high:
+            continue
+        elif type(value) is int and name.startswith("n_"):
+            top = min(max(_HEADROOM * value, _LEAST_COUNT), high)
+            counts[name] = SliderRange(math.ceil(low), math.floor(top), 0)
+        elif name in _LENGTHS:
+            lengths[name] = _float_range(value, low, high)
+        elif type(value) is float and name not in shared:
+            floats[name] = _float_range(value, low, high)
+    return {**counts, **lengths, **dict.fromkeys(boxes), **floats}
+
+
+def _float_range(value: float, low: float, high: float) -> SliderRange:
+    """The declared range, in a hundred steps or more. A far end is brought nearer to the value."""
+    reach = _HEADROOM * abs(value) or _REACH_FROM_ZERO
+    if high > _FAR:
+        high = min(high, reach)
+    if low < -_FAR:
+        low = max(low, -reach)
+    digits = 2 - math.floor(math.log10(high - low))
+    if 0 < low < 10.0**-digits:
+        low = min(10.0**-digits, value)
+    return SliderRange(low, high, digits)
 
 
 def caption(name: str) -> str:
@@ -99,49 +122,58 @@ class Controls:
     """The panel is at the window's left, so that resizing moves no widget.
 
     `wanted` holds the settings as the widgets show them, which may be impossible. Those that are
-    `varied` have no widget.
+    `varied` have no widget. A long list of settings scrolls.
     """
 
     def __init__(
         self, buttons: Sequence[str], settings: Settings | None = None, varied: Container[str] = ()
     ) -> None:
         pygame.font.init()
-        spans, flags = (
-            (slider_ranges(settings), checkbox_settings(settings)) if settings else ([], [])
-        )
-        self._ranges = {span.name: span for span in spans if span.name not in varied}
-        boxes = [name for name in flags if name not in varied]
-        names = [*self._ranges, *boxes]
-        self.wanted: dict[str, float] = {name: getattr(settings, name) for name in names}
+        offered = {} if settings is None else widgets_for(settings)
+        widgets = {name: limits for name, limits in offered.items() if name not in varied}
+        self._ranges = {name: limits for name, limits in widgets.items() if limits is not None}
+        self.wanted: dict[str, float] = {name: getattr(settings, name) for name in widgets}
         self._playback = PLAYBACKS.index(1)
-        room = (PANEL_WIDTH, _TOP + _ROW * (len(names) + 4))
+        room = (PANEL_WIDTH, _TOP + _ROW * (_MOST_ROWS + 4))
         self._manager = pygame_gui.UIManager(room, _THEME, enable_live_theme_updates=False)
+        widths = [render_text(caption(name), _TEXT, MUTED).width + 8 for name in self._ranges]
+        self._label_width = min(max([_LEAST_LABEL, *widths]), _MOST_LABEL)
 
-        self.bottom = _TOP
-        self.sliders = {
-            name: self._add_slider(self.wanted[name], limits.low, limits.high)
-            for name, limits in self._ranges.items()
-        }
-        self.boxes = {name: self._add_box(name) for name in boxes}
-        self.buttons = self._add_buttons(buttons)
-        self.playback_slider = self._add_slider(self._playback, 0, len(PLAYBACKS) - 1)
+        # The list's scroll bar is 20 pixels wide, and lies in the panel's margin.
+        place = pygame.Rect(0, _TOP, PANEL_WIDTH + 4, _ROW * min(len(widgets), _MOST_ROWS))
+        self.list = UIScrollingContainer(place, self._manager, allow_scroll_x=False)
+        self.list.set_scrollable_area_dimensions((place.width, _ROW * len(widgets)))
+        self.sliders: dict[str, UIHorizontalSlider] = {}
+        self.boxes: dict[str, UICheckBox] = {}
+        for row, (name, limits) in enumerate(widgets.items()):
+            top, value = row * _ROW, self.wanted[name]
+            if limits is None:
+                self.boxes[name] = self._add_box(top, name)
+            else:
+                self.sliders[name] = self._add_slider(top, value, limits, self.list)
 
-    def _add_slider(self, value: float, low: float, high: float) -> UIHorizontalSlider:
-        place = pygame.Rect(MARGIN + 80, self.bottom + 2, INNER_WIDTH - 128, 16)
-        self.bottom += _ROW
-        slider = UIHorizontalSlider(place, float(value), (float(low), float(high)), self._manager)
+        self.buttons = self._add_buttons(place.bottom + 6, buttons)
+        top, speeds = place.bottom + 46, SliderRange(0, len(PLAYBACKS) - 1, 0)
+        self.playback_slider = self._add_slider(top, self._playback, speeds, None)
+        self.bottom = top + _ROW
+
+    def _add_slider(
+        self, top: int, value: float, limits: SliderRange, container: UIScrollingContainer | None
+    ) -> UIHorizontalSlider:
+        width = INNER_WIDTH - self._label_width - _VALUE_WIDTH
+        place = pygame.Rect(MARGIN + self._label_width, top + 2, width, 16)
+        ends = float(limits.low), float(limits.high)
+        slider = UIHorizontalSlider(place, float(value), ends, self._manager, container)
         if slider.sliding_button is not None:  # or a flick past the end would leave it behind
             slider.sliding_button.set_hold_range((_ANYWHERE, _ANYWHERE))
         return slider
 
-    def _add_box(self, name: str) -> UICheckBox:
-        place = pygame.Rect(MARGIN, self.bottom, 20, 20)
-        self.bottom += _ROW
-        return UICheckBox(place, caption(name), self._manager, initial_state=self.wanted[name])
+    def _add_box(self, top: int, name: str) -> UICheckBox:
+        place, is_on = pygame.Rect(MARGIN, top, 20, 20), bool(self.wanted[name])
+        return UICheckBox(place, caption(name), self._manager, self.list, initial_state=is_on)
 
-    def _add_buttons(self, names: Sequence[str]) -> dict[str, UIButton]:
-        top, pitch = self.bottom + 6, (INNER_WIDTH + 6) // len(names)
-        self.bottom += 46
+    def _add_buttons(self, top: int, names: Sequence[str]) -> dict[str, UIButton]:
+        pitch = (INNER_WIDTH + 6) // len(names)
         return {
             name: UIButton(pygame.Rect(MARGIN + k * pitch, top, pitch - 6, 30), name, self._manager)
             for k, name in enumerate(names)
@@ -179,12 +211,18 @@ class Controls:
 
     def draw(self, surface: pygame.Surface) -> None:
         self._manager.draw_ui(surface)
-        rows = [(s, caption(name), f"{self.wanted[name]:,g}") for name, s in self.sliders.items()]
-        for slider, name, value in [
-            *rows,
-            (self.playback_slider, "Playback", f"{self.playback:g}x"),
-        ]:
-            middle = slider.relative_rect.centery
-            label, number = render_text(name, _TEXT, MUTED), render_text(value, _TEXT, WHITE)
-            surface.blit(label, label.get_rect(midleft=(MARGIN, middle)), (0, 0, 78, label.height))
-            surface.blit(number, number.get_rect(midright=(PANEL_WIDTH - MARGIN, middle)))
+        self._label(surface, self.playback_slider, "Playback", f"{self.playback:g}x")
+        whole = surface.get_clip()
+        surface.set_clip(whole.clip(self.list.rect))
+        for name, slider in self.sliders.items():
+            self._label(surface, slider, caption(name), f"{self.wanted[name]:z,g}")
+        surface.set_clip(whole)
+
+    def _label(
+        self, surface: pygame.Surface, slider: UIHorizontalSlider, name: str, value: str
+    ) -> None:
+        middle = int(slider.rect.centery)
+        label, number = render_text(name, _TEXT, MUTED), render_text(value, _TEXT, WHITE)
+        fitting = (0, 0, self._label_width - 2, label.height)
+        surface.blit(label, label.get_rect(midleft=(MARGIN, middle)), fitting)
+        surface.blit(number, number.get_rect(midright=(PANEL_WIDTH - MARGIN, middle)))
