@@ -1,8 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 from scipy import stats
 
+import bots_baselines
 import bots_env
 from bots_baselines import Friendly, Gatherer, Idle, Raider, Random
 from bots_env import UsageError, friendly_v0, gatherers_v0
@@ -167,3 +170,10 @@ def test_a_policy_refuses_another_game_and_bad_observations():
 
 def test_the_raider_beats_the_gatherer_by_three():
     assert bots_env.evaluate("gatherers", {"red": "raider"}, episodes=400).margin.mean >= 3
+
+
+def test_a_stored_pickle_finds_each_script_in_a_module_of_its_own_name():
+    scripts = "Gatherer Raider Guard Camper Gang Friendly Shy Polite Tagger Dodger Sidestepper"
+    for name in scripts.split():
+        stored = f"cbots_baselines.scripted.{name.lower()}\n{name}\n.".encode()
+        assert pickle.loads(stored) is getattr(bots_baselines, name)

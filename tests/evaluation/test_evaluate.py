@@ -166,3 +166,18 @@ def test_a_tournament_plays_every_ordered_pair():
         table.score("idel", "idle")
     with pytest.raises(UsageError, match="must be a list"):
         bots_env.tournament("gatherers", "idle")
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("estimates", "Estimate"),
+        ("ratings", "Rating"),
+        ("results", "GatherersEvaluation"),
+        ("tables", "Table"),
+        ("tournaments", "Tournament"),
+    ],
+)
+def test_a_stored_pickle_finds_each_kind_of_result(module, name):
+    stored = f"cbots_env.evaluation.{module}\n{name}\n.".encode()
+    assert pickle.loads(stored) is getattr(bots_env.evaluation, name)

@@ -1,6 +1,7 @@
 """Evaluation and the command line learn all that they know of a game from its declarations."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -11,9 +12,9 @@ from bots_baselines import Learned
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_env import GatherersGame, UsageError, registry
-from bots_env.authoring import Entries, Outcome, kernel
+from bots_env.authoring import EXTRA, ActionLayout, Entries, Outcome, kernel
 from docs.kicker import KickerGame
-from tests.games import Race, eager, race_v0
+from tests.games import Race, RaceSettings, eager, race_v0
 from tests.released.golden import SAMPLES
 
 EAGER = "tests.games:eager"
@@ -142,3 +143,31 @@ def red_wins_at_once(worlds, state, settings):
 def test_a_variant_of_gatherers_is_scored_by_its_own_measures_and_ending():
     result = bots_env.evaluate(type("Quick", (GatherersGame,), {"conclude": red_wins_at_once}))
     assert (result.red_wins, result.scores[0].tolist()) == (200, [3, 2])
+
+
+class SprintSettings(RaceSettings):
+    action_layout = ActionLayout(("sprint",))
+
+
+@kernel
+def pays_for_sprinting(worlds, state, settings):
+    for w in worlds.active:
+        for i in range(3):
+            worlds.rewards[w, i] = worlds.actions[w, i, EXTRA]
+
+
+class Sprint(Race):
+    settings_type, conclude, payoff_name = SprintSettings, pays_for_sprinting, "reward"
+
+
+def test_a_game_with_a_wider_action_is_evaluated():
+    def jog(observations):
+        return np.broadcast_to([0, 0, 0, 0.5], (*observations.shape[:-1], 4))
+
+    def sprint(observations):
+        return np.full(observations.shape[:-1], 18)  # a discrete action with only the extra on
+
+    with ThreadPoolExecutor(2) as threads:
+        options = {"episodes": 2, "max_cycles": 3, "executor": threads}
+        table = bots_env.tournament(Sprint, [jog, sprint, eager, "idle"], **options)
+    assert [table.overall(name).mean for name in table.policies] == [0.5, 1, 0, 0]
