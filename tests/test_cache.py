@@ -25,14 +25,12 @@ def project(tmp_path):
     return tmp_path
 
 
-def test_with_nowhere_to_write_a_cache_and_numbas_own_pipeline_the_episodes_are_the_same():
+def test_with_nowhere_to_write_a_cache_the_episodes_are_the_same():
     # Root can write anywhere, so the refusal is staged where numba probes each folder.
     result = python("""
         import tempfile
         def refuse(*args, **kwargs): raise PermissionError
         tempfile.TemporaryFile = refuse
-        import numba
-        numba.version_info = numba.version_info._replace(short=(9, 0))
         from tests.test_robustness import BOTS, fingerprint, gatherers_v0
         print(fingerprint(gatherers_v0.batch_env(2, bots=BOTS)))
     """, Path(__file__).parents[1])  # fmt: skip
@@ -72,25 +70,25 @@ def test_a_kernel_that_is_edited_and_reloaded_runs_its_new_code(tmp_path):
     assert python(code, tmp_path).stdout.split() == ["1", "200"]
 
 
-def test_ctrl_c_during_a_compilation_arrives_after_it():
-    result = python("""
-        import signal
-        from numba.core import event
-        from bots_env.authoring import kernel
+@pytest.mark.parametrize("number", ["SIGINT", "SIGTERM"])
+def test_a_signal_while_llvm_stores_or_loads_code_arrives_afterwards(project, number):
+    code = f"""if True:
+        import signal, sys
 
-        class Interrupter(event.Listener):
-            def on_start(self, _): signal.raise_signal(signal.SIGINT)
-            def on_end(self, _): pass
+        def interrupt(frame, event, _):
+            if event == "call" and frame.f_code.co_name == HOOK:
+                signal.raise_signal(signal.{number})
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        ask = kernel(lambda: 1)
+        signal.signal(signal.{number}, signal.default_int_handler)
+        sys.setprofile(interrupt)
         try:
-            with event.install_listener("numba:compile", Interrupter()):
-                ask()
+            outer.ask()
         except KeyboardInterrupt:
-            print("interrupted with", len(ask._dispatcher.signatures), "compiled")
-    """)
-    assert result.stdout == "interrupted with 1 compiled\n"
+            sys.setprofile(None)
+            print(outer.ask(), signal.getsignal(signal.{number}) is signal.default_int_handler)
+    """
+    for hook, compiles in (("_object_compiled_hook", True), ("_object_getbuffer_hook", False)):
+        assert ask(project, f"HOOK = {hook!r}; exec({code!r})") == ("1 True", compiles)
 
 
 def test_one_flipped_bit_is_noticed(project):

@@ -2,8 +2,6 @@
 
 import copy
 import gc
-import itertools
-import math
 import pickle
 from typing import NamedTuple
 
@@ -77,15 +75,28 @@ def test_a_packed_array_with_gaps_is_refused():
         read_and_write(make_outer()._replace(inner=Inner(np.zeros(4)[::2])))
 
 
-def _extremes(first, second):
-    return min(first, second), max(first, second), max(first, 0), int(min(2.5, abs(second)))
+def _double(values):
+    for k in range(len(values)):
+        values[k] *= 2
 
 
-def test_our_own_min_max_and_int_are_pythons(monkeypatch):
-    monkeypatch.setattr(_extremes, "__module__", "bots_env.test")
-    compiled = kernel(_extremes)
-    for pair in itertools.product([-math.inf, -1.5, -0.0, 0.0, 1.9, math.nan], repeat=2):
-        assert np.array(compiled(*pair)).tobytes() == np.array(_extremes(*pair), float).tobytes()
+def test_a_users_loops_are_vectorised_as_numba_would_and_the_games_are_not(monkeypatch):
+    def is_vectorised(module):
+        monkeypatch.setattr(_double, "__module__", module)
+        compiled = numba.njit(_double)
+        compiled(np.zeros(3))
+        return "vector.body" in compiled.inspect_llvm(compiled.signatures[0])
+
+    modules = ("bots_env.physics.own", "mine", "bots_env.render.own")
+    assert [is_vectorised(module) for module in modules] == [False, True, True]
+
+
+def test_a_mistake_in_a_kernel_leaves_numbas_switches_as_they_were(monkeypatch):
+    monkeypatch.setattr(numba.config, "LOOP_VECTORIZE", 1)
+    monkeypatch.setattr(numba.config, "SLP_VECTORIZE", 0)
+    with pytest.raises(UsageError, match="cannot be compiled"):
+        length("three", 4.0)
+    assert (numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE) == (1, 0)
 
 
 def test_a_plain_numba_function_can_call_the_helpers_and_leaves_the_collector_on():

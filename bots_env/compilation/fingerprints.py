@@ -15,7 +15,6 @@ import types
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,8 @@ def of_compiler() -> str:
     return _digest_of(sorted(Path(__file__).parent.glob("*.py")))
 
 
-def _describe(value: Any, visited: set[object]) -> str:
+def _describe(value: object, visited: set[object]) -> str:
+    """Text that changes when the value does. A function is described in full only once."""
     if type(value) in _PLAIN:
         return repr(value)
     if isinstance(value, tuple | list):
@@ -54,7 +54,8 @@ def _describe(value: Any, visited: set[object]) -> str:
     if isinstance(value, type):
         return f"{value} {getattr(value, '_fields', '')} {getattr(value, '_field_defaults', '')}"
     if callable(value) and inspect.isfunction(function := inspect.unwrap(value)):
-        if function in visited or _is_of_a_library(function):
+        package = str(function.__module__).partition(".")[0]
+        if function in visited or package in _LIBRARIES:
             return function.__qualname__
         visited.add(function)
         return f"{function.__qualname__}({_describe_function(function, visited)})"
@@ -64,10 +65,6 @@ def _describe(value: Any, visited: set[object]) -> str:
 @functools.lru_cache(1024)
 def _describe_code(code: types.CodeType) -> str:
     return f"{code.co_code.hex()} {code.co_names} {_describe(code.co_consts, set())}"
-
-
-def _is_of_a_library(function: types.FunctionType) -> bool:
-    return str(function.__module__).partition(".")[0] in _LIBRARIES
 
 
 def _describe_function(function: types.FunctionType, visited: set[object]) -> str:
@@ -84,6 +81,7 @@ def _describe_function(function: types.FunctionType, visited: set[object]) -> st
 
 
 def _values_reached_by(function: types.FunctionType) -> list[object]:
+    """Its closure, the globals that it names, and what it names within modules and classes."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     names = _names_in(function.__code__)
     # In a script, an attribute such as `rewards` may also be a variable that changes in every run.

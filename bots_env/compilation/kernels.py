@@ -5,30 +5,40 @@ So it cannot allocate arrays. Nor does it check bounds: callers validate first.
 """
 
 import abc
+import contextlib
 import functools
+import gc
 import inspect
 import pickle
+import signal
 import sys
-import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
-from numba.core import serialize
-from numba.core.registry import CPUDispatcher
+from numba.core import event, serialize, types
+from numba.core.dispatcher import Dispatcher
 from numba.extending import typeof_impl
 
 from bots_env.compilation.cache import attach_cache
+from bots_env.compilation.errors import explaining
 from bots_env.compilation.fingerprints import fingerprint, of_compiler
-from bots_env.compilation.mistakes import explaining
-from bots_env.compilation.pipeline import compiler_for, is_ours, without_collecting
 from bots_env.errors import UsageError
-from bots_env.interrupts import uninterrupted
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
+    """Decorate a module-level function that Python calls.
+
+    It is compiled on first use, cached on disk, and run without the GIL. It cannot allocate
+    arrays, and nothing checks its indices unless `NUMBA_BOUNDSCHECK=1` is set.
+    """
+    return Kernel(function)
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -41,116 +51,25 @@ def subroutine(function: Callable[P, R]) -> Callable[P, R]:
     return _Helper(function, is_inlined=False)
 
 
-class _Helper(Generic[P, R]):
-    """numba hears of it only when it compiles a caller, which with a full cache is never."""
-
-    def __init__(self, function: Callable[P, R], is_inlined: bool) -> None:
-        functools.update_wrapper(self, function)
-        self.py_func, self._is_inlined = function, is_inlined
-
-    @functools.cached_property
-    def _dispatcher(self) -> Any:
-        dispatcher = numba.njit(
-            self.py_func,
-            forceinline=self._is_inlined,
-            no_cpython_wrapper=True,
-            pipeline_class=compiler_for(self.py_func, is_kernel=False),
-            **_OPTIONS,
-        )
-        if is_ours(self.py_func):
-            dispatcher.__class__ = _OneSignature
-        return dispatcher
-
-    @functools.cached_property
-    def _as_kernel(self) -> "Kernel[P, R]":
-        """A helper's own machine code has no entry for Python."""
-        return Kernel(self.py_func)
-
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._as_kernel(*args, **kwargs)
-
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        """By its name, if another process could import that; else with its code."""
-        module, name = self.py_func.__module__, self.py_func.__qualname__
-        if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
-            return name
-        return _load_helper, (serialize.dumps(self.py_func), self._is_inlined)
-
-
-def _load_helper(function: bytes, is_inlined: bool) -> _Helper[..., Any]:
-    return _Helper(pickle.loads(function), is_inlined)
-
-
-class _OneSignature(CPUDispatcher):  # type: ignore[misc]
-    """Takes every index as an int64, so as to be compiled once for all its callers."""
-
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        args = tuple(numba.int64 if _is_index(kind) else kind for kind in args)
-        return super().get_call_template(args, kws)
-
-
-def _is_index(kind: Any) -> bool:
-    return isinstance(kind, numba.types.Integer) and kind != numba.uint64
-
-
-def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
-    """Decorate a module-level function that Python calls.
-
-    It is compiled on first use, cached on disk, and run without the GIL. It cannot allocate
-    arrays, and nothing checks its indices unless `NUMBA_BOUNDSCHECK=1` is set.
-    """
-    return Kernel(function)
-
-
 class Kernel(Generic[P, R]):
     """What `kernel` makes. Its cache lies beside `owner`, which by default is the function."""
 
-    def __init__(self, function: Callable[P, R], owner: Callable[..., Any] | None = None) -> None:
+    def __init__(self, function: Callable[P, R], owner: Callable[..., object] | None = None):
         functools.update_wrapper(self, function)
         self._function = function
         self._owner = owner or function
 
-    @functools.cached_property
-    def _dispatcher(self) -> Any:
-        if numba.config.DISABLE_JIT:
-            raise UsageError(
-                "bots-env cannot run with NUMBA_DISABLE_JIT, for its kernels read records as only "
-                "compiled code can. Unset it; NUMBA_BOUNDSCHECK=1 finds a kernel's bad indices."
-            )
-        version = functools.partial(fingerprint, self._function, _OPTIONS, of_compiler())
-        first = version()
-        # The linker goes by name, and would take cached code of another version for this one.
-        function = _copy(self._function, self._function.__globals__)
-        function.__qualname__ = f"{self._function.__qualname__}_{first}"
-        dispatcher = numba.njit(
-            function,
-            nogil=True,
-            pipeline_class=compiler_for(self._function, is_kernel=True),
-            **_OPTIONS,
-        )
-        attach_cache(dispatcher, self._owner, first, version)
-        # Inside LLVM's callbacks, Ctrl-C would become a compiler error.
-        compile_ = functools.partial(without_collecting, dispatcher.compile)
-        compile_ = functools.partial(explaining, self._owner, compile_)
-        dispatcher.compile = functools.partial(uninterrupted, compile_)
-        return dispatcher
-
-    @functools.cached_property
-    def _as_helper(self) -> Any:
-        """What another kernel gets when it calls this one."""
-        return helper(self._function)
-
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, self._dispatcher(*args, **kwargs))
 
-    def compiled_for(self, *args: Any) -> Callable[P, R]:
+    def compiled_for(self, *args: object) -> Callable[P, R]:
         """The machine code for arguments like these, which skips the type checks of a call.
 
         The caller must only ever pass it arguments of the same dtypes, dimensions and order.
         """
         return cast(Callable[P, R], self._dispatcher.compile(tuple(map(numba.typeof, args))))
 
-    def calling(self, name: str, replacement: Callable[..., Any]) -> "Kernel[P, R]":
+    def calling(self, name: str, replacement: Callable[..., object]) -> "Kernel[P, R]":
         """A kernel like this one that calls the helper `replacement` for the global `name`.
 
         A helper that was passed as an argument would make numba compile in every process.
@@ -158,34 +77,154 @@ class Kernel(Generic[P, R]):
         namespace = {**self._function.__globals__, name: replacement}
         return Kernel(_copy(self._function, namespace), inspect.unwrap(replacement))
 
+    @functools.cached_property
+    def as_helper(self) -> Callable[P, R]:
+        """What another kernel gets when it calls this one."""
+        return helper(self._function)
+
+    @functools.cached_property
+    def _dispatcher(self) -> Dispatcher:
+        if numba.config.DISABLE_JIT:
+            raise UsageError(
+                "bots-env cannot run with NUMBA_DISABLE_JIT, for its kernels read records as only "
+                "compiled code can. Unset it; NUMBA_BOUNDSCHECK=1 finds a kernel's bad indices."
+            )
+        find_version = functools.partial(fingerprint, self._function, of_compiler())
+        version = find_version()
+        # The linker goes by name, and would take cached code of another version for this one.
+        function = _copy(self._function, self._function.__globals__)
+        function.__qualname__ = f"{self._function.__qualname__}_{version}"
+        dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+        attach_cache(dispatcher, self._owner, version, find_version)
+        load_or_compile = dispatcher.compile
+
+        def compile_safely(signature: tuple[types.Type, ...]) -> Callable[P, R]:
+            with _holding_signals(), _without_collecting(), explaining(self._owner, signature):
+                return cast(Callable[P, R], load_or_compile(signature))
+
+        dispatcher.compile = compile_safely
+        return dispatcher
+
     def __reduce__(self) -> str:
         return self._function.__qualname__
 
 
-class HoldsKernels(abc.ABCMeta):
-    """The kind of a class whose kernels compiled code can call, as `Game.conclude(...)`."""
+class _Helper(Generic[P, R]):
+    """What `helper` makes. numba is given the function only when it compiles a caller."""
+
+    def __init__(self, function: Callable[P, R], is_inlined: bool) -> None:
+        functools.update_wrapper(self, function)
+        self._function, self._is_inlined = function, is_inlined
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._as_kernel(*args, **kwargs)
+
+    @functools.cached_property
+    def dispatcher(self) -> Dispatcher:
+        """What compiled code calls. It has no entry for Python, which would be slow to compile."""
+        return numba.njit(
+            self._function, forceinline=self._is_inlined, no_cpython_wrapper=True, **_OPTIONS
+        )
+
+    @functools.cached_property
+    def _as_kernel(self) -> Kernel[P, R]:
+        return Kernel(self._function)
+
+    def __reduce__(self) -> str | tuple[object, ...]:
+        """Pickle it by its name if another process could import that, or else with its code."""
+        module, name = self._function.__module__, self._function.__qualname__
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is self:
+            return name
+        return _load_helper, (serialize.dumps(self._function), self._is_inlined)
 
 
-@typeof_impl.register(_Helper)  # type: ignore[untyped-decorator]
-def _type_of_helper(value: _Helper[..., Any], context: Any) -> Any:
-    return typeof_impl(value._dispatcher, context)
+def _load_helper(function: bytes, is_inlined: bool) -> Callable[..., object]:
+    return _Helper(pickle.loads(function), is_inlined)
 
 
-@typeof_impl.register(Kernel)  # type: ignore[untyped-decorator]
-def _type_of_kernel(value: Kernel[..., Any], context: Any) -> Any:
-    return typeof_impl(value._as_helper, context)
-
-
-@typeof_impl.register(HoldsKernels)  # type: ignore[untyped-decorator]
-@functools.cache
-def _type_of_holder(holder: HoldsKernels, context: Any) -> Any:
-    """numba reads the attributes of a module, though not those of a class."""
-    module = types.ModuleType(holder.__name__)
-    vars(module).update(inspect.getmembers(holder, lambda member: isinstance(member, Kernel)))
-    return numba.types.Module(module)
-
-
-def _copy(function: Any, namespace: dict[str, Any]) -> Any:
-    return types.FunctionType(
+def _copy(function: Callable[P, R], namespace: dict[str, Any]) -> Callable[P, R]:
+    return FunctionType(
         function.__code__, namespace, None, function.__defaults__, function.__closure__
     )
+
+
+class HoldsKernels(abc.ABCMeta):
+    """The metaclass of a class whose kernels compiled code can call, as `Game.conclude(...)`."""
+
+
+@functools.cache
+def _type_of_holder(holder: HoldsKernels) -> types.Type:
+    """Present the class as a module, for numba can read the attributes of only those."""
+    module = ModuleType(holder.__name__)
+    vars(module).update(inspect.getmembers(holder, lambda member: isinstance(member, Kernel)))
+    return types.Module(module)
+
+
+# What numba sees when compiled code names one of these.
+typeof_impl.register(_Helper, lambda value, _: numba.typeof(value.dispatcher))
+typeof_impl.register(Kernel, lambda value, _: numba.typeof(value.as_helper))
+typeof_impl.register(HoldsKernels, lambda value, _: _type_of_holder(value))
+
+
+@contextlib.contextmanager
+def _holding_signals() -> Iterator[None]:
+    """Deliver Ctrl-C and SIGTERM after the block.
+
+    LLVM calls back into Python to store and load machine code. An exception that a signal's
+    handler raised there would be lost, and the machine code with it.
+    """
+    handlers = {}
+    held: dict[int, FrameType | None] = {}
+    try:
+        with contextlib.suppress(ValueError):  # this is not the main thread, so it gets no signals
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(handler := signal.getsignal(number)):
+                    signal.signal(number, held.__setitem__)
+                    handlers[number] = handler
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number, handler in handlers.items():
+            if number in held:
+                handler(number, held[number])
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes millions of objects, and searching them for garbage slows it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Vectorising(event.Listener):
+    """Sets how LLVM vectorises the games' own code, which makes a step about a tenth quicker.
+
+    Their loops have few rounds, so vectorising a loop only adds jumps, while doing x and y in one
+    instruction (SLP) pays. numba has only global switches for these, so they are set while each
+    function compiles, under numba's lock. Drawing and users' code get the program's own values.
+    """
+
+    def __init__(self) -> None:
+        self._outer: list[tuple[int, int]] = []  # a function's callees are compiled within it
+
+    def on_start(self, compilation: event.Event) -> None:
+        config = numba.config
+        config.reload_config()  # or numba would do so later, and undo this
+        self._outer.append((config.LOOP_VECTORIZE, config.SLP_VECTORIZE))
+        module = str(compilation.data["dispatcher"].__module__)
+        if module.startswith("bots_env.") and not module.startswith("bots_env.render."):
+            config.LOOP_VECTORIZE, config.SLP_VECTORIZE = 0, 1
+        else:
+            config.LOOP_VECTORIZE, config.SLP_VECTORIZE = self._outer[0]
+
+    def on_end(self, compilation: event.Event) -> None:
+        numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE = self._outer.pop()
+
+
+event.register("numba:compile", _Vectorising())

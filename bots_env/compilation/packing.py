@@ -7,12 +7,15 @@ pointer leads to 64-bit words: an array's address and shape, a packed tuple's ad
 
 import functools
 import struct
-from typing import Any
+from collections.abc import Iterable
+from typing import ClassVar, Protocol, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.pythonapi import PythonAPI
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -34,22 +37,27 @@ class Packed:
     never be reshaped in place.
     """
 
+    _fields: ClassVar[tuple[str, ...]]
+
     @functools.cached_property
-    def _address(self) -> int:
-        self._words = np.frombuffer(b"".join(map(_as_words, self)), np.int64)  # type: ignore[call-overload]
+    def address(self) -> int:
+        """Where its words lie, for as long as it lives."""
+        parts = cast(Iterable[object], self)
+        self._words = np.frombuffer(b"".join(map(_as_words, parts)), np.int64)
         return self._words.ctypes.data
 
     @functools.cached_property
-    def _kind(self) -> "PackedType":
-        return PackedType(type(self), tuple(map(numba.typeof, self)))  # type: ignore[call-overload]
+    def numba_type(self) -> "PackedType":
+        parts = cast(Iterable[object], self)
+        return PackedType(type(self), tuple(map(numba.typeof, parts)))
 
     def __getstate__(self) -> None:
-        """A copy has other arrays."""
+        """Leave the address out of a copy, which has other arrays."""
 
 
-def _as_words(part: Any) -> bytes:
+def _as_words(part: object) -> bytes:
     if isinstance(part, Packed):
-        return struct.pack("Q", part._address)
+        return struct.pack("Q", part.address)
     if isinstance(part, np.ndarray):
         if not part.flags.c_contiguous:
             raise TypeError("A packed tuple's arrays must be in C order.")
@@ -59,83 +67,92 @@ def _as_words(part: Any) -> bytes:
     return struct.pack("d" if isinstance(part, float) else "q", part)
 
 
-def _count_words(kind: Any) -> int:
+def _count_words(kind: types.Type) -> int:
     if isinstance(kind, types.Array):
         return int(1 + kind.ndim)
-    return len(kind) if isinstance(kind, types.containers.UniTuple) else 1
+    return len(kind) if isinstance(kind, types.UniTuple) else 1
 
 
-class PackedType(types.Type):
-    def __init__(self, instance_class: Any, parts: tuple[Any, ...]) -> None:
+class PackedType(types.Type):  # type: ignore[misc]
+    """What numba knows of a packed tuple: its class, and the names and types of its fields."""
+
+    def __init__(self, instance_class: type[Packed], parts: tuple[types.Type, ...]) -> None:
         self.instance_class, self.parts = instance_class, parts
-        self.fields = instance_class._fields
+        self.fields: tuple[str, ...] = instance_class._fields
         super().__init__(f"{instance_class.__name__}{self.fields}{parts}")
 
 
 register_model(PackedType)(models.OpaqueModel)
-
-
-@typeof_impl.register(Packed)  # type: ignore[untyped-decorator]
-def _type_of_packed(value: Any, context: Any) -> Any:
-    return value._kind
+typeof_impl.register(Packed, lambda value, _: value.numba_type)
 
 
 @infer_getattr
 class _Fields(AttributeTemplate):  # type: ignore[misc]
     key = PackedType
 
-    def generic_resolve(self, kind: Any, name: str) -> Any:
+    def generic_resolve(self, kind: PackedType, name: str) -> types.Type | None:
         return kind.parts[kind.fields.index(name)] if name in kind.fields else None
 
 
 @lower_getattr_generic(PackedType)  # type: ignore[untyped-decorator]
-def _read_field(context: Any, builder: Any, kind: Any, address: Any, name: str) -> Any:
+def _read_field(
+    context: BaseContext, builder: ir.IRBuilder, kind: PackedType, address: ir.Value, name: str
+) -> ir.Value:
+    """Write the code for `packed.name`."""
     *before, part = kind.parts[: kind.fields.index(name) + 1]
     first, memory = sum(map(_count_words, before)), builder.bitcast(address, _WORD.as_pointer())
 
-    def word(k: int, kind: Any = _WORD) -> Any:
+    def word(k: int, kind: ir.Type = _WORD) -> ir.Value:
         place = builder.gep(memory, [_WORD(first + k)])
         value = builder.load(builder.bitcast(place, kind.as_pointer()))
         value.set_metadata("invariant.load", builder.module.add_metadata([]))  # no store changes it
         return value
 
-    if isinstance(part, types.containers.UniTuple):
+    if isinstance(part, types.UniTuple):
         return context.make_tuple(builder, part, [word(k) for k in range(len(part))])
     if not isinstance(part, types.Array):
         return word(0, context.get_value_type(part))
     item = context.get_data_type(part.dtype)
-    shape, sizes = [word(1 + k) for k in range(part.ndim)], [_WORD(context.get_abi_sizeof(item))]
+    shape = [word(1 + k) for k in range(part.ndim)]
+    strides = [_WORD(context.get_abi_sizeof(item))]
     for length in reversed(shape[1:]):
-        sizes.insert(0, builder.mul(sizes[0], length))
+        strides.insert(0, builder.mul(strides[0], length))
     array = context.make_array(part)(context, builder)
     data = word(0, item.as_pointer())
     context.populate_array(
-        array, data=data, shape=shape, strides=sizes, itemsize=sizes[-1], meminfo=None
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
     )
     return array._getvalue()
 
 
-def _interned(c: Any, text: str) -> Any:
-    """A Python string that is made only in the first call, and so is quick to look up."""
-    kept = cgutils.add_global_variable(
-        c.builder.module, c.pyapi.pyobj, c.builder.module.get_unique_name(text)
-    )
-    kept.initializer, kept.linkage = c.pyapi.get_null_object(), "internal"
-    with cgutils.if_unlikely(c.builder, cgutils.is_null(c.builder, c.builder.load(kept))):
-        kind = ir.FunctionType(c.pyapi.pyobj, [c.pyapi.cstring])
-        intern = cgutils.get_or_insert_function(
-            c.builder.module, kind, "PyUnicode_InternFromString"
-        )
-        letters = c.context.insert_const_string(c.builder.module, text)
-        c.builder.store(c.builder.call(intern, [letters]), kept)
-    return c.builder.load(kept)
+class _Unboxing(Protocol):
+    """What numba gives to code that converts a Python object."""
+
+    context: BaseContext
+    builder: ir.IRBuilder
+    pyapi: PythonAPI
 
 
 @unbox(PackedType)  # type: ignore[untyped-decorator]
-def _read_address(kind: Any, value: Any, c: Any) -> Any:
-    address = cgutils.alloca_once_value(c.builder, cgutils.voidptr_t(None))
-    number = c.pyapi.object_getattr(value, _interned(c, "_address"))
-    with c.builder.if_then(cgutils.is_not_null(c.builder, number), likely=True):
-        c.builder.store(c.pyapi.long_as_voidptr(number), address)
-        c.pyapi.decref(number)
-    return NativeValue(c.builder.load(address), is_error=cgutils.is_null(c.builder, number))
+def _read_address(kind: PackedType, value: ir.Value, unboxing: _Unboxing) -> NativeValue:
+    """Write the code that reads `value.address` when Python calls a kernel."""
+    builder, python = unboxing.builder, unboxing.pyapi
+    address = cgutils.alloca_once_value(builder, cgutils.voidptr_t(None))
+    number = python.object_getattr(value, _interned(unboxing, "address"))
+    with builder.if_then(cgutils.is_not_null(builder, number), likely=True):
+        builder.store(python.long_as_voidptr(number), address)
+        python.decref(number)
+    return NativeValue(builder.load(address), is_error=cgutils.is_null(builder, number))
+
+
+def _interned(unboxing: _Unboxing, text: str) -> ir.Value:
+    """A Python string that is made only in the first call, and so is quick to look up."""
+    builder, python, module = unboxing.builder, unboxing.pyapi, unboxing.builder.module
+    kept = cgutils.add_global_variable(module, python.pyobj, module.get_unique_name(text))
+    kept.initializer, kept.linkage = python.get_null_object(), "internal"
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(kept))):
+        kind = ir.FunctionType(python.pyobj, [python.cstring])
+        intern = cgutils.get_or_insert_function(module, kind, "PyUnicode_InternFromString")
+        letters = unboxing.context.insert_const_string(module, text)
+        builder.store(builder.call(intern, [letters]), kept)
+    return builder.load(kept)

@@ -7,9 +7,16 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, subroutine
-from bots_env.compilation.instructions import lowest_bit, prefetch, signed, unsigned
-from bots_env.compilation.lanes import ROW, points_within, store_points
 from bots_env.compilation.packing import Packed
+from bots_env.compilation.simd import (
+    ROW,
+    lowest_bit,
+    points_within,
+    prefetch,
+    signed,
+    store_points,
+    unsigned,
+)
 from bots_env.physics.vectors import squared_distance
 
 SMALL_WORLD = 128

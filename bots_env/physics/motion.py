@@ -4,7 +4,7 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either, signed, unsigned
+from bots_env.compilation.simd import either, signed, unsigned
 from bots_env.physics.grid import AHEAD, fetch_disc, index, is_tiny, keep, near, suspects
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, NO_DISC, Worlds

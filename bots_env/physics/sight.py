@@ -4,8 +4,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, subroutine
-from bots_env.compilation.instructions import count_bits, either, signed, unsigned
-from bots_env.compilation.lanes import LANES, ROW, lanes_under
+from bots_env.compilation.simd import LANES, ROW, count_bits, either, lanes_under, signed, unsigned
 from bots_env.physics.grid import Grid, is_tiny, near, suspects
 from bots_env.physics.vectors import squared_distance
 

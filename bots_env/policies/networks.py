@@ -2,7 +2,7 @@
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper
-from bots_env.compilation.lanes import LANES, WIDE, add_narrow_rows, add_wide_rows
+from bots_env.compilation.simd import LANES, WIDE, add_narrow_rows, add_wide_rows
 
 
 @helper

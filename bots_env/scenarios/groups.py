@@ -2,8 +2,17 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
-from bots_env.compilation.instructions import count_bits, lowest_bit, prefetch, signed, unsigned
-from bots_env.compilation.lanes import ROW, grade_points, row_equal, row_under
+from bots_env.compilation.simd import (
+    ROW,
+    count_bits,
+    grade_points,
+    lowest_bit,
+    prefetch,
+    row_equal,
+    row_under,
+    signed,
+    unsigned,
+)
 from bots_env.physics.grid import Grid, count_members, is_tiny, visit
 from bots_env.physics.sight import is_nearer, look, within
 from bots_env.scenarios.layout import SLOT_SIZE

@@ -2,7 +2,7 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
-from bots_env.compilation.instructions import signed, unsigned
+from bots_env.compilation.simd import signed, unsigned
 from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
 
 NO_SLOT = -1

@@ -1,11 +1,11 @@
 """From numba's account of why a kernel does not compile to the line at fault and one reason."""
 
+import contextlib
 import linecache
 import re
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numba
 from numba.core import ir, types
@@ -14,14 +14,13 @@ from bots_env.errors import KernelError, UsageError, unknown
 
 _NOT_THE_USERS = (Path(numba.__file__).parent, Path(__file__).parents[1])
 
-_ALLOCATES = "NRT required|_ol_array_allocate|Only accept returning of array"
 _REASONS = {  # by what numba says; the first that matches
-    _ALLOCATES: (
+    "NRT required|_ol_array_allocate|Only accept returning of array": (
         "This makes a new array or list, as arithmetic on a whole array does too, and a kernel "
         "cannot allocate. Loop over the numbers, and keep arrays in what `allocate` returns. "
         "A helper takes one world's part, such as `worlds.discs[w]`."
     ),
-    r"TypingError: (It takes .*)": r"\1",  # from lanes.py
+    r"TypingError: (It takes .*)": r"\1",  # from simd.py
     r"Untyped global name '(\w+)'.*'function'": r"\1 is a plain function: put @helper above it.",
     r"Untyped global name '(\w+)'.*'([\w.]+)'": (
         r"\1 is a \2. Of its module's names a kernel can read numbers, tuples and arrays."
@@ -46,10 +45,11 @@ _REASONS = {  # by what numba says; the first that matches
 }
 
 
-def explaining(owner: Callable[..., Any], compile_: Callable[[Any], Any], signature: Any) -> Any:
-    """Compile for the types of `signature`, or raise a `KernelError` about `owner`."""
+@contextlib.contextmanager
+def explaining(owner: Callable[..., object], signature: Iterable[types.Type]) -> Iterator[None]:
+    """Turn a failure to compile for the types of `signature` into a `KernelError` about `owner`."""
     try:
-        return compile_(signature)
+        yield
     except (UsageError, MemoryError, OSError, Warning):
         raise
     except Exception as error:  # numba has errors of its own, and lets Python's through
@@ -59,44 +59,45 @@ def explaining(owner: Callable[..., Any], compile_: Callable[[Any], Any], signat
         raise KernelError(f"The kernel {owner.__name__} cannot be compiled.", cause) from error
 
 
-def _locals_of(error: BaseException) -> list[dict[str, Any]]:
-    """Those of each frame that it passed, the innermost first."""
-    return [frame.f_locals for frame, _ in traceback.walk_tb(error.__traceback__)][::-1]
+def _variable_in_traceback(error: Exception, name: str) -> list[object]:
+    """The value of one of numba's variables in each call that the error left, the innermost first.
+
+    An unknown field of a record is a bare `KeyError`, which names neither the line nor the record.
+    """
+    return [frame.f_locals.get(name) for frame, _ in traceback.walk_tb(error.__traceback__)][::-1]
 
 
-def _place(error: Exception, owner: Callable[..., Any]) -> tuple[str, int]:
-    """The innermost line of the user's that was being compiled."""
-    locations = [*(names.get("loc") for names in _locals_of(error)), getattr(error, "loc", None)]
+def _place(error: Exception, owner: Callable[..., object]) -> tuple[str, int]:
+    """The file and the innermost line of the user's that was being compiled."""
     places = re.findall(r"(?m) (?:at|from) ([^\"\n]+) \((\d+)\)$", str(error))
-    places += [(loc.filename, loc.line) for loc in locations if isinstance(loc, ir.Loc)]
+    for location in [*_variable_in_traceback(error, "loc"), getattr(error, "loc", None)]:
+        if isinstance(location, ir.Loc):
+            places.append((location.filename, location.line))
     for file, line in places:
         if not any(map(Path(file).is_relative_to, _NOT_THE_USERS)):
             return file, int(line)
     return owner.__code__.co_filename, _line_of_def(owner)
 
 
-def _line_of_def(function: Callable[..., Any]) -> int:
+def _line_of_def(function: Callable[..., object]) -> int:
+    """Python counts a function from its first decorator."""
     file, first = function.__code__.co_filename, function.__code__.co_firstlineno
     lines = enumerate(linecache.getlines(file)[first - 1 :], first)
     return next((number for number, text in lines if text.lstrip().startswith("def ")), first)
 
 
-def _reason(error: Exception, signature: Any) -> str:
-    said = re.sub(r"\x1b\[[\d;]*m|Literal\[(\w+)\]\([^()]*\)", r"\1", str(error))
-    record = _locals_of(error)[0].get("self")
-    if isinstance(error, KeyError) and isinstance(record, types.Record):
-        name, fields = error.args[0], [field for field in record.fields if field != "_end"]
-        if (
-            "_end" in record.fields
-            and len(flags := [f for f in fields if f.startswith(f"{name}_")]) > 1
-        ):
-            return f"There is no {name}, for a choice is a flag for each value: {', '.join(flags)}."
-        return unknown("field", name, fields)
+def _reason(error: Exception, signature: Iterable[types.Type]) -> str:
+    raiser = _variable_in_traceback(error, "self")[0]
+    if isinstance(error, KeyError) and isinstance(raiser, types.Record):
+        return _unknown_field(error.args[0], raiser)
+    said = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # without colours
+    said = re.sub(r"Literal\[(\w+)\]\([^()]*\)", r"\1", said)  # Literal[int](3) is an int
     if found := re.search(r"Unknown attribute '(\w+)' of type (\w+)", said):
+        attribute, class_name = found.groups()
         for kind in _named_tuples(signature):
-            if kind.instance_class.__name__ == found[2]:
-                return unknown(f"part of {found[2]}", found[1], kind.fields)
-        return f"A value of type {found[2]} has no attribute {found[1]}."
+            if kind.instance_class.__name__ == class_name:
+                return unknown(f"part of {class_name}", attribute, kind.fields)
+        return f"A value of type {class_name} has no attribute {attribute}."
     if found := re.search(r"Signature mismatch: (\d+) argument.* takes (\d+)", said):
         return f"It takes {found[2]} arguments, and is given {found[1]}."
     for pattern, reason in _REASONS.items():
@@ -106,7 +107,17 @@ def _reason(error: Exception, signature: Any) -> str:
     return next(filter(None, lines), type(error).__name__)[:400]
 
 
-def _named_tuples(kinds: Iterable[Any]) -> Iterator[Any]:
+def _unknown_field(name: str, record: types.Record) -> str:
+    is_settings = "_end" in record.fields
+    fields = [field for field in record.fields if field != "_end"]
+    flags = [field for field in fields if field.startswith(f"{name}_")]
+    if is_settings and len(flags) > 1:
+        return f"There is no {name}, for a choice is a flag for each value: {', '.join(flags)}."
+    return unknown("field", name, fields)
+
+
+def _named_tuples(kinds: Iterable[types.Type]) -> Iterator[types.Type]:
+    """The plain and the packed named tuples among some types, and within those."""
     for kind in kinds:
         if hasattr(kind, "instance_class") and hasattr(kind, "fields"):
             yield kind
