@@ -6,17 +6,41 @@ import io
 import math
 import os
 import secrets
+import signal
+import sys
+import threading
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.interrupts import exiting_cleanly
 
 __all__ = ["check_writable", "exiting_cleanly", "expanded", "reading_arrays", "replacing"]
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """`path` with ~ expanded. Unlike pathlib, this leaves a name like ~plot.png as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+@contextlib.contextmanager
+def exiting_cleanly() -> Iterator[None]:
+    """Within the block, SIGTERM raises `SystemExit`, so that `finally` clauses run.
+
+    This does nothing outside the main thread, or if SIGTERM has a handler already.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @contextlib.contextmanager
@@ -35,60 +59,13 @@ def replacing(path: str | os.PathLike[str], overwrite: bool = True) -> Iterator[
         scratch = _scratch_beside(path, overwrite)
         try:
             yield scratch
-            _put_in_place(scratch, path, overwrite)
+            _put_in_place(scratch, expanded(path), overwrite)
         except OSError as error:
-            _name_in(error, scratch, path)
+            if error.errno is not None and error.filename in (None, scratch, str(scratch)):
+                error.filename = str(path)  # the name that the user knows
             raise
         finally:
             scratch.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def creating(candidates: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
-    """As `replacing`, for the first of some paths that is free. Yields the scratch path and that.
-
-    The scratch file is named after its target, and so keeps other processes from taking it too.
-    """
-    with exiting_cleanly():
-        for target in candidates:
-            scratch = target.with_name(f".{target.name}.partial")
-            try:
-                scratch.touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            try:
-                if not target.exists():
-                    yield scratch, target
-                    scratch.rename(target)
-                    return
-            except BaseException as error:
-                scratch.unlink(missing_ok=True)
-                _name_in(error, scratch, target)
-                raise
-            scratch.unlink()
-
-
-def _name_in(error: BaseException, scratch: Path, path: str | os.PathLike[str]) -> None:
-    """Make a system's error speak of the file that was asked for."""
-    own = (None, scratch, str(scratch))
-    if isinstance(error, OSError) and error.errno is not None and error.filename in own:
-        error.filename = str(path)
-
-
-def _put_in_place(scratch: Path, path: str | os.PathLike[str], overwrite: bool) -> None:
-    target = expanded(path)
-    try:
-        if not overwrite and target.exists():
-            raise FileExistsError(errno.EEXIST, "it has been made meanwhile")
-        scratch.replace(target)
-    except OSError as error:
-        kept = scratch.rename(target.with_stem(f"{target.stem[:100]}-{secrets.token_hex(4)}"))
-        raise UsageError(f"Cannot replace {path}: {error.strerror}. It is in {kept}.") from error
-
-
-def expanded(path: str | os.PathLike[str]) -> Path:
-    """`path` with ~ expanded. Unlike pathlib, this leaves a name like ~plot.png as it is."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def check_writable(path: str | os.PathLike[str], overwrite: bool = True) -> None:
@@ -97,6 +74,7 @@ def check_writable(path: str | os.PathLike[str], overwrite: bool = True) -> None
 
 
 def _scratch_beside(path: str | os.PathLike[str], overwrite: bool) -> Path:
+    """A new, empty file. One from `tempfile` would be unreadable to every other user."""
     if not isinstance(overwrite, bool):
         raise UsageTypeError(f"overwrite must be True or False, not {overwrite!r:.80}.")
     target = expanded(path)
@@ -113,6 +91,16 @@ def _scratch_beside(path: str | os.PathLike[str], overwrite: bool) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
     return scratch
+
+
+def _put_in_place(scratch: Path, target: Path, overwrite: bool) -> None:
+    try:
+        if not overwrite and target.exists():
+            raise FileExistsError(errno.EEXIST, "it has been made meanwhile")
+        scratch.replace(target)
+    except OSError as error:
+        kept = scratch.rename(target.with_stem(f"{target.stem[:100]}-{secrets.token_hex(4)}"))
+        raise UsageError(f"Cannot replace {target}: {error.strerror}. It is in {kept}.") from error
 
 
 @contextlib.contextmanager
@@ -145,18 +133,19 @@ def reading_arrays(
 
 
 def _read_arrays(path: Path, max_bytes: int) -> dict[str, Array]:
-    """Sizes are checked first, for `np.load` would allocate whatever a header claims."""
-    too_large = UsageError(f"is larger than the limit of {max_bytes // 2**20:,} MiB, unpacked")
-    if path.stat().st_size > max_bytes:
-        raise too_large
+    """Each member is read whole, and checked, before numpy sees it.
+
+    Left to itself, `np.load` allocates whatever size a damaged member claims. If the claim is too
+    small, it stops reading before the end, which is where zipfile compares the checksum.
+    """
     with path.open("rb") as file:
-        if file.read(2) == b"PK" and not zipfile.is_zipfile(file):
-            raise ValueError("it is cut short")
+        if not zipfile.is_zipfile(file):
+            raise ValueError("it is cut short, or is not a zip file")
     arrays = {}
     with zipfile.ZipFile(path) as archive:
         members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
         if sum(info.file_size for info in members) > max_bytes:
-            raise too_large
+            raise UsageError(f"is larger than the limit of {max_bytes // 2**20:,} MiB, unpacked")
         for info in members:
             with archive.open(info) as member:
                 stream = io.BytesIO(member.read(info.file_size))

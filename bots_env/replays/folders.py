@@ -9,16 +9,15 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from bots_env.errors import UsageError, UsageTypeError
-from bots_env.files import check_writable, creating, expanded, replacing
+from bots_env.files import check_writable, exiting_cleanly, expanded, replacing
 from bots_env.replays.file import SUFFIX, Header, Tracks, write_replay
 
 _LONGEST_LABEL = 60
 
 
-def checked_folder(given: Any) -> Path:
+def checked_folder(given: object) -> Path:
     """The path of a folder for replays, which need not exist."""
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise UsageTypeError(f"Replays need the path of a folder, not {given!r:.80}.")
@@ -29,7 +28,7 @@ def checked_folder(given: Any) -> Path:
 
 
 def make_folder(path: Path) -> None:
-    """Refuse now a folder that could not be written later."""
+    """Make a folder, and refuse now one that could not be written later."""
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -39,7 +38,7 @@ def make_folder(path: Path) -> None:
 
 
 def replays_of(path: Path, seeds: range) -> Iterator[Path]:
-    """Those that a folder has of an evaluation's seeds."""
+    """The files in a folder that an evaluation of these seeds would write."""
     for file in path.glob(f"seed-*{SUFFIX}"):
         number = re.fullmatch(r"seed-([0-9]+)", file.name.removesuffix(SUFFIX))
         if number and int(number[1]) in seeds:
@@ -53,53 +52,28 @@ def check_unused(path: Path, seeds: range, overwrite: bool) -> None:
 
 
 def folder_names(labels: Iterable[str]) -> dict[str, str]:
-    """For each label, a plain name that differs from the others', even ignoring case."""
-    plain = {x: re.sub(r"[^A-Za-z0-9_]+", "-", x)[-_LONGEST_LABEL:].strip("-") for x in labels}
-    names = [name.lower() for name in plain.values()]
-    if (
-        all(names)
-        and len(set(names)) == len(names)
-        and not any("vs" in n.split("-") for n in names)
-    ):
-        return plain
-    return {label: f"{k + 1}_{name}" for k, (label, name) in enumerate(plain.items())}
+    """A name for each of a tournament's labels, such that every "a-vs-b" is another folder."""
+    names = {x: re.sub(r"[^A-Za-z0-9_]+", "-", x)[-_LONGEST_LABEL:].strip("-") for x in labels}
+    folded = {name.lower() for name in names.values()}  # some file systems ignore case
+    are_clear = all(name and "vs" not in name.split("-") for name in folded)
+    if are_clear and len(folded) == len(names):
+        return names
+    return {label: f"{k + 1}_{name}" for k, (label, name) in enumerate(names.items())}
 
 
 class Folder:
-    """Writes every episode that it is given. `written` has the seed and the path of each file."""
+    """Writes every episode that it is given. Without `overwrite`, a used name gets a "-take-".
 
-    overwrites = False
-    """Whether a replay replaces one of its name. Otherwise it gets the next free "-take-"."""
+    If it `remembers`, `written` has the seed and the path of each file.
+    """
 
-    def __init__(self, path: Path, remembers: bool = True) -> None:
-        self.path, self._remembers = path, remembers
+    def __init__(self, path: Path, overwrite: bool = False, *, remembers: bool = True) -> None:
+        self.path, self._overwrite, self._remembers = path, overwrite, remembers
         self.written: list[tuple[int, Path]] = []
 
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
-        with self._creating(header) as (scratch, target):
+        with self._new_file(header) as scratch:
             write_replay(scratch, header, read())
-        if self._remembers:
-            self.written.append((header.seed, target))
-
-    @contextlib.contextmanager
-    def _creating(self, header: Header) -> Iterator[tuple[Path, Path]]:
-        stem = f"seed-{header.seed}" + f"-episode-{header.episode}" * (header.episode > 0)
-        stem += "-unfinished" * (header.ending == "unfinished")
-
-        def path_of(take: int) -> Path:
-            return self.path / (stem + (f"-take-{take}" if take > 1 else "") + SUFFIX)
-
-        if self.overwrites:
-            with replacing(path_of(1)) as scratch:
-                yield scratch, path_of(1)
-            return
-        # By halves, since a loop that plays one seed again and again has thousands of takes.
-        free = next(2**k for k in itertools.count() if not path_of(2**k).exists())
-        first = bisect.bisect(range(free), False, 1, key=lambda take: not path_of(take).exists())
-        if not self.path.is_dir():
-            make_folder(self.path)
-        with creating(map(path_of, itertools.count(first))) as paths:
-            yield paths
 
     def finish(self) -> None:
         """Call once the last episode has been added."""
@@ -107,37 +81,94 @@ class Folder:
     def close(self) -> None:
         """Call in any case."""
 
+    @contextlib.contextmanager
+    def _new_file(self, header: Header) -> Iterator[Path]:
+        """Yield an empty scratch file, which becomes the episode's if the block succeeds."""
+        stem = f"seed-{header.seed}"
+        if header.episode > 0:
+            stem += f"-episode-{header.episode}"
+        if header.ending == "unfinished":
+            stem += "-unfinished"
+        if self._overwrite:
+            target = self._path_of(stem, 1)
+            with replacing(target) as scratch:
+                yield scratch
+        else:
+            with exiting_cleanly():
+                scratch, target = self._claim_name(stem)
+                try:
+                    yield scratch
+                    scratch.rename(target)
+                except BaseException:
+                    scratch.unlink(missing_ok=True)
+                    raise
+        if self._remembers:
+            self.written.append((header.seed, target))
+
+    def _path_of(self, stem: str, take: int) -> Path:
+        return self.path / (f"{stem}-take-{take}{SUFFIX}" if take > 1 else stem + SUFFIX)
+
+    def _claim_name(self, stem: str) -> tuple[Path, Path]:
+        """Make a scratch file for a free name, and return both paths.
+
+        The scratch file is named after its target, so no other process can claim that meanwhile.
+        """
+        if not self.path.is_dir():
+            make_folder(self.path)
+        take = 1
+        while True:
+            target = self._path_of(stem, take)
+            scratch = self.path / f".{target.name}.partial"
+            with contextlib.suppress(FileExistsError):
+                scratch.touch(exist_ok=False)
+                if not target.exists():
+                    return scratch, target
+                scratch.unlink()
+            take = self._free_take(stem, take + 1)
+
+    def _free_take(self, stem: str, least: int) -> int:
+        """Search by halves, since a loop that repeats one seed has thousands of takes."""
+
+        def is_free(take: int) -> bool:
+            return not self._path_of(stem, take).exists()
+
+        most = next(filter(is_free, (least * 2**k for k in itertools.count())))
+        return bisect.bisect(range(most), False, least, key=is_free)
+
 
 class Extremes(Folder):
-    """Keeps the `keep` episodes of highest payoff and of lowest, hidden until the end."""
+    """Keeps the `keep` episodes of highest payoff and of lowest, hidden until `finish`."""
 
-    def __init__(self, path: Path, keep: int) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, keep: int, overwrite: bool) -> None:
+        super().__init__(path, overwrite)
         self._keep = keep
         self._hidden = tempfile.TemporaryDirectory(dir=path, prefix=".", suffix=".partial")
-        self._ranked: list[tuple[float, int, Header]] = []
+        self._ranked: list[Header] = []  # by payoff, and then by seed
 
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
-        payoff = -math.inf if math.isnan(header.payoff) else header.payoff
-        ranked, keep = self._ranked, self._keep
-        bisect.insort(ranked, (payoff, header.seed, header), key=lambda entry: entry[:2])
-        if len(ranked) > 2 * keep:  # of equals the first seed stays, as `argmax` would name it
-            last_equal = bisect.bisect(ranked, ranked[keep][0], key=lambda entry: entry[0]) - 1
-            *_, middling = ranked.pop(last_equal)
-            if middling is header:
+        ranked = self._ranked
+        bisect.insort(ranked, header, key=lambda each: (_payoff_of(each), each.seed))
+        if len(ranked) > 2 * self._keep:
+            # The middle one goes. If others equal it, the last seed goes, as `argmax` would say.
+            middle = _payoff_of(ranked[self._keep])
+            dropped = ranked.pop(bisect.bisect(ranked, middle, key=_payoff_of) - 1)
+            if dropped is header:
                 return
-            self._hiding_place(middling).unlink()
+            self._hiding_place(dropped).unlink()
         self._hiding_place(header).touch()
         write_replay(self._hiding_place(header), header, read())
+
+    def finish(self) -> None:
+        for header in self._ranked:
+            with self._new_file(header) as scratch:
+                self._hiding_place(header).replace(scratch)
+
+    def close(self) -> None:
+        self._hidden.cleanup()
 
     def _hiding_place(self, header: Header) -> Path:
         return Path(self._hidden.name, str(header.seed))
 
-    def finish(self) -> None:
-        for *_, header in self._ranked:
-            with self._creating(header) as (scratch, target):
-                self._hiding_place(header).replace(scratch)
-            self.written.append((header.seed, target))
 
-    def close(self) -> None:
-        self._hidden.cleanup()
+def _payoff_of(header: Header) -> float:
+    return -math.inf if math.isnan(header.payoff) else header.payoff

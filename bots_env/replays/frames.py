@@ -1,28 +1,28 @@
 """A frame: all that a game's `draw` can read of one cycle, as a row of 16-bit lanes.
 
-A replay stores each frame as its changes from the one before. Positions are whole numbers of a
-small unit. Their low halves change all the time, so only their high halves are in the frame.
+A replay stores each frame as its changes from the one before. A position is an int32 count of a
+small unit. Its low half changes in every cycle, so it has a track of its own, `fine`, and only the
+high half is in the frame, as `coarse`.
 """
 
 import math
-from collections.abc import Mapping
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.batch.simulation import Simulation
 from bots_env.batch.snapshots import split_by_name
 from bots_env.batch.storage import state_arrays
 from bots_env.compilation.lanes import ROW
 from bots_env.errors import UsageError, UsageTypeError, unknown
-from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.scenario import Scenario
 
-PRESENT, SOLID, COLLIDED, TURNED, HIT = (1 << bit for bit in range(5))
+PRESENT, SOLID, COLLIDED, TURNED, HIT = 1, 2, 4, 8, 16
 """A disc's `marks` are the sum of its flags, and of `HIT` times one more than its `hit`."""
 
-_STEPS_PER_RADIUS = 2**13
-_HIGH_HALF = 0xFFFFFFFF_00000000  # of a float64: six digits, which is enough to draw
+_HIGH_HALF = 0xFFFFFFFF_00000000  # of a float64: six digits, which is enough for a picture
 
 
 class Column(NamedTuple):
@@ -34,67 +34,87 @@ class Column(NamedTuple):
     strides: tuple[int, ...]
 
     def of(self, frame: Array) -> Array:
+        """The array, as a view of a frame."""
         return np.ndarray(self.shape, self.dtype, frame, self.offset, self.strides)
+
+    def fits(self, n_bytes: int) -> bool:
+        """Whether it is of plain numbers that lie within a frame and do not overlap.
+
+        numpy checks a view's bounds too, but its arithmetic can overflow.
+        """
+        if not re.fullmatch(r"\|[biu]1|<[iuf][248]", self.dtype) or 0 in self.shape:
+            return False
+        numbers = (self.offset, *self.shape, *self.strides)
+        if not all(type(number) is int and number >= 0 for number in numbers):
+            return False
+        extent = np.dtype(self.dtype).itemsize
+        for count, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
+            if count > 1 and stride < extent:
+                return False
+            extent += (count - 1) * stride
+        return self.offset + extent <= n_bytes
 
 
 class FrameLayout:
-    """The frame of one game and size. It starts with `coarse` and `marks`."""
+    """The frame of one simulation: `coarse`, `marks`, and then a copy of each of the `sources`."""
 
-    def __init__(self, scenario: Scenario[Any], worlds: Worlds, state: Any) -> None:
-        count = scenario.settings.n_discs
+    def __init__(self, simulation: Simulation) -> None:
+        scenario, n_discs = simulation.scenario, simulation.settings.n_discs
         self.sources = {
             name: array
-            for name, array in state_arrays(worlds, state).items()
+            for name, array in state_arrays(simulation.worlds, simulation.state).items()
             if name in ("measures", "events") or name.startswith("game.")
         }
-        """The arrays that are copied into it whole."""
+        parts = {"coarse": np.empty((n_discs, 2), "<i2"), "marks": np.empty(n_discs, "<u4")}
+        parts |= {name: array[0] for name, array in self.sources.items()}
+        starts, n_bytes = {}, 0
+        for name, part in parts.items():
+            starts[name] = n_bytes
+            n_bytes += _round_up(part.nbytes, 8)
+        self.source_starts = np.array([starts[name] for name in self.sources])
+        self.lanes = _round_up(n_bytes // 2, 2 * ROW)  # the tape compares two rows at a time
 
-        parts = {"coarse": np.empty((count, 2), "<i2"), "marks": np.empty(count, "<u4")}
-        parts |= {name: np.empty_like(array[0], order="C") for name, array in self.sources.items()}
-        starts = np.cumsum([0, *(-(-part.nbytes // 8) * 8 for part in parts.values())])
-        frame = np.zeros(-(-starts[-1] // (4 * ROW)) * 2 * ROW, np.uint16)
+        frame = np.zeros(self.lanes, np.uint16)
         views: dict[str, Array] = {
-            name: np.ndarray(part.shape, part.dtype, frame, start)
-            for (name, part), start in zip(parts.items(), starts, strict=False)
+            name: np.ndarray(part.shape, part.dtype, frame, starts[name])
+            for name, part in parts.items()
         }
-        self.lanes, self.starts = len(frame), starts[2:-1].copy()
         fields = split_by_name(scenario, views)
-        undrawn = _undrawn(scenario, [name for name in fields if name.startswith("game.")])
+        undrawn = _undrawn_fields(scenario, [name for name in fields if name.startswith("game.")])
         self.columns = {
             name: Column(v.dtype.str, v.shape, v.ctypes.data - frame.ctypes.data, v.strides)
             for name, v in fields.items()
-            if v.size and v.dtype.kind in "biuf" and not f"{name}.".startswith(undrawn)
+            if v.size and v.dtype.kind in "biuf" and name not in undrawn
         }
-        self.watched = _watched(self.columns, frame)
-        """For each `ROW` of lanes, a bit for each whose changes are stored."""
 
-    def source_bytes(self) -> tuple[Array, ...]:
-        """Each of the `sources` as (W, bytes)."""
-        arrays = map(np.ascontiguousarray, self.sources.values())
-        return tuple(array.reshape(len(array), -1).view(np.uint8) for array in arrays)
+    def watched_lanes(self) -> Array:
+        """The lanes whose changes are stored, as a bit each, with a number for each `ROW`."""
+        frame = np.zeros(self.lanes, np.uint16)
+        for column in self.columns.values():
+            bits = column._replace(dtype=f"<u{column.dtype[2:]}").of(frame)
+            bits[...] = _HIGH_HALF if column.dtype == "<f8" else np.iinfo(bits.dtype).max
+        return np.packbits(frame != 0, bitorder="little").view("<u4").astype(np.int64)
 
 
-def _undrawn(scenario: Scenario[Any], fields: list[str]) -> tuple[str, ...]:
-    """How the names start of the fields that a game leaves out."""
-    game = type(scenario).__name__
+def _round_up(number: int, step: int) -> int:
+    return math.ceil(number / step) * step
+
+
+def _undrawn_fields(scenario: Scenario[Any], fields: list[str]) -> list[str]:
+    """Those of the game's fields that its `undrawn` names, alone or as part of an array."""
+    game, undrawn = type(scenario).__name__, []
     if isinstance(scenario.undrawn, str):
         raise UsageTypeError(f"{game}.undrawn is a tuple of names: ({scenario.undrawn!r},).")
-    starts = {name: f"game.{name}." for name in scenario.undrawn}
-    for name, start in starts.items():
-        if not any(f"{field}.".startswith(start) for field in fields):
+    for name in scenario.undrawn:
+        named = [field for field in fields if f"{field}.".startswith(f"game.{name}.")]
+        if not named:
             valid = [field.removeprefix("game.") for field in fields]
             raise UsageError(f"{game}.undrawn: {unknown('field', name, valid)}")
-    return tuple(starts.values())
+        undrawn += named
+    return undrawn
 
 
-def _watched(columns: Mapping[str, Column], frame: Array) -> Array:
-    for column in columns.values():
-        bits = column._replace(dtype=f"<u{column.dtype[2:]}").of(frame)
-        bits[...] = _HIGH_HALF if column.dtype == "<f8" else np.iinfo(bits.dtype).max
-    return np.packbits(frame != 0, bitorder="little").view("<u4").astype(np.int64)
-
-
-def unit_for(arena: Any) -> float:
+def unit_for(radius: float, width: float, height: float) -> float:
     """The step of positions: a power of two, which is 1/2048 for a radius of 5."""
-    finest = max(arena["radius"] / _STEPS_PER_RADIUS, max(arena["width"], arena["height"]) / 2**29)
-    return float(2.0 ** math.floor(math.log2(finest)))
+    finest = max(radius / 2**13, max(width, height) / 2**29)
+    return math.ldexp(1, math.floor(math.log2(finest)))

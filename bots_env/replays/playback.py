@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,17 +14,22 @@ from bots_env.arrays import Array
 from bots_env.batch import storage, varying
 from bots_env.batch.snapshots import named_arrays
 from bots_env.errors import UsageError
+from bots_env.physics.worlds import EXTRA
 from bots_env.policies.names import members_of, printable
+from bots_env.registry import Game
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
 from bots_env.replays import frames
 from bots_env.replays.file import Header, Tracks
-from bots_env.replays.games import StandIn
+from bots_env.scenarios.actions import ActionLayout
 from bots_env.scenarios.draws import WorldSettings
+from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.scenario import Scenario, scene_of
-from bots_env.scenarios.scene import Scene
-from bots_env.scenarios.settings import format_setting
+from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene
+from bots_env.scenarios.settings import Settings, format_setting, team_of
 from bots_env.scenarios.view import WorldView, make_view
+
+_TEAM_COLOURS = np.array([RED, BLUE, YELLOW, ORANGE, WHITE])
 
 
 class Event(NamedTuple):
@@ -36,19 +42,26 @@ class Event(NamedTuple):
 
 
 class DrawingError(UsageError):
-    """A cycle of a replay cannot be drawn."""
+    """The game's `draw` fails on a cycle of a replay."""
 
 
 class Playback:
-    """One world's arrays, which `seek` fills. `world` is the game's view of them."""
+    """One world's arrays, which `seek` fills. `world` is the game's view of them.
 
-    def __init__(
-        self, scenario: Scenario[Any], header: Header, tracks: Tracks, source: str
-    ) -> None:
-        self.scenario, self.header, self.tracks, self.source = scenario, header, tracks, source
+    With None for the game, the discs are plain. `source` is what messages call the file.
+    """
+
+    def __init__(self, header: Header, tracks: Tracks, source: str, game: Game | None) -> None:
+        self.header, self.tracks, self.source, self.game = header, tracks, source, game
+        self.scenario = scenario = game(**header.settings) if game else _stand_in(header, tracks)
         self.settings = settings = scenario.settings
         if (settings.seats, settings.n_discs) != (tuple(header.line_up), tracks.fine.shape[1]):
             raise ValueError("its settings do not give the seats and discs that it has")
+        if (width := tracks.actions.shape[2]) != settings.action_layout.width:
+            raise UsageError(f"an action has {width} numbers, not {settings.action_layout.width}")
+        self.vary = {name: [value] for name, value in header.drawn.items()} if game else {}
+        """The `vary` under which every episode draws the settings of this one."""
+
         storage.check_size(scenario, 1)
         self._worlds, state = storage.allocate(scenario, 1)
         own = WorldSettings(settings, self._worlds)
@@ -56,81 +69,80 @@ class Playback:
         own.pads_state = header.pads_state
         own.draw(np.ones(1, bool), self._worlds.clocks)
         self.world: WorldView = make_view(scenario.view_type, own, self._worlds, state, 0)
-        self.drawn = own.of_world(0)
+        self.drawn: Settings = own.of_world(0)
+        self.actions: Array = self._worlds.actions[0]  # those that led to the present cycle
+        self.solid: Array = self._worlds.discs["solid"][0]
 
         self._frame, self._n_applied = np.zeros(header.lanes, np.uint16), 0
-        self._copies = []
+        self._marks = header.columns["marks"].of(self._frame)
+        self._copies = []  # each array of the world that the frame has, and its view of the frame
         for name, target in named_arrays(scenario, self._worlds, state).items():
             if name in header.columns and name.startswith(("measures.", "events.", "game.")):
                 column = header.columns[name]
                 if column.shape != target.shape[1:] or not np.can_cast(column.dtype, target.dtype):
-                    raise UsageError(f"holds {name} in a form that the game no longer has")
+                    raise UsageError(f"it holds {name} in a form that the game no longer has")
                 self._copies.append((target, column.of(self._frame)))
-        self._apply(0)
-        self.present: Array = self._column("marks") & frames.PRESENT > 0
-        is_told = isinstance(scenario, StandIn) or (self.present == self.world.present).all()
-        if not (is_told and self.present[: settings.n_seats].any()):
+
+        self._apply_changes(0)
+        self.present: Array = (self._marks & frames.PRESENT) > 0
+        is_expected = game is None or (self.present == self.world.present).all()
+        if not is_expected or not self.present[: settings.n_seats].any():
             raise ValueError("its settings do not give the discs that are present")
         self._worlds.discs["present"] = self.present
-        self.actions: Array = self._worlds.actions[0]  # those that led to the present cycle
-        self.solid: Array = self._worlds.discs["solid"][0]
         self.seek(0)
-
-    @property
-    def vary(self) -> dict[str, list[Any]]:
-        """That with which an environment draws this episode's settings."""
-        is_drawn = not isinstance(self.scenario, StandIn)
-        return {name: [value] for name, value in self.header.drawn.items() if is_drawn}
 
     @property
     def title(self) -> str:
         header = self.header
-        episode = f", episode {header.episode:,}" * (header.episode > 0)
+        episode = f", episode {header.episode:,}" if header.episode else ""
         return printable(f"{header.environment_id}, seed {header.seed}{episode}")
 
     def facts(self) -> list[tuple[str, str]]:
         """Labels and words: who played, any unusual settings, and how it ended."""
-        header, facts = self.header, []
+        header = self.header
         playing = dict(itertools.compress(header.line_up.items(), self.present))
-        facts += [(team, members_of(playing, team)) for team in self.settings.teams]
+        facts = [(team, members_of(playing, team)) for team in self.settings.teams]
         for field in dataclasses.fields(self.drawn):
-            value = getattr(self.drawn, field.name)
-            facts += [(field.name, format_setting(value))] * (value != field.default)
+            if (value := getattr(self.drawn, field.name)) != field.default:
+                facts.append((field.name, format_setting(value)))
         facts.append(("cycles", f"{header.length:,}, {header.ending}"))
-        scores = " to ".join(f"{score:z.6g}" for score in header.scores)
-        facts += [("final score", scores)] * bool(scores)
+        if header.scores:
+            facts.append(("final score", " to ".join(f"{score:z.6g}" for score in header.scores)))
         facts.append((header.payoff_name.replace("_", " "), f"{header.payoff:+z.4g}"))
         return [(printable(label), printable(words)) for label, words in facts]
 
-    def _column(self, name: str) -> Array:
-        return self.header.columns[name].of(self._frame)
-
-    def _apply(self, cycle: int) -> None:
-        """Changes are sums, so they can be undone, and their order does not matter."""
-        done, wanted = self._n_applied, int(self.tracks.ends[cycle])
-        lanes, values = self.tracks.changes[min(done, wanted) : max(done, wanted)].T
-        (np.add if wanted > done else np.subtract).at(self._frame, lanes, values.astype(np.uint16))
-        self._n_applied = wanted
+    def advice(self) -> str:
+        """What to do about a game that is not at hand."""
+        name = self.header.game_class.replace("__main__:", "its_script.py:")
+        return f"A replay imports nothing; if you trust {name!r:.200}, pass it as game= or --game."
 
     def seek(self, cycle: int) -> None:
         """Make `world` show a cycle, from 0 to the length."""
-        self._apply(cycle)
+        self._apply_changes(cycle)
         for target, source in self._copies:
             target[0] = source
-        header, discs, marks = self.header, self._worlds.discs[0], self._column("marks")
+        header, discs, marks = self.header, self._worlds.discs[0], self._marks
         discs["x"], discs["y"] = self._points[cycle].T
-        before, after = self._points[max(cycle - 1, 0) :][:2]
+        before, after = self._points[max(cycle - 1, 0) :][:2]  # cycle 0 shows the first move
         moves = after - before
-        moves[np.hypot(*moves.T) > LONGEST_MOVE * self.drawn.max_speed] = 0
+        moves[np.hypot(*moves.T) > LONGEST_MOVE * self.drawn.max_speed] = 0  # it was put there
         discs["vx"], discs["vy"] = moves.T
         discs["solid"], discs["collided"] = marks & frames.SOLID, marks & frames.COLLIDED
         discs["facing"] = np.where(marks & frames.TURNED, -1, 1)
         discs["hit"] = (marks // frames.HIT).astype(np.int32) - 1
-        self._worlds.actions[0] = self.tracks.actions[cycle - 1] if cycle else 0
+        self.actions[...] = self.tracks.actions[cycle - 1] if cycle else 0
         ending = header.ending if cycle == header.length else ""
         flags = (ending == "terminated", ending == "truncated", bool(header.options))
         self._worlds.clocks[0] = (header.seed, header.episode + 1, cycle, *flags)
         self.cycle = cycle
+
+    def _apply_changes(self, cycle: int) -> None:
+        """Bring the frame to a cycle. Changes are sums, so going back subtracts them."""
+        done, wanted = self._n_applied, int(self.tracks.ends[cycle])
+        lanes, values = self.tracks.changes[min(done, wanted) : max(done, wanted)].T
+        apply = np.add if wanted > done else np.subtract
+        apply.at(self._frame, lanes, values.astype(np.uint16))
+        self._n_applied = wanted
 
     @contextlib.contextmanager
     def drawing(self) -> Iterator[None]:
@@ -146,12 +158,12 @@ class Playback:
             ) from error
 
     def scene(self) -> Scene:
-        """What the game draws of the present cycle."""
+        """The game's scene of the present cycle."""
         with self.drawing():
             return scene_of(self.scenario, self.world)
 
     def picture(self, camera: Camera, scene: Scene | None = None) -> Array:
-        """Of the present cycle, with its trails. It needs pygame."""
+        """The pixels of the present cycle, with its trails. It needs pygame."""
         from bots_env.render.drawing.picture import paint
 
         end = self.cycle + 1
@@ -170,46 +182,47 @@ class Playback:
 
     @cached_property
     def _points(self) -> Array:
-        fine = self.tracks.fine
-        coarse = np.zeros(fine.shape, np.uint16)
-        cycles, places, _, values = self._changes_of("coarse")
-        np.add.at(coarse.reshape(len(fine), -1), (cycles, places), values)
-        high = coarse.cumsum(axis=0, dtype=np.uint16).view(np.int16)
-        points: Array = (high * 65536.0 + fine) * self.header.unit
+        """(T + 1, discs, 2), with 0 for the absent."""
+        cycles, coarse = self._history_of("coarse")
+        lasting = np.diff(cycles, append=self.header.length + 1)
+        points: Array = coarse.repeat(lasting, axis=0) * 65536.0
+        points += self.tracks.fine
+        points *= self.header.unit
         points[:, ~self.present] = 0
         return points
 
-    def _changes_of(self, name: str) -> tuple[Array, Array, Array, Array]:
-        """Of each change to a column: the cycle, the number, which lane of that, and the amount."""
-        column, (lanes, values) = self.header.columns[name], self.tracks.changes.T
+    def _history_of(self, name: str) -> tuple[Array, Array]:
+        """Cycle 0 and those in which a column changes, and the column's values in each of them."""
+        column = self.header.columns[name]
+        # The column's lanes, in the order of its numbers, which is also their order in the frame.
         indices = np.indices(column.shape).reshape(len(column.shape), -1)
-        firsts = (column.offset + np.array(column.strides) @ indices) // 2  # which ascend
-        width = np.dtype(column.dtype).itemsize // 2
-        own = (firsts[:, None] + np.arange(width)).ravel()
-        found = np.flatnonzero(np.isin(lanes, own, kind="table"))
-        cycles = np.searchsorted(self.tracks.ends, found, side="right")
-        places, parts = np.divmod(np.searchsorted(own, lanes[found]), width)
-        return cycles, places, parts, values[found].astype(np.uint16)
+        first_lanes = (column.offset + np.array(column.strides) @ indices) // 2
+        own_lanes = (first_lanes[:, None] + np.arange(np.dtype(column.dtype).itemsize // 2)).ravel()
+
+        lanes, amounts = self.tracks.changes.T
+        found = np.flatnonzero(np.isin(lanes, own_lanes, kind="table"))
+        when = np.searchsorted(self.tracks.ends, found, side="right")
+        is_listed = np.zeros(len(self.tracks.ends), bool)
+        is_listed[0] = is_listed[when] = True
+        cycles, rows = np.flatnonzero(is_listed), is_listed.cumsum()[when] - 1
+        added = np.zeros((len(cycles), len(own_lanes)), np.uint16)
+        places = np.searchsorted(own_lanes, lanes[found])
+        np.add.at(added, (rows, places), amounts[found].astype(np.uint16))
+        values = added.cumsum(axis=0, dtype=np.uint16).view(column.dtype)
+        return cycles, values.reshape(len(cycles), *column.shape)
 
     @cached_property
     def happenings(self) -> dict[str, Array]:
         """For each event's name, rows of a cycle, a seat and how many times, in order."""
-        names = [name for name in self.header.columns if name.startswith("events.")]
-        return {name.removeprefix("events."): self._rises_of(name) for name in names}
-
-    def _rises_of(self, name: str) -> Array:
-        """A count's four lanes wrap round each on its own, so each is summed for each seat."""
-        cycles, seats, parts, values = self._changes_of(name)
-        keys, which = np.unique(seats * len(self.tracks.ends) + cycles, return_inverse=True)
-        seats, cycles = np.divmod(keys, len(self.tracks.ends))
-        added = np.zeros((len(keys), 4), np.uint16)
-        np.add.at(added, (which, parts), values)
-        before = added.cumsum(axis=0, dtype=np.uint16) - added
-        before -= before[np.searchsorted(seats, seats)]
-        times = ((before + added).view(np.int64) - before.view(np.int64)).ravel()
-        order = np.lexsort((seats, cycles))
-        rows: Array = np.column_stack([cycles, seats, times])[order]
-        return rows[rows[:, 2].nonzero()]
+        happenings = {}
+        for name in self.header.columns:
+            if name.startswith("events."):
+                cycles, counts = self._history_of(name)
+                rises = np.diff(counts, axis=0, prepend=0)
+                rows, seats = rises.nonzero()
+                columns = cycles[rows], seats, rises[rows, seats]
+                happenings[name.removeprefix("events.")] = np.column_stack(columns)
+        return happenings
 
     @property
     def event_labels(self) -> dict[str, str]:
@@ -222,3 +235,30 @@ class Playback:
             for cycle, seat, times in rows.tolist()
         ]
         return sorted(events, key=lambda event: event.cycle)
+
+
+def _stand_in(header: Header, tracks: Tracks) -> Scenario[Any]:
+    """In place of a game that is not at hand: one with the file's sizes, and a colour a team."""
+    sizes = dict(Counter(map(team_of, header.line_up)))
+    colours = _TEAM_COLOURS.take(range(len(sizes)), axis=0, mode="wrap")
+    n_extras = tracks.actions.shape[2] - EXTRA
+
+    class PlainSettings(Settings):
+        teams = sizes
+        n_objects = tracks.fine.shape[1] - len(header.line_up)
+        layout = Layout()
+        action_layout = ActionLayout(tuple(f"extra_{k}" for k in range(n_extras)))
+
+        def check(self) -> None:
+            """The game's own check may have allowed more than the usual one."""
+
+    class StandIn(Scenario[PlainSettings]):
+        name = header.environment_id.rpartition("/")[2]
+        settings_type = PlainSettings
+
+        def draw(self, world: WorldView) -> Scene:
+            agents = colours.repeat(list(sizes.values()), axis=0)
+            return Scene(np.vstack([agents, np.tile(GREY, (self.settings.n_objects, 1))]))
+
+    values = header.settings | header.drawn
+    return StandIn(**{field.name: values[field.name] for field in dataclasses.fields(Settings)})

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,10 @@ from bots_env.arrays import Array
 from bots_env.errors import UsageError, whole_number
 from bots_env.files import reading_arrays
 from bots_env.policies.seating import Bots
-from bots_env.registry import Game, find_game
-from bots_env.replays import file, games, rerun
+from bots_env.registry import Game, class_name, find_game, registered_game
+from bots_env.replays import file, rerun
 from bots_env.replays.playback import Event, Playback
+from bots_env.scenarios.layout import Unpacked
 from bots_env.scenarios.scenario import Scenario
 
 
@@ -20,11 +22,11 @@ class Replay:
     """An episode of T cycles. `Replay.load` makes one. In a notebook it shows as the player."""
 
     def __init__(self, playback: Playback) -> None:
-        self._playback, self._header = playback, playback.header
+        self.playback, self._header = playback, playback.header
         playback.tracks.actions.flags.writeable = False
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], game: Any = None) -> "Replay":
+    def load(cls, path: str | os.PathLike[str], game: object = None) -> "Replay":
         """Read a file. It needs none of the policies that played, and imports nothing.
 
         Args:
@@ -39,7 +41,7 @@ class Replay:
             raise UsageError(f"Replay.load takes the path of a file, not {path!r:.80}.")
         given = None if game is None else find_game(game)
         with reading_arrays(path, "replay", file.MAX_BYTES) as arrays:
-            header, tracks = file.checked(arrays)
+            header, tracks = file.contents_of(arrays)
             try:
                 return cls._of(header, tracks, str(path), given)
             except UsageError as error:
@@ -47,15 +49,17 @@ class Replay:
 
     @classmethod
     def _of(
-        cls, header: file.Header, tracks: file.Tracks, path: str, game: Game | None
+        cls, header: file.Header, tracks: file.Tracks, source: str, game: Game | None
     ) -> "Replay":
-        return cls(Playback(_scenario_for(header, tracks, game), header, tracks, path))
+        game = game or _game_at_hand(header)
+        if game is not None and game.name != header.environment_id.rpartition("/")[2]:
+            raise UsageError(f"it is of {header.environment_id!r:.80}, not {game.name}")
+        return cls(Playback(header, tracks, source, game))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For other processes. A playback is views of its own memory, so it is made again."""
-        playback, game = self._playback, type(self._playback.scenario)
-        known = None if issubclass(game, games.StandIn) else game
-        return self._of, (playback.header, playback.tracks, playback.source, known)
+    def __reduce__(self) -> tuple[object, ...]:
+        """A playback's arrays are views of each other, which a pickle would part."""
+        playback = self.playback
+        return self._of, (playback.header, playback.tracks, playback.source, playback.game)
 
     @property
     def environment_id(self) -> str:
@@ -75,7 +79,7 @@ class Replay:
     @property
     def settings(self) -> Any:
         """The plain settings. Without the game, only those that every game has."""
-        return self._playback.settings
+        return self.playback.settings
 
     @property
     def drawn(self) -> dict[str, Any]:
@@ -109,18 +113,18 @@ class Replay:
 
     @property
     def actions(self) -> Array:
-        """What each seat chose, in its own frame and clipped; read-only, in shape (T, seats, 3)."""
-        return self._playback.tracks.actions
+        """What each seat chose, in its own frame and clipped; read-only, (T, seats, width)."""
+        return self.playback.tracks.actions
 
     @property
     def positions(self) -> Array:
         """(T + 1, discs, 2), read-only, to 1/16,000 of a radius. An absent disc's are NaN."""
-        return self._playback.positions
+        return self.playback.positions
 
     @cached_property
     def events(self) -> list[Event]:
         """All that happened of the game's `event_names`, in order."""
-        return self._playback.events()
+        return self.playback.events()
 
     def env_at(
         self,
@@ -148,25 +152,25 @@ class Replay:
                 the file, as it may on another platform.
         """
         cycle = whole_number("cycle", cycle, 0, self.length)
-        again = rerun.Rerun(self._playback, bots, continuous_actions)
+        again = rerun.Rerun(self.playback, bots, continuous_actions)
         again.env.render_mode = render_mode
         again.play_to(cycle)
         again.simulation.listener = None
         return again.env
 
-    def dataset(self) -> dict[str, Array]:
+    def dataset(self) -> Unpacked:
         """Arrays for every seat, bots included. Each is also an attribute of the dict.
 
         Returns:
             `observations` (T + 1, seats, D) and `states` (T + 1, S), of which row k came before
-            row k of `actions` (T, seats, 3), `rewards`, `terminations` and `truncations`
+            row k of `actions` (T, seats, width), `rewards`, `terminations` and `truncations`
             (T, seats); `present` (seats,); and for a discrete game `discrete_actions` (T, seats),
             which for a compiled bot are the nearest to its continuous ones.
 
         Raises:
             UsageError: The game is not at hand, or the simulation departs from the file.
         """
-        return rerun.dataset(self._playback)
+        return rerun.dataset(self.playback)
 
     def export(
         self,
@@ -193,38 +197,42 @@ class Replay:
         Raises:
             UsageError: An argument is bad or is not for this kind of file, or the file exists.
         """
-        from bots_env.replays.exports import export
+        from bots_env.replays.export import Options, export
 
-        options = {"figure": figure, "size": size, "every": every}
-        export(playback_to_draw(self), path, start, stop, overwrite, **options)
+        options = Options(start, stop, figure, size, every, overwrite)
+        export(playback_to_draw(self), path, options)
 
     def _repr_html_(self) -> str | None:
-        from bots_env.replays.page import notebook_frame
+        from bots_env.replays.html import notebook_frame
 
         return notebook_frame(playback_to_draw(self))
 
     def __str__(self) -> str:
-        return "\n".join([self._playback.title, *(f"{a}: {b}" for a, b in self._playback.facts())])
+        return "\n".join([self.playback.title, *(f"{a}: {b}" for a, b in self.playback.facts())])
 
     def __repr__(self) -> str:
-        return f"<Replay of {self._playback.title}: {self.length:,} cycles>"
+        return f"<Replay of {self.playback.title}: {self.length:,} cycles>"
 
 
 def playback_to_draw(replay: Replay) -> Playback:
-    playback = replay._playback
-    if isinstance(playback.scenario, games.StandIn):
+    """A replay's playback, with a warning if its pictures will lack the game."""
+    playback = replay.playback
+    if playback.game is None:
         logging.getLogger("bots_env").warning(
             "bots-env: the game of %s is not at hand, so it is drawn as plain discs. %s",
             playback.source,
-            rerun.advice(playback),
+            playback.advice(),
         )
     return playback
 
 
-def _scenario_for(header: file.Header, tracks: file.Tracks, given: Game | None) -> Scenario[Any]:
-    game = given or games.known_game(header)
-    if game is None:
-        return games.stand_in(header, tracks.fine.shape[1])
-    if game.name != header.environment_id.rpartition("/")[2]:
-        raise UsageError(f"it is of {header.environment_id!r:.80}, not {game.name}")
-    return game(**header.settings)
+def _game_at_hand(header: file.Header) -> Game | None:
+    """The game that is registered with a replay's id, or else its class, if that is imported."""
+    imported = {class_name(game): game for game in _subclasses(Scenario)}
+    return registered_game(header.environment_id) or imported.get(header.game_class)
+
+
+def _subclasses(kind: type[Any]) -> Iterator[Game]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)

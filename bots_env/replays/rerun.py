@@ -12,12 +12,9 @@ import numpy as np
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.arrays import check_bytes
 from bots_env.batch.listeners import Listener
-from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
-from bots_env.policies.actions import nearest_discrete
 from bots_env.policies.seating import Bots
-from bots_env.replays.games import StandIn
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.layout import Unpacked
 
@@ -26,29 +23,31 @@ _BOOKMARK_EVERY = 4 * _CHECK_EVERY
 
 
 class Rerun(Listener):
-    """Any bots take their turns, to keep their streams and memories, and are then overruled."""
+    """`env` at `cycle` of a replay. It is known to agree with the file up to `agrees_until`.
+
+    Any bots take their turns, so that their streams and memories advance. The file's actions then
+    replace theirs.
+    """
 
     def __init__(
         self, playback: Playback, bots: Bots | None = None, continuous: bool | None = None
     ) -> None:
-        self._playback, self._header = playback, playback.header
-        header, scenario = playback.header, playback.scenario
-        if isinstance(scenario, StandIn):
-            raise UsageError(f"Playing {playback.source} again needs its game. {advice(playback)}")
+        if playback.game is None:
+            raise UsageError(f"Playing {playback.source} again needs its game. {playback.advice()}")
+        self._playback, header, scenario = playback, playback.header, playback.scenario
         if continuous is not None:
             values = dataclasses.asdict(scenario.settings) | {"continuous_actions": continuous}
-            scenario = type(scenario)(**values)
+            scenario = playback.game(**values)
         self.env = ParallelEnv(scenario, bots=bots, vary=playback.vary)
-        self.simulation: Simulation = self.env._inner
-        self.simulation.own.pads_state = header.pads_state
-        self.env.reset(header.seed)
-        self.simulation.worlds.clocks["episode"] = header.episode
-        self.env.reset(options=header.options)
+        self.env.reset(header.seed)  # so that the env knows which agents are present
+        self.simulation = self.env.simulation
+        self.simulation.reset_to(header.seed, header.episode, header.options, header.pads_state)
         self.simulation.listener = self
 
-        chosen = self.simulation.of_learners(playback.tracks.actions)
-        is_discrete = not scenario.settings.continuous_actions
-        self._chosen = (nearest_discrete(chosen) if is_discrete else chosen.copy())[:, None]
+        chosen = self.simulation.of_learners(playback.tracks.actions).copy()
+        if not scenario.settings.continuous_actions:
+            chosen = scenario.settings.action_layout.nearest_discrete(chosen)
+        self._chosen = chosen[:, None]  # for each cycle, a batch of one world
         self.cycle, self.agrees_until = 0, -1
         self._bookmarks: list[Callable[[], None]] = []
         self._check()
@@ -62,7 +61,7 @@ class Rerun(Listener):
             raise self._departure()
         self.simulation.step(self._chosen[self.cycle])
         self.cycle += 1
-        if self.cycle % _CHECK_EVERY == 0 or self.cycle == self._header.length:
+        if self.cycle % _CHECK_EVERY == 0 or self.cycle == self._playback.header.length:
             self._check()
 
     def play_to(self, cycle: int) -> None:
@@ -72,10 +71,10 @@ class Rerun(Listener):
 
     def approach(self, cycle: int, has_time: Callable[[], bool]) -> None:
         """Go back or on towards a cycle, for as long as there is time."""
-        known = min(cycle // _BOOKMARK_EVERY, len(self._bookmarks) - 1)
-        if known >= 0 and not known * _BOOKMARK_EVERY <= self.cycle <= cycle:
-            self._bookmarks[known]()
-            self.cycle = known * _BOOKMARK_EVERY
+        nearest = min(cycle // _BOOKMARK_EVERY, len(self._bookmarks) - 1)
+        if nearest >= 0 and not nearest * _BOOKMARK_EVERY <= self.cycle <= cycle:
+            self._bookmarks[nearest]()
+            self.cycle = nearest * _BOOKMARK_EVERY
         while True:
             if self.cycle == len(self._bookmarks) * _BOOKMARK_EVERY:
                 self._bookmarks.append(self.simulation.bookmark())
@@ -86,13 +85,16 @@ class Rerun(Listener):
             self._check()
 
     def _check(self) -> None:
+        """Raise unless the positions, the events and the ending are those of the file."""
         if self.cycle <= self.agrees_until:
             return
         playback, world, before = self._playback, self.env.world, self._playback.cycle
         playback.seek(self.cycle)
         stored, present = playback.world, playback.present
         errors = np.abs(world.positions - stored.positions)[present]
-        agrees = (errors <= 2 * self._header.unit).all() and world.terminated == stored.terminated
+        agrees = (
+            errors <= 2 * playback.header.unit
+        ).all() and world.terminated == stored.terminated
         for name in playback.happenings.keys() & playback.scenario.event_names:
             k = playback.scenario.event_names.index(name)
             agrees &= (world.events[:, k] == stored.events[:, k]).all()
@@ -102,7 +104,7 @@ class Rerun(Listener):
         self.agrees_until = self.cycle
 
     def _departure(self) -> UsageError:
-        known = f"It agrees up to cycle {self.agrees_until:,}. " * (self.agrees_until >= 0)
+        known = f"It agrees up to cycle {self.agrees_until:,}. " if self.agrees_until >= 0 else ""
         return UsageError(
             f"By cycle {self.cycle:,} the simulation departs from {self._playback.source}. {known}"
             "Episodes are exact on one platform only, and with the same rules. The replay can "
@@ -110,12 +112,8 @@ class Rerun(Listener):
         )
 
 
-def advice(playback: Playback) -> str:
-    name = f"{playback.header.game_class.replace('__main__:', 'its_script.py:')!r:.200}"
-    return f"A replay imports nothing; if you trust {name}, pass it as game= or --game."
-
-
 def dataset(playback: Playback) -> Unpacked:
+    """What `Replay.dataset` describes."""
     rerun, header, settings = Rerun(playback), playback.header, playback.settings
     simulation, length = rerun.simulation, header.length
     world = rerun.env.world
@@ -129,24 +127,24 @@ def dataset(playback: Playback) -> Unpacked:
         rerun.step()
         observations[k + 1], states[k + 1] = simulation.observations.all[0], world.state()
         rewards[k] = simulation.worlds.rewards[0]
-    # A file may have too low a return from a world whose last team was drawn empty.
-    is_sound = simulation.worlds.arena["n_movable"][0] >= settings.n_seats
+    # Older files have too low a return from a world whose last team was drawn empty.
+    are_comparable = simulation.worlds.arena["n_movable"][0] >= settings.n_seats
     returns = rewards.sum(0, float)
-    if is_sound and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
+    if are_comparable and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
         raise UsageError(
             f"The simulation departs from {playback.source}: the game now pays other rewards."
         )
 
-    terminations, truncations = np.zeros((2, *rewards.shape), bool)
-    (terminations if header.ending == "terminated" else truncations)[-1] = True
-    actions = playback.tracks.actions
-    return Unpacked(
+    data = Unpacked(
         observations=observations,
-        actions=actions.copy(),
+        actions=playback.tracks.actions.copy(),
         rewards=rewards,
-        terminations=terminations,
-        truncations=truncations,
+        terminations=np.zeros(rewards.shape, bool),
+        truncations=np.zeros(rewards.shape, bool),
         states=states,
         present=playback.present[: settings.n_seats].copy(),
-        **({} if settings.continuous_actions else {"discrete_actions": nearest_discrete(actions)}),
     )
+    data["terminations" if header.ending == "terminated" else "truncations"][-1] = True
+    if not settings.continuous_actions:
+        data["discrete_actions"] = settings.action_layout.nearest_discrete(data.actions)
+    return data

@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 from bots_env import PolicySpec, Replay, UsageError, evaluate, tournament, watch
-from bots_env.replays import page
 from tests.replays.episodes import recorded
 
 NAME = "<b>$a_$</b>&"
@@ -101,8 +100,8 @@ def test_a_notebook_gets_the_player_in_a_frame_unless_it_is_too_large(
     frame = Parsed(replay._repr_html_()).tags
     assert list(frame) == ["iframe"]
     assert frame["iframe"]["srcdoc"] == (tmp_path / "a.html").read_text("utf-8")
-    monkeypatch.setattr(page, "_NOTEBOOK_POINTS", 1000)
-    monkeypatch.setattr(page, "MAX_POINTS", 1000)
+    monkeypatch.setattr("bots_env.replays.html._NOTEBOOK_POINTS", 1000)
+    monkeypatch.setattr("bots_env.replays.html.MAX_POINTS", 1000)
     assert replay._repr_html_() is None
     with pytest.raises(UsageError, match="50 cycles of this replay"):
         replay.export(tmp_path / "b.html")

@@ -1,7 +1,7 @@
-import contextlib
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -33,21 +33,6 @@ def paths(tmp_path_factory):
     ]
 
 
-def use_all_of(path):
-    """Each use may be refused, with a reason; nothing else may go wrong."""
-    with contextlib.suppress(UsageError):
-        replay = Replay.load(path)
-        assert len(replay.positions) == len(replay.actions) + 1
-        assert all(0 <= event.cycle <= replay.length for event in replay.events)
-        assert str(replay).encode()
-        playback = playback_to_draw(replay)
-        playback.seek(replay.length)
-        camera = Camera.fitting(playback.drawn, (100, 100))
-        for use in (replay.dataset, replay._repr_html_, lambda: playback.picture(camera)):
-            with contextlib.suppress(UsageError):
-                use()
-
-
 def test_version_1_opens_whole(tmp_path):
     replay = Replay.load(SAMPLES / "gatherers-v1.replay.npz")
     expected = json.loads((SAMPLES / "replay-v1-contents.json").read_bytes())
@@ -73,6 +58,7 @@ def test_version_1_opens_whole(tmp_path):
         ({"length": "12"}, "length is not a int"),
         ({"actions": lambda a: a * np.nan}, "an action is not from -1 to 1"),
         ({"actions": lambda a: a[1:]}, r"actions cannot be float32 of shape \(11, 10, 3\)"),
+        ({"actions": lambda a: np.dstack([a, a])}, "its game: an action has 6 numbers, not 3"),
         ({"changes": lambda c: c + np.uint16(9000)}, "a change lies outside the frame"),
         ({"ends": lambda e: e[::-1]}, "frames are mixed up"),
         ({"settings": lambda s: s | {"n_red": 6}}, "do not give the seats and discs"),
@@ -121,16 +107,78 @@ def test_a_file_that_unpacks_past_the_limit_or_claims_to_is_refused(paths, tmp_p
         Replay.load(tmp_path / "big.npz")
 
 
-@settings(max_examples=100)
+def opened(path):
+    """The replay, or None if it is refused in a message that names the file."""
+    try:
+        return Replay.load(path)
+    except UsageError as error:
+        message = str(error)
+    assert path.name in message
+    return None
+
+
+def refusal_of(use):
+    """The message, or "" if it works."""
+    try:
+        use()
+    except UsageError as error:
+        return str(error)
+    return ""
+
+
+def assert_is_usable(replay):
+    """It has what the docs say, and only the game's `draw` and the rerun may still refuse it."""
+    seats, length = tuple(replay.line_up), replay.length
+    assert seats == replay.settings.seats
+    assert all(isinstance(policy, str) for policy in replay.line_up.values())
+    assert replay.ending in ("terminated", "truncated", "unfinished")
+    assert all(type(count) is int and count >= 0 for count in (replay.seed, replay.episode))
+    assert len(replay.scores) in (0, 2)
+    assert replay.actions.shape == (length, len(seats), 3)
+    assert replay.positions.shape == (length + 1, replay.settings.n_discs, 2)
+    assert np.isfinite(replay.positions[:, replay.playback.present]).all()
+    assert all(0 <= event.cycle <= length and event.agent in seats for event in replay.events)
+    assert str(replay).encode()
+
+    playback = replay.playback
+    playback.seek(length)
+    camera = Camera.fitting(playback.drawn, (100, 100))
+    for show in (replay._repr_html_, lambda: playback.picture(camera)):
+        assert re.match(r"$|Cycle \d+ of .* cannot be drawn", refusal_of(show))
+    refusal = refusal_of(replay.dataset)
+    assert re.search("^$|departs from|needs its game|positions", refusal)
+    if not refusal:
+        world = replay.env_at(length).world
+        assert np.allclose(
+            world.positions[world.present], replay.positions[-1, world.present], 0, 1
+        )
+
+
+@settings(max_examples=300)
 @given(st.data())
-def test_no_mangled_bytes_crash(paths, data):
+def test_a_file_with_mangled_bytes_is_refused_or_has_all_of_its_contents(paths, data):
     path = data.draw(st.sampled_from(paths))
     whole = bytearray(path.read_bytes())
-    for _ in range(data.draw(st.integers(1, 3))):
-        at = data.draw(st.integers(-500, 300) | st.integers(0, len(whole) - 1))
-        whole[at : at + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
+    # Half of the damage is to the headers of the zip's members and of their arrays.
+    headers = [found.start() for found in re.finditer(b"PK|NUMPY", whole)]
+    in_a_header = st.builds(int.__add__, st.sampled_from(headers), st.integers(0, 50))
+    at = data.draw(in_a_header | st.integers(0, len(whole) - 1))
+    whole[at : at + data.draw(st.integers(0, 4))] = data.draw(st.binary(max_size=4))
     path.with_name("bytes.npz").write_bytes(whole)
-    use_all_of(path.with_name("bytes.npz"))
+    if (replay := opened(path.with_name("bytes.npz"))) is not None:
+        original = Replay.load(path).playback
+        assert replay.playback.header == original.header
+        np.testing.assert_equal(replay.playback.tracks, original.tracks)
+
+
+def test_an_array_that_claims_to_start_too_early_is_refused(tmp_path):
+    """numpy would take its header's padding for numbers, and never reach the checksum."""
+    whole = bytearray(recorded(tmp_path, max_cycles=1000).read_bytes())
+    header_size = whole.index(b"NUMPY", whole.index(b"fine.npy")) + 7
+    whole[header_size] -= 16
+    (tmp_path / "a.npz").write_bytes(whole)
+    with pytest.raises(UsageError, match="Bad CRC"):
+        Replay.load(tmp_path / "a.npz")
 
 
 ODD_VALUES = st.sampled_from(
@@ -140,7 +188,7 @@ ODD_VALUES = st.sampled_from(
 
 @settings(max_examples=250)
 @given(st.data())
-def test_no_mangled_header_crashes(paths, data):
+def test_a_file_with_a_mangled_header_is_refused_or_usable(paths, data):
     path = data.draw(st.sampled_from(paths))
     header, arrays = contents(path)
     place = header
@@ -149,12 +197,25 @@ def test_no_mangled_header_crashes(paths, data):
         place = place[key]
         key = data.draw(st.sampled_from([*place] if isinstance(place, dict) else range(len(place))))
     place[key] = data.draw(ODD_VALUES)
-    use_all_of(write(path.with_name("header.npz"), header, arrays))
+    if (replay := opened(write(path.with_name("header.npz"), header, arrays))) is not None:
+        assert_is_usable(replay)
+
+
+def columns_by_the_docs(header, arrays):
+    """Each column in each cycle, decoded as docs/replays.md says and with nothing of ours."""
+    frames = np.zeros((header["length"] + 1, header["lanes"]), np.int64)
+    for frame, end in zip(frames, arrays["ends"], strict=True):
+        np.add.at(frame, *arrays["changes"][:end].T)
+    frames = frames.astype(np.uint16)
+    return {
+        name: np.array([np.ndarray(shape, dtype, frame, offset, strides) for frame in frames])
+        for name, (dtype, shape, offset, strides) in header["columns"].items()
+    }
 
 
 @settings(max_examples=150)
 @given(which=st.integers(0, 2), seed=st.integers(0, 10**6), share=st.sampled_from([0.01, 0.1, 0.5]))
-def test_no_mangled_numbers_crash_although_their_checksums_hold(paths, which, seed, share):
+def test_mangled_numbers_whose_checksums_hold_mean_what_the_docs_say(paths, which, seed, share):
     rng, (header, arrays) = np.random.default_rng(seed), contents(paths[which])
     later = arrays["changes"][arrays["ends"][rng.integers(2)] * rng.integers(2) :]
     for values, end in (
@@ -164,7 +225,26 @@ def test_no_mangled_numbers_crash_although_their_checksums_hold(paths, which, se
     ):
         chosen = rng.random(values.shape) < share * rng.integers(2)
         values[chosen] = rng.integers(end, size=chosen.sum())
-    use_all_of(write(paths[which].with_name("numbers.npz"), header, arrays))
+    replay = opened(write(paths[which].with_name("numbers.npz"), header, arrays))
+
+    columns = columns_by_the_docs(header, arrays)
+    present = columns["marks"][0] % 2 == 1
+    is_sound = (present == Replay.load(paths[which]).playback.present).all()
+    assert (replay is not None) == is_sound
+    if not is_sound:
+        return
+    positions = (columns["coarse"] * 2.0**16 + arrays["fine"]) * header["unit"]
+    np.testing.assert_equal(replay.positions[:, present], positions[:, present])
+    seats, names = list(header["line_up"]), replay.playback.scenario.event_names
+    counts = np.zeros((header["length"] + 1, len(seats), len(names)), np.int64)
+    for cycle, agent, name, times in replay.events:
+        counts[cycle:, seats.index(agent), names.index(name)] += times
+    for cycle in rng.permutation(len(counts)).tolist():
+        replay.playback.seek(cycle)
+        np.testing.assert_equal(replay.playback.world.events, counts[cycle])
+        for k, name in enumerate(names):
+            np.testing.assert_equal(counts[cycle, :, k], columns[f"events.{name}"][cycle])
+    assert_is_usable(replay)
 
 
 def test_a_friend_far_outside_the_world_is_refused_before_scipy_sees_it(paths):
@@ -213,7 +293,7 @@ def test_an_event_may_happen_any_number_of_times_in_a_cycle(tmp_path):
     env.reset(seed=0)
     rises = [(2, 40_000), (1, 65_536), (2, 30_000), (1, -(2**40))]
     for seat, times in rises:
-        env._inner.worlds.events[0, seat, 0] += times
+        env.simulation.worlds.events[0, seat, 0] += times
         env.step(dict.fromkeys(env.agents, (0, 0, 0)))
     expected = [(k + 1, f"agent_{seat}", "tags", times) for k, (seat, times) in enumerate(rises)]
     assert Replay.load(tmp_path / "seed-0.replay.npz").events == expected

@@ -6,14 +6,16 @@ import hashlib
 import html
 import json
 import math
+from collections import defaultdict
 from importlib import resources
 from string import Template
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
+from bots_env.physics.worlds import AX, AY
 from bots_env.policies.names import printable
 from bots_env.render.display import PLAYBACKS, RENDER_FPS
 from bots_env.render.drawing import palette
@@ -32,7 +34,10 @@ _SCRIPTS = ("data.js", "arena.js", "timeline.js", "player.js")
 
 
 def page_of(playback: Playback, cycles: range) -> str:
-    """The data is in base64 and the script only writes text, so no name can become markup."""
+    """The player of some cycles. Its data is in base64 and its script writes only text.
+
+    So no name of a policy or a game can become markup.
+    """
     if len(cycles) * playback.settings.n_discs > MAX_POINTS:
         raise UsageError(
             f"A player holds {MAX_POINTS:,} cycles x discs, which is "
@@ -74,13 +79,14 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
+def _data_of(playback: Playback, cycles: range) -> dict[str, object]:
+    """What the class `Episode` of player/data.js reads."""
     settings, drawn, span = playback.settings, playback.drawn, slice(cycles.start, cycles.stop)
     shares = np.nan_to_num(playback.positions[span]) / (drawn.width, drawn.height)
-
-    def within(rows: Array) -> Any:
-        return rows[rows[:, 0] <= cycles[-1]].T.tolist()
-
+    events = []
+    for name, label in playback.event_labels.items():
+        rows = playback.happenings[name]
+        events.append([label, *rows[rows[:, 0] <= cycles[-1]].T.tolist()])
     return {
         "facts": playback.facts(),
         "first": cycles[0],
@@ -96,61 +102,58 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, Any]:
         ],
         "present": playback.present.tolist(),
         "positions": _base64((shares.clip(0, 1) * 65535).round().astype("<u2").tobytes()),
-        "events": [
-            [label, *within(playback.happenings[name])]
-            for name, label in playback.event_labels.items()
-        ],
+        "events": events,
         **_scenes(playback, cycles),
     }
 
 
-def _scenes(playback: Playback, cycles: range) -> dict[str, Any]:
-    """Each part of the scenes, as the cycles at which it changes and the values that it takes."""
-    settings = playback.settings
-    whole: dict[str, Any] = {}
-    discs: list[Any] = [([], []) for _ in range(settings.n_discs)]
-    notes: list[Any] = [([], []) for _ in range(settings.n_seats)]
-    before = np.full((settings.n_discs, 6), np.nan)
-    thrusts = np.empty((len(cycles), settings.n_seats, 2), np.int8)
+class _Track(NamedTuple):
+    """The cycles at which something changes, and the value that it then takes."""
+
+    cycles: list[int]
+    values: list[object]
+
+    def note(self, cycle: int, value: object) -> None:
+        if not self.values or self.values[-1] != value:
+            self.cycles.append(cycle)
+            self.values.append(value)
+
+
+def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
+    """A track for each part of the scenes, for each disc's looks and for each seat's notes."""
+    n_discs, n_seats = playback.settings.n_discs, playback.settings.n_seats
+    parts: dict[str, _Track] = defaultdict(lambda: _Track([], []))
+    discs = [_Track([], []) for _ in range(n_discs)]
+    notes = [_Track([], []) for _ in range(n_seats)]
+    last_looks = np.full((n_discs, 6), np.nan)
+    last_notes: dict[int, list[object]] = {}
+    thrusts = np.empty((len(cycles), n_seats, 2), np.int8)
     for cycle in cycles:
         playback.seek(cycle)
-        facing = playback.world.facing[: settings.n_seats, None]
-        thrusts[cycle - cycles.start] = 127 * facing * playback.actions[:, :2]
+        facing = playback.world.facing[:n_seats, None]
+        thrusts[cycle - cycles.start] = 127 * facing * playback.actions[:, [AX, AY]]
         with playback.drawing():
             scene = playback.scene()
-            looks = looks_of(scene, settings.n_discs)
+            looks, columns = looks_of(scene, n_discs), notes_of(scene, n_seats)
             for name, value in _words_and_zones(scene, looks.links).items():
-                _note(whole.setdefault(name, ([], [])), cycle, value)
-            columns = notes_of(scene, settings.n_seats)
+                parts[name].note(cycle, value)
+        parts["labels"].note(cycle, [*map(str, columns)])
+
+        # Formatting is slow, so only the looks and the notes that have changed are formatted.
         now = np.column_stack([looks.colours, looks.sizes, looks.hollow, playback.solid])
-        for k in np.flatnonzero((now != before).any(axis=1)).tolist():
+        for k in np.flatnonzero((now != last_looks).any(axis=1)).tolist():
             *colour, size, hollow, solid = now[k].tolist()
-            _note(
-                discs[k], cycle, [palette.as_hex(colour), round(size, 3), int(hollow), int(solid)]
-            )
-        before = now
-        _note(whole.setdefault("labels", ([], [])), cycle, [*map(str, columns)])
-        for own, *values in zip(notes, *(each.tolist() for each in columns.values()), strict=True):
-            _note(own, cycle, values)
-    notes = [_as_words(*own) for own in notes]
-    return {**whole, "discs": discs, "notes": notes, "thrusts": _base64(thrusts.tobytes())}
+            discs[k].note(cycle, [palette.as_hex(colour), round(size, 3), int(hollow), int(solid)])
+        last_looks = now
+        lists = [column.tolist() for column in columns.values()]
+        for k, *values in zip(range(n_seats), *lists, strict=True):
+            if values != last_notes.get(k):
+                notes[k].note(cycle, [*map(format_value, values)])
+                last_notes[k] = values
+    return {**parts, "discs": discs, "notes": notes, "thrusts": _base64(thrusts.tobytes())}
 
 
-def _note(track: tuple[list[int], list[Any]], cycle: int, value: Any) -> None:
-    cycles, values = track
-    if not values or values[-1] != value:
-        cycles.append(cycle)
-        values.append(value)
-
-
-def _as_words(cycles: list[int], rows: list[list[Any]]) -> tuple[list[int], list[Any]]:
-    track: Any = ([], [])
-    for cycle, row in zip(cycles, rows, strict=True):
-        _note(track, cycle, [*map(format_value, row)])
-    return track  # type: ignore[no-any-return]
-
-
-def _words_and_zones(scene: Scene, links: Array) -> dict[str, Any]:
+def _words_and_zones(scene: Scene, links: Array) -> dict[str, object]:
     return {
         "arrows": links.ravel().tolist(),
         "zones": [
