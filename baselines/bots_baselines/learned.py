@@ -102,7 +102,7 @@ class Learned(CompiledPolicy):
 
     @classmethod
     def of(cls, network: PolicyFile, settings: Settings, name: str) -> Self:
-        """From a network in memory that was made for these settings, such as a snapshot."""
+        """From a network in memory that was made for these settings, such as a league's copy."""
         policy = cls.__new__(cls)
         CompiledPolicy.__init__(policy, settings)
         policy._take(network, name)

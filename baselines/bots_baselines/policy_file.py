@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bots_env.authoring import Array, Scenario, Settings
+from bots_env.authoring import ActionLayout, Array, Scenario, Settings
 from bots_env.errors import UsageError
 from bots_env.files import reading_arrays, replacing
 from bots_env.registry import environment_id, ids_for
@@ -16,6 +16,8 @@ from bots_env.registry import environment_id, ids_for
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
 MAX_LAYERS = 16
+N_OUTPUTS = ActionLayout().width
+"""A policy file chooses `ax`, `ay` and `interact`. A game's extra actions are left at 0."""
 
 _HEADER_TYPES = {"environment_id": str, "settings": dict, "layout": dict, "layers": int}
 
@@ -25,11 +27,11 @@ class PolicyFile:
     """A ReLU network from an observation to the mean action, and the spread about that mean."""
 
     environment_id: str
-    settings: dict[str, Any]  # those that it was trained with
+    settings: dict[str, object]  # those that it was trained with
     layout: dict[str, list[int]]  # each part's start and end
     weights: list[Array]  # (inputs, outputs) for each layer
     biases: list[Array]
-    spread: Array  # (3,) standard deviations
+    spread: Array  # (N_OUTPUTS,) standard deviations
 
     @classmethod
     def of(
@@ -37,7 +39,8 @@ class PolicyFile:
     ) -> "PolicyFile":
         values, layout = dataclasses.asdict(scenario.settings), _layout_of(scenario.settings)
         game = environment_id(type(scenario))
-        game = game if game in _ids_of(scenario.settings) else type(scenario.settings).__name__
+        if game not in _ids_of(scenario.settings):
+            game = type(scenario.settings).__name__
         return cls(game, values, layout, weights, biases, spread)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -126,8 +129,8 @@ class PolicyFile:
             if biases.ndim != 1 or not len(biases) or weights.shape != (width, len(biases)):
                 raise ValueError(f"layer {k} has shape {weights.shape} but {width} inputs")
             width = len(biases)
-        if width != 3 or self.spread.shape != (3,):
-            raise ValueError("its network does not end in the 3 numbers of an action")
+        if width != N_OUTPUTS or self.spread.shape != (N_OUTPUTS,):
+            raise ValueError(f"its network does not end in the {N_OUTPUTS} numbers of an action")
 
 
 def _ids_of(settings: Settings) -> list[str]:

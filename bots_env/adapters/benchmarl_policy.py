@@ -6,7 +6,6 @@ import os
 import random
 import tempfile
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,17 +16,18 @@ from torchrl import envs
 from torchrl.envs import ExplorationType, set_exploration_type
 
 from bots_env.adapters.tensors import as_array, playing
+from bots_env.adapters.torch import NetworkPolicy
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
 from bots_env.files import expanded
-from bots_env.policies.actions import DISCRETE_ACTIONS, checked_hold, nearest_discrete
-from bots_env.policies.recurrent import Actor
+from bots_env.policies.actions import checked_hold
+from bots_env.scenarios.actions import PLAIN_ACTIONS
 from bots_env.scenarios.settings import Settings
 
-# In these no seat reads another's observation. In a GNN it does, and in a user's model it may.
+# In these models no seat reads another's observation. In a GNN it does, and in a user's it may.
 _PER_SEAT = (models.Mlp, models.Gru, models.Lstm, models.SequenceModel)
 
-# These transforms change nothing that a policy reads or writes, but for starting its memory.
+# These transforms leave a policy's observations and actions as they are.
 _HARMLESS = (
     envs.Compose,
     envs.InitTracker,
@@ -45,7 +45,7 @@ def trained(
     group: str | None = None,
     deterministic: bool = False,
     hold: int | None = None,
-) -> Actor:
+) -> NetworkPolicy:
     """A group's policy as a value for `bots`. It plays without an algorithm's exploration noise.
 
     Args:
@@ -75,17 +75,17 @@ def trained(
                 f"This {experiment.model_name} policy was trained through the transform "
                 f"{type(part).__name__}, which a seat cannot apply. Do that work in the model."
             )
-    return GroupPolicy(settings, experiment, group, deterministic, hold)
+    return GroupPolicy(settings, experiment, group, deterministic=deterministic, hold=hold)
 
 
 def _reloaded(checkpoint: str | os.PathLike[str]) -> Experiment:
-    """BenchMARL would write over the run's config, start its loggers, and seed all generators."""
+    """Load it without writing to its folder, starting its loggers or seeding the generators."""
     if not expanded(checkpoint).is_file():
         raise UsageError(f"There is no checkpoint {checkpoint}.")
+    devices = ("sampling_device", "train_device", "buffer_device", "restore_map_location")
     with tempfile.TemporaryDirectory() as folder, _keeping_generators():
         quiet = {"save_folder": folder, "loggers": [], "create_json": False}
-        on_cpu = dict.fromkeys(("sampling_device", "train_device", "buffer_device"), "cpu")
-        patch = quiet | on_cpu | {"restore_map_location": "cpu"}
+        patch = quiet | dict.fromkeys(devices, "cpu")
         return Experiment.reload_from_file(str(expanded(checkpoint)), patch)
 
 
@@ -100,16 +100,17 @@ def _keeping_generators() -> Iterator[None]:
         np.random.set_state(numpys)  # noqa: NPY002
 
 
-class GroupPolicy(Actor):
+class GroupPolicy(NetworkPolicy):
     """What `trained` makes. A seat's memory is the hidden states of its RNNs, end to end."""
 
-    _teams: tuple[int, ...] = ()
+    _team_sizes: tuple[int, ...] = ()
 
     def __init__(
         self,
         settings: Settings,
         experiment: Experiment,
         group: str,
+        *,
         deterministic: bool,
         hold: int | None,
     ) -> None:
@@ -119,7 +120,7 @@ class GroupPolicy(Actor):
         self._policy = experiment.algorithm.get_policy_for_loss(group)
         self._device = experiment.config.train_device
         self._n_agents = len(experiment.group_map[group])
-        self._teams = tuple(filter(None, settings.teams.values()))
+        self._team_sizes = tuple(size for size in settings.teams.values() if size)
         self._shares_weights = experiment.config.share_policy_params
         self._mode = ExplorationType.DETERMINISTIC if deterministic else ExplorationType.RANDOM
         specs = env.full_observation_spec_unbatched[group].items(True, True)
@@ -129,46 +130,49 @@ class GroupPolicy(Actor):
             if key != "observation" and (group, key) in self._policy.in_keys
         }
         self._size = sum(map(math.prod, self._hidden.values()))
-        usual = env.batch.hold if self._size else 1
-        self._hold = checked_hold(usual if hold is None else hold)
-
-    def __call__(self, observations: Array, memory: Array | None = None) -> Any:
-        """The actions for (worlds, seats, D). Given memory, the pair of those and the next."""
-        if memory is not None:
-            return self.act(observations, memory, None)
-        if self.size:
-            raise UsageError("This policy has memory: pass that too, (worlds, seats, size).")
-        return self.act(observations, observations[..., :0], None)[0]
+        if hold is not None:
+            self._hold = checked_hold(hold)
+        elif self._size:
+            self._hold = env.batch.hold
 
     def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
-        """The network takes groups of the size that it was trained on, so seats are padded."""
+        """As a call, for (worlds, seats, D), with its draws made from `seed`."""
         self._check_seats(observations)
-        worlds, seats, _ = observations.shape
-        rows = np.concatenate([observations, memory], axis=-1, dtype=np.float32)
-        rows = np.pad(rows, [(0, 0), (0, -seats % self._n_agents), (0, 0)])
-        groups = torch.from_numpy(rows.reshape(-1, self._n_agents, rows.shape[-1])).to(self._device)
-        shapes = {"observation": observations.shape[-1:], **self._hidden}
-        parts = groups.split([*map(math.prod, shapes.values())], dim=-1)
-        own = {k: p.unflatten(-1, shapes[k]) for k, p in zip(shapes, parts, strict=True)}
-        is_init = ~groups[..., observations.shape[-1] :].flatten(1).any(1, keepdim=True)
-        entries = {self._group: TensorDict(own, groups.shape[:2]), "is_init": is_init}
         with playing(self._policy, seed), set_exploration_type(self._mode):
-            result = self._policy(TensorDict(entries, groups.shape[:1], self._device))
+            result = self._policy(self._in_groups(observations, memory))
+        worlds, seats, _ = observations.shape
 
-        def by_seat(values: torch.Tensor) -> Any:
-            return as_array(values).reshape(worlds, -1, *values.shape[2:])[:, :seats]
+        def by_seat(values: torch.Tensor) -> Array:
+            array: Array = as_array(values)
+            return array.reshape(worlds, -1, *values.shape[2:])[:, :seats]
 
         hidden = [by_seat(result["next", self._group, key].flatten(2)) for key in self._hidden]
         return by_seat(result[self._group, "action"]), np.concatenate(hidden or [memory], axis=-1)
 
+    def _in_groups(self, observations: Array, memory: Array) -> TensorDict:
+        """The network's input: groups of the size that it was trained on, padded with zeros."""
+        _, seats, size = observations.shape
+        rows = np.concatenate([observations, memory], axis=-1, dtype=np.float32)
+        rows = np.pad(rows, [(0, 0), (0, -seats % self._n_agents), (0, 0)])
+        groups = torch.from_numpy(rows.reshape(-1, self._n_agents, rows.shape[-1])).to(self._device)
+
+        shapes = {"observation": (size,), **self._hidden}
+        parts = groups.split([math.prod(shape) for shape in shapes.values()], dim=-1)
+        own = {k: part.unflatten(-1, shapes[k]) for k, part in zip(shapes, parts, strict=True)}
+        is_start = ~groups[..., size:].flatten(1).any(1, keepdim=True)  # the memory is all zeros
+        entries = {self._group: TensorDict(own, groups.shape[:2]), "is_init": is_start}
+        return TensorDict(entries, groups.shape[:1], self._device)
+
     def _check_seats(self, observations: Array) -> None:
+        """Unless one network plays each seat alone, it needs whole groups of the trained size."""
         layers = (type(part) for part in self._policy.modules() if isinstance(part, models.Model))
         joint = next((layer.__name__ for layer in layers if layer not in _PER_SEAT), None)
         if self._shares_weights and not joint:
             return
         count, seats = self._n_agents, observations.shape[1]
         reason = f"its {joint} model joins" if joint else "it has a network for each of"
-        if set(self._teams if seats == sum(self._teams) else [seats]) != {count}:
+        groups = self._team_sizes if seats == sum(self._team_sizes) else (seats,)
+        if any(size != count for size in groups):
             raise ValueError(f"{reason} {count} seats, so give it {count} seats of one team")
         present = observations.any(axis=-1).reshape(-1, count)  # an absent seat observes zeros
         if joint and (present != present[:, :1]).any():
@@ -176,19 +180,17 @@ class GroupPolicy(Actor):
 
 
 class StoredPolicy(GroupPolicy):
-    """The step of a `Recurrent` in older pickles, which held its actions itself.
-
-    A seat's memory is the cycles for which it will still hold, that action, and its RNNs' states.
-    """
+    """The step of a `Recurrent` in pickles of release 0.2, whose memory holds the action too."""
 
     _gives_discrete: bool
 
     def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
-        memory, due = memory.copy(), memory[:, 0, 0] == 0
+        memory = memory.copy()
+        cycles_left, held, hidden = memory[..., 0], memory[..., 1:4], memory[..., 4:]
+        due = cycles_left[:, 0] == 0
         if due.any():
-            actions, memory[due, :, 4:] = super().act(observations[due], memory[due, :, 4:], seed)
-            memory[due, :, 1:4] = DISCRETE_ACTIONS[actions] if actions.ndim == 2 else actions
-            memory[due, :, 0] = self._hold
-        memory[..., 0] -= 1
-        actions = memory[..., 1:4]
-        return nearest_discrete(actions) if self._gives_discrete else actions, memory
+            actions, hidden[due] = super().act(observations[due], hidden[due], seed)
+            held[due] = PLAIN_ACTIONS.from_discrete(actions) if actions.ndim == 2 else actions
+            cycles_left[due] = self._hold
+        cycles_left -= 1
+        return PLAIN_ACTIONS.nearest_discrete(held) if self._gives_discrete else held, memory

@@ -12,8 +12,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from bots_env.adapters.tensors import as_array, playing
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, UsageTypeError, whole_number
-from bots_env.policies.actions import N_DISCRETE, checked_hold
+from bots_env.policies.actions import checked_hold
 from bots_env.policies.recurrent import MAX_MEMORY_SIZE, Actor, Recurrent
+from bots_env.scenarios.actions import PLAIN_ACTIONS
 
 __all__ = ["torch_policy"]
 
@@ -24,15 +25,15 @@ def torch_policy(
     observation_size: int | None = None,
     *,
     hold: int | None = None,
-) -> Any:
+) -> Actor:
     """A value for `bots` that plays the module as in `eval()`, and leaves it as it was.
 
     It plays with the weights of the moment; for a frozen opponent, take a `copy.deepcopy`. In a
     seat, whatever the module draws from torch follows from the worlds' seeds.
 
     Args:
-        module: From observations (rows, D) to actions (rows, 3), or (rows,) if discrete, or to a
-            `Distribution` of them, which is sampled.
+        module: From observations (rows, D) to actions (rows, width), or (rows,) if discrete, or to
+            a `Distribution` of them, which is sampled.
         memory_size: For a recurrent module, which also takes a hidden state (rows, memory_size)
             and returns the pair of the actions and the next one. If the state is a tuple, as
             an LSTM's is, this is the tuple of its sizes.
@@ -69,27 +70,48 @@ def torch_policy(
     return Recurrent(policy, sum(sizes), cycles)
 
 
-class _OnRows(Actor):
+class NetworkPolicy(Actor):
+    """The base of the wrappers of networks, which can also be called outside a seat."""
+
+    name: str
+
+    def __call__(self, observations: Array, memory: Array | None = None) -> Any:
+        """From observations (..., D) to actions (..., width), or (...) if discrete.
+
+        A policy with memory also takes that, (..., size), which is zeros at an episode's start. It
+        returns the pair of the actions and the next memory.
+        """
+        if memory is not None:
+            return self.act(observations, memory, None)
+        if self.size:
+            raise UsageError(f"This {self.name} has a memory: call it with (observations, memory).")
+        return self.act(observations, observations[..., :0], None)[0]
+
+    def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
+        """As a call, with its draws made from `seed`, or else from torch's own generator."""
+        raise NotImplementedError
+
+
+class _OnRows(NetworkPolicy):
+    """Plays a module that takes one row for each seat of each world."""
+
     parts: tuple[int, ...] = ()  # the sizes in a hidden state that is a tuple
 
     def __init__(self, module: torch.nn.Module, hold: int) -> None:
         self.module, self.name, self._hold = module, type(module).__name__, hold
 
-    def __call__(self, observations: Array, memory: Array | None = None) -> Any:
-        if memory is None:
-            return self.act(observations, observations[..., :0], None)[0]
-        return self.act(observations, memory, None)
-
-    def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Any, Any]:
+    def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
         tensors = itertools.chain(self.module.parameters(), self.module.buffers())
         like = next((t for t in tensors if t.is_floating_point()), torch.zeros(0))
 
         def as_rows(array: Array) -> torch.Tensor:
             return torch.tensor(array.reshape(-1, array.shape[-1])).to(like)
 
-        def as_seats(rows: torch.Tensor) -> Any:
-            rows = rows.float() if rows.dtype == torch.bfloat16 else rows  # which numpy lacks
-            return as_array(rows).reshape((*observations.shape[:-1], *rows.shape[1:]))
+        def as_seats(rows: torch.Tensor) -> Array:
+            if rows.dtype == torch.bfloat16:  # which numpy lacks
+                rows = rows.float()
+            array: Array = as_array(rows)
+            return array.reshape((*observations.shape[:-1], *rows.shape[1:]))
 
         # A frozen script has no mode, and an exported module has an `eval` that refuses.
         has_mode = hasattr(self.module, "training") and "eval" not in vars(self.module)
@@ -99,20 +121,22 @@ class _OnRows(Actor):
         ):
             if not memory.shape[-1]:
                 return as_seats(_actions_of(self.module(as_rows(observations)))), memory
-            actions, hidden = self._remembering(as_rows(observations), as_rows(memory))
-            return as_seats(_actions_of(actions)), as_seats(hidden)
+            actions, hidden = self._step_recurrent(as_rows(observations), as_rows(memory))
+            return as_seats(actions), as_seats(hidden)
 
-    def _remembering(self, rows: torch.Tensor, hidden: torch.Tensor) -> tuple[Any, torch.Tensor]:
+    def _step_recurrent(
+        self, rows: torch.Tensor, hidden: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         result = self.module(rows, hidden.split(list(self.parts), 1) if self.parts else hidden)
         if not isinstance(result, tuple) or len(result) != 2:
             raise TypeError("with a memory_size a module returns (actions, hidden)")
         actions, hidden = result
         if isinstance(hidden, tuple | list) != bool(self.parts):
             raise TypeError("memory_size is a tuple of sizes just when the hidden state is a tuple")
-        return actions, torch.cat(hidden, 1) if self.parts else hidden
+        return _actions_of(actions), torch.cat(hidden, 1) if self.parts else hidden
 
 
-def _actions_of(result: Any) -> torch.Tensor:
+def _actions_of(result: torch.Tensor | torch.distributions.Distribution) -> torch.Tensor:
     if isinstance(result, torch.distributions.Distribution):
         result = result.sample()
     if not isinstance(result, torch.Tensor):
@@ -120,14 +144,17 @@ def _actions_of(result: Any) -> torch.Tensor:
             "a module returns actions or a Distribution, or with a memory_size (actions, hidden), "
             f"but this gave a {type(result).__name__}"
         )
-    if result.shape[1:] == (N_DISCRETE,):
+    if result.ndim == 2 and result.shape[1] % PLAIN_ACTIONS.n_discrete == 0:
         raise TypeError("these are logits or values: return their argmax(-1), or a Categorical")
     return result
 
 
 @contextlib.contextmanager
 def _keeping_buffers(module: torch.nn.Module) -> Iterator[None]:
-    """`eval()` does not stop a module that was traced in training, or that never asks its mode."""
+    """Undo and refuse any change to the module's buffers.
+
+    Even in `eval()`, a module changes them if it was traced in training or never asks its mode.
+    """
     before = {name: buffer.clone() for name, buffer in module.named_buffers()}
     yield
     changed = []

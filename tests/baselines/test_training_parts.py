@@ -7,9 +7,8 @@ from pytest import approx  # noqa: PT013
 
 from bots_baselines import Gatherer
 from bots_baselines.policy_file import PolicyFile
-from bots_baselines.training.batches import TrainingBatch
+from bots_baselines.training.batches import Summary, TrainingBatch
 from bots_baselines.training.league import KEPT, League
-from bots_baselines.training.summary import Summary
 from bots_env import BatchEnv, GatherersGame, GatherersSettings
 from tests.released.golden import SAMPLES
 
@@ -19,7 +18,7 @@ SMALL = GatherersGame(n_red=2, n_blue=3, n_food=2, width=150, height=150, max_cy
 @settings(max_examples=10)
 @given(st.floats(0, 1), st.floats(0, 1), st.integers(0, 99))
 def test_rewards_are_blended_with_the_teams_mean_and_the_change_in_margin(team, sparse, seed):
-    plain, blended = BatchEnv(SMALL, 3, hold=4), TrainingBatch(SMALL, 3, {}, 4, None)
+    plain, blended = BatchEnv(SMALL, 3, hold=4), TrainingBatch(SMALL, 3, bots={}, hold=4)
     blended.team_share, blended.sparse_share = team, sparse
     script, margins, ended = Gatherer(SMALL.settings, seed), np.zeros((3, 5)), []
     seen = plain.reset(seed)[0]
@@ -41,8 +40,8 @@ def test_rewards_are_blended_with_the_teams_mean_and_the_change_in_margin(team, 
 
 def test_a_summary_maps_each_kind_of_disc_in_the_teams_own_frame():
     game = GatherersGame(n_red=1, n_blue=4, n_food=1, width=400, height=200)
-    batch = TrainingBatch(game, 1, {}, 1, None)
-    batch.summarise(Summary(batch, game.measures, 1, 2, 0))
+    batch = TrainingBatch(game, 1, bots={}, hold=1)
+    batch.summarise(Summary(batch, game.measures, line_up=1, n_line_ups=2, n_baselines=0))
     blue = [(300, 50), (300, 100), (300, 150), (200, 150)]
     rows = batch.reset(0, {"positions": [(100, 50), *blue, (150, 100)]})[0][0, :, 93:]
     of_red, of_blue = rows[:2, :75].reshape(2, 3, 5, 5)
@@ -60,8 +59,8 @@ def test_a_summary_tells_the_leagues_baselines_apart_and_leaves_out_the_absent()
     league = League(["idle", "raider"], SMALL.settings)
     league.add("old", PolicyFile.load(SAMPLES / "policy-v1.npz", SMALL.settings))
     league.reweigh()
-    batch = TrainingBatch(SMALL, 30, {"blue": league.pool}, 1, {"n_blue": [1, 2, 3]})
-    batch.summarise(Summary(batch, (), 0, 1, 2))
+    batch = TrainingBatch(SMALL, 30, bots={"blue": league.pool}, hold=1, vary={"n_blue": [1, 2, 3]})
+    batch.summarise(Summary(batch, (), line_up=0, n_line_ups=1, n_baselines=2))
     rows = batch.reset(0)[0][:, 0, 93:]
     drawn = BatchEnv.current_info(batch)["pool_blue"]
     assert {(k, *row[-3:-1]) for k, row in zip(drawn, rows, strict=True)} == {

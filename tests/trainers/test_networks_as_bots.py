@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import logging
 import pickle
 
@@ -6,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_equal
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 
-from bots_env import Pool, UsageError, evaluate, gatherers_v0
+from bots_env import GatherersGame, GatherersSettings, Pool, UsageError, evaluate, gatherers_v0
 from bots_env.adapters.sb3 import SB3Policy, SB3VecEnv
 from bots_env.adapters.torch import torch_policy
+from bots_env.authoring import ActionLayout, Entries
 from tests.released.golden import QUICK_WINS, actions, play_batch
 
 
@@ -44,6 +46,17 @@ class Counts(torch.nn.Linear):
     def forward(self, observations):
         self.seen = self.seen + len(observations)
         return super().forward(observations)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ShoutingSettings(GatherersSettings):
+    @property
+    def action_layout(self):
+        return ActionLayout(("shout",))
+
+
+class Shouting(GatherersGame):
+    settings_type = ShoutingSettings
 
 
 def remember(lstm, observations, hidden):
@@ -269,3 +282,28 @@ def test_a_module_that_is_told_its_size_plays_among_obstacles():
     env.reset(seed=0)
     env.step({})
     assert env.world.velocities[:5].all()
+
+
+@pytest.mark.parametrize("kind", ["module", "PPO", "DQN"])
+def test_a_network_plays_a_game_with_a_wider_action(kind):
+    def batch(**bots):
+        return Entries(Shouting).batch_env(
+            40, n_blue=0, bots=bots, continuous_actions=kind != "DQN"
+        )
+
+    if kind == "module":
+        policy = torch_policy(torch.nn.Linear(93, 4))
+    else:
+        model = {"PPO": PPO, "DQN": DQN}[kind]("MlpPolicy", SB3VecEnv(batch()), seed=0)
+        policy = SB3Policy(model, deterministic=True)
+    seated, by_hand = batch(red=policy), batch()
+    seated.reset(0)
+    seen = by_hand.reset(0)[0]
+    seated.step()
+    by_hand.step(policy(seen))
+    assert_equal(seated.state(), by_hand.state())
+    if kind == "DQN":
+        model.exploration_rate = 1
+        assert SB3Policy(model, deterministic=False)(seen).max() == 35
+    else:
+        assert policy(seen).shape == (40, 5, 4)

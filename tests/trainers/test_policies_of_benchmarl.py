@@ -12,8 +12,16 @@ from benchmarl.experiment import Callback
 from numpy.testing import assert_allclose, assert_equal
 from torchrl.envs import ObservationNorm, UnsqueezeTransform
 
-from bots_env import GatherersSettings, UsageError, evaluate, friendly_v0, gatherers_v0
+from bots_env import (
+    GatherersGame,
+    GatherersSettings,
+    UsageError,
+    evaluate,
+    friendly_v0,
+    gatherers_v0,
+)
 from bots_env.adapters.benchmarl import BotsTask, task, trained
+from bots_env.authoring import ActionLayout
 from bots_env.seeds import first_world_seed
 from tests.released.golden import SAMPLES
 from tests.trainers.test_benchmarl import MLP, SHORT, experiment_of, weights
@@ -216,6 +224,27 @@ def test_a_discrete_policy_scores_the_same_under_continuous_settings(tmp_path):
         ).payoff
 
     assert_equal(states(True), states(False))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ShoutingSettings(GatherersSettings):
+    @property
+    def action_layout(self):
+        return ActionLayout(("shout",))
+
+
+class Shouting(GatherersGame):
+    settings_type = ShoutingSettings
+
+
+def test_a_policy_plays_a_game_with_a_wider_action(tmp_path):
+    experiment = experiment_of(task(Shouting, **SHORT), algorithm("Ippo"), GRU, tmp_path)
+    data = own_evaluation(experiment, deterministic=True)
+    policy = trained(ShoutingSettings(), experiment, deterministic=True)
+    actions = first_actions(policy, data["red", "observation"][:, 0].numpy())
+    assert actions.shape == (2, 5, 4)
+    assert_allclose(actions, data["red", "action"][:, 0], atol=1e-5)
+    assert evaluate(Shouting, {"red": policy}, episodes=2, max_cycles=9).episodes == 2
 
 
 def test_only_a_policy_with_memory_keeps_its_tasks_hold(tmp_path):

@@ -260,10 +260,8 @@ def test_a_model_without_memory_acts_in_every_cycle_unless_it_is_given_a_hold():
     assert_plays_as_in_sb3(SB3Policy(model, True, hold=4), model, rows(hold=4))
 
 
-def test_a_model_with_memory_keeps_its_hold_wherever_that_was_set(tmp_path):
-    assigned = VecNormalize(rows("LSTM"), norm_obs=False)
-    assigned.hold = 4
-    for env in (rows("LSTM", 4), SB3VecEnv(*rows("LSTM").batches, hold=4), assigned):
+def test_a_model_with_memory_keeps_the_hold_of_its_batch(tmp_path):
+    for env in (rows("LSTM", 4), VecNormalize(rows("LSTM", 4), norm_obs=False)):
         model = trained("LSTM", env)
         for given in (model, model.policy, reloaded(model, tmp_path)):
             assert_plays_as_in_sb3(SB3Policy(given, True), model, rows("LSTM", 4))

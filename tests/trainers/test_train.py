@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +14,8 @@ from bots_baselines import Learned
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import ppo
-from bots_baselines.training.coach import Coach
 from bots_baselines.training.model import export, make_model
+from bots_baselines.training.ppo import Coach
 from bots_baselines.training.recipe import Recipe
 from bots_env import gatherers_v0
 from bots_env.scenarios.gatherers import GatherersGame
@@ -113,13 +114,14 @@ def test_a_version_1_checkpoint_resumes_with_its_own_command_time_after_time(cap
     for decisions in (320, 480):
         assert train(f"--decisions {decisions}") == 0
         assert (saved()["curve"][0], saved()["decisions"]) == (before["curve"][0], decisions)
-        assert before["run"].items() <= saved()["run"].items()
+        flags = saved()["flags"] | {"game": saved()["game"], "line_ups": ["learner v gatherer"]}
+        assert before["run"].items() <= flags.items()
     steps = [each["optimiser"]["state"][0]["step"] for each in (before, saved())]
     assert (before["decisions"], steps[1]) == (160, 3 * steps[0])
     assert train("--decisions 560 --critic central") == 2
     assert "critic=local, not central" in capsys.readouterr().err
     assert train("--decisions 80 --seed 1 --overwrite") == 0
-    assert (saved()["run"]["critic"], saved()["run"]["epochs"]) == ("central", Recipe.epochs)
+    assert (saved()["flags"]["critic"], saved()["flags"]["epochs"]) == ("central", Recipe.epochs)
 
 
 def test_a_version_2_checkpoint_resumes_with_its_league():
@@ -167,7 +169,7 @@ def test_overwrite_resumes_its_own_run_and_starts_afresh_over_another():
     assert train("--decisions 240 --overwrite") == 0
     assert saved()["curve"][: len(curve)] == curve != []
     assert train("--decisions 80 --sight 90 --overwrite") == 0
-    assert (saved()["decisions"], saved()["run"]["sight"]) == (80, 90)
+    assert (saved()["decisions"], saved()["flags"]["sight"]) == (80, 90)
 
 
 def test_a_resume_notices_a_changed_opponent_and_a_foreign_policy_in_its_place(capsys):
@@ -235,15 +237,15 @@ def test_a_run_may_vary_and_is_resumed_only_with_the_same_ranges(capsys):
     assert "belongs to a run with vary=" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("flag", ["--win-reward 5", "--vary sight=40..90"])
+@pytest.mark.parametrize("flag", ["--win-reward 5", "--vary sight=40..90", "--team-share 0.5"])
 def test_a_run_from_before_a_setting_existed_has_its_default(flag, capsys):
-    assert train("--decisions 100") == 0
-    contents = saved()
-    del contents["run"]["win_reward"], contents["run"]["vary"]
-    torch.save(contents, "policy.checkpoint.pt")
+    shutil.copy(SAMPLE.with_name("checkpoint-v1.pt"), "policy.checkpoint.pt")
     assert train(f"{flag} --decisions 200") == 2
     assert "belongs to a run with" in capsys.readouterr().err
     assert train("--decisions 200") == 0
+    flags = saved()["flags"]
+    assert (flags["win_reward"], flags["vary"], flags["team_share"]) == (0, {}, 0)
+    assert (flags["critic"], flags["fade"]) == ("local", 10_000_000)
 
 
 @pytest.mark.parametrize("game", ["tag", "tests.test_changed_games:Bump"])
@@ -256,13 +258,12 @@ def test_tag_and_a_users_game_can_be_trained(game):
 @pytest.mark.parametrize("sample", ["checkpoint-v1.pt", "checkpoint-v2.pt"])
 def test_a_stored_checkpoint_goes_on_under_the_rules_that_it_was_made_with(sample, capsys):
     shutil.copy(SAMPLE.with_name(sample), "policy.checkpoint.pt")
-    own = "--league gatherer raider --snapshot-every 160 --fade 1e7" * ("v2" in sample)
-    assert train(f"{own} --decisions 480 --reward net") == 2
+    assert train("--decisions 480 --reward net") == 2
     assert "reward=dense, not net" in capsys.readouterr().err
-    assert train(f"{own} --decisions 480") == 0
-    assert (saved()["run"]["reward"], saved()["run"]["blocked_drop"]) == ("dense", "hold")
+    assert main(["train", "gatherers", "--decisions", "480"]) == 0
+    assert (saved()["flags"]["reward"], saved()["flags"]["blocked_drop"]) == ("dense", "hold")
     assert train("--decisions 80 --seed 1 --overwrite") == 0
-    assert (saved()["run"]["reward"], saved()["run"]["blocked_drop"]) == ("net", "beyond")
+    assert (saved()["flags"]["reward"], saved()["flags"]["blocked_drop"]) == ("net", "beyond")
 
 
 @pytest.mark.parametrize("decisions", [1, 80, 200])
@@ -307,24 +308,67 @@ def test_a_resumed_run_replaces_its_own_curve_and_no_other(capsys):
     assert train("--decisions 240 --overwrite") == 0
 
 
-def test_a_new_run_on_the_former_rules_is_not_resumed_without_their_flags():
-    assert (train("--decisions 80 --reward dense"), train("--decisions 160")) == (0, 2)
-    assert (train("--decisions 160 --overwrite"), saved()["run"]["reward"]) == (0, "net")
+def test_a_flag_that_is_left_out_takes_the_checkpoints_value(caplog):
+    shutil.copy(SAMPLE, "a v b.npz")
+    own = "--reward dense --no-stationary-food --n-blue 6 --vary n_blue=2..6 sight=40,90 --seed 3"
+    own += " --league raider --blue league+learner --red learner,idle"
+    command = ["train", "gatherers", *SMALL.split(), *own.split()]
+    command[-1] += "+learner,a v b.npz"
+    assert main([*command, "--decisions", "160", "--out", "typed.npz"]) == 0
+    for suffix in (".npz", ".checkpoint.pt"):
+        shutil.copy(f"typed{suffix}", f"policy{suffix}")
+    assert main([*command, "--decisions", "600", "--out", "typed.npz"]) == 0
+    assert main(["train", "gatherers", "--decisions", "600"]) == 0
+    assert "reward=dense" in caplog.text
+    typed = torch.load("typed.checkpoint.pt", weights_only=True)
+    assert (saved()["flags"], saved()["decisions"]) == (typed["flags"], typed["decisions"])
+    torch.testing.assert_close(saved()["network"], typed["network"], rtol=0, atol=0)
+
+
+def test_an_interrupted_run_goes_on_to_the_decisions_that_it_was_asked_for(monkeypatch):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ppo, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(Coach, "_on_rollout_end", interrupt)
+        assert train("--decisions 240") == 130
+    assert (main(["train", "gatherers"]), saved()["decisions"]) == (0, 240)
+
+
+@pytest.mark.parametrize(
+    ("game", "flag", "found"),
+    [
+        ("gatherers", "--no-stationary-food", "stationary_food=True, not False"),
+        ("gatherers", "--reward net", "reward=dense, not net"),
+        ("gatherers", "--blue gatherer", "blue=raider, not gatherer"),
+        ("gatherers", "--league idle", "league=(), not ('idle',)"),
+        ("tag", "", "game=gatherers_v0, not tag_v0"),
+    ],
+)
+def test_a_flag_that_is_given_must_have_the_checkpoints_value(game, flag, found, capsys):
+    assert train("--decisions 80 --reward dense --blue raider") == 0
+    before = contents()
+    assert train(f"--decisions 160 {flag}", game) == 2
+    assert (found in capsys.readouterr().err, contents()) == (True, before)
+
+
+@pytest.mark.parametrize("flag", ["", "--overwrite"])
+def test_a_run_whose_opponent_is_missing_says_so_and_is_kept(flag, capsys):
+    shutil.copy(SAMPLE, "foe.npz")
+    assert train("--blue foe.npz --decisions 80") == 0
+    Path("foe.npz").unlink()
+    before = contents()
+    assert train(f"--decisions 160 {flag}") == 2
+    assert re.search(r"cannot be resumed.*foe\.npz", capsys.readouterr().err)
+    assert contents() == before
 
 
 def test_a_start_is_trained_gently_unless_its_run_began_otherwise():
-    def rate_and_fade():
-        return saved()["run"]["rate"], saved()["run"]["fade"]
+    def trained(flags):
+        assert train(f"--start {SAMPLE} --hidden 4 {flags}") == 0
+        return saved()["flags"]["rate"], saved()["flags"]["fade"]
 
-    start = f"--start {SAMPLE} --hidden 4"
-    assert (train(f"{start} --decisions 80 --rate 0.002 --fade 4e6"), *rate_and_fade()) == (
-        0,
-        2e-3,
-        4e6,
-    )
-    assert train(f"{start} --decisions 160") == 2
-    torch.save(
-        {k: v for k, v in saved().items() if k != "former"}, "policy.checkpoint.pt"
-    )  # as 0.2
-    assert (train(f"{start} --decisions 160"), *rate_and_fade()) == (0, 2e-3, 4e6)
-    assert (train(f"{start} --decisions 80 --seed 1 --overwrite"), *rate_and_fade()) == (0, 1e-3, 0)
+    assert trained("--decisions 80 --rate 0.002 --fade 4e6") == (2e-3, 4e6)
+    assert trained("--decisions 160") == (2e-3, 4e6)
+    assert trained("--decisions 80 --seed 1 --overwrite") == (1e-3, 0)

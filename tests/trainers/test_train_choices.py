@@ -12,8 +12,8 @@ from pytest import approx  # noqa: PT013
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import ppo
-from bots_baselines.training.coach import Coach
 from bots_baselines.training.model import make_model
+from bots_baselines.training.ppo import Coach
 from bots_baselines.training.recipe import Recipe
 from bots_env import GatherersGame, TagGame
 from tests.trainers.test_train import SAMPLE, in_a_scratch_folder, saved, train  # noqa: F401
@@ -82,8 +82,8 @@ def test_at_a_time_limit_the_last_value_is_paid_once(critic, monkeypatch):
 def test_a_league_takes_snapshots_and_keeps_them_over_a_resume():
     command = "--league raider,idle --league raider --snapshot-every 160 --decisions"
     assert train(f"{command} 400") == train(f"{command} 1600") == 0
-    run, league = saved()["run"], saved()["league"]
-    assert (run["line_ups"], run["league"]) == (["learner v league"], ("raider", "idle", "raider"))
+    run, league = saved()["flags"], saved()["league"]
+    assert (run["blue"], run["league"]) == ("league", ("raider", "idle", "raider"))
     assert [*league["snapshots"]] == [f"snapshot {160 * k:,}" for k in range(4, 10)]
     assert sum(each["episodes"] for each in league["standings"].values()) > 20
     first, *_, last = map(PolicyFile.from_bytes, league["snapshots"].values())
@@ -106,13 +106,12 @@ def test_a_league_resumes_from_a_checkpoint_that_has_that_updates_snapshot(monke
 
 
 @pytest.mark.parametrize(("every", "taken"), [(160, 1), (161, 0), (1000, 0)])
-def test_a_run_that_will_take_no_snapshot_says_so(every, taken, caplog):
+def test_a_run_that_will_take_no_snapshot_says_so(every, taken, capsys):
     assert train(f"--league raider --snapshot-every {every} --decisions 240") == 0
     assert len(saved()["league"]["snapshots"]) == taken
-    assert ("before its first snapshot" in caplog.text) == (not taken)
-    caplog.clear()
+    assert ("before a copy joins" in capsys.readouterr().err) == (not taken)
     assert train(f"--league raider --snapshot-every {every} --decisions 80") == 0
-    assert "before its first snapshot" not in caplog.text
+    assert "before a copy joins" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -150,7 +149,7 @@ def test_a_start_is_refused_over_a_checkpoint_of_version_1_or_replaces_it():
     shutil.copy(SAMPLE.with_name("checkpoint-v1.pt"), "policy.checkpoint.pt")
     assert main([*command, "--start", "a.npz"]) == 2
     assert main([*command, "--start", "a.npz", "--overwrite"]) == 0
-    assert (saved()["begun_in"], saved()["run"]["hidden"]) == (2, (128, 64))
+    assert (saved()["flags"]["critic"], saved()["flags"]["hidden"]) == ("central", (128, 64))
 
 
 @pytest.mark.parametrize(
@@ -205,6 +204,7 @@ def test_the_spread_stays_under_its_cap_against_a_bonus_that_would_raise_it():
         ("gatherers", "--start learned", "hidden layers of learned are 128 128"),
         ("gatherers", "--start raider", "No network ships as raider"),
         ("tag", f"--start {SAMPLE}", "plays bots/gatherers_v0"),
+        ("tests.trainers.test_networks_as_bots:Shouting", "", "cannot choose shout"),
     ],
 )
 def test_a_choice_that_cannot_take_effect_is_refused(game, flags, message, capsys):

@@ -1,98 +1,249 @@
-"""`bots-env train`"""
+"""`bots-env train`: from its flags, and any checkpoint at `--out`, to a run.
+
+The libraries that train are imported late, so that a mistake is reported without them.
+"""
 
 import contextlib
 import dataclasses
 import hashlib
 import itertools
+import logging
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 
+from bots_baselines import plots
 from bots_baselines.cli.flags import Request, read_flags
 from bots_baselines.cli.line_up import bots_of, entries_of, listed_entries
 from bots_baselines.cli.terminal import progress_bar
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training.checkpoint import Checkpoint, OtherRunError
 from bots_baselines.training.league import LEAGUE, League
-from bots_baselines.training.recipe import Recipe
-from bots_env import BatchEnv, Bots, PolicySpec, policy_names
-from bots_env.authoring import Scenario, team_of
+from bots_baselines.training.recipe import Course, Recipe
+from bots_env import BatchEnv, Between, Bots, PolicySpec, policy_names
+from bots_env.authoring import team_of
 from bots_env.errors import UsageError, require_extra
 from bots_env.files import check_writable, expanded
 
+if TYPE_CHECKING:
+    from bots_baselines.training.ppo import Run
+
 LEARNER = "learner"
+
+_log = logging.getLogger("bots_env")
 
 
 def main(arguments: Sequence[str]) -> None:
-    request = read_flags("train", Recipe, arguments, first_team=LEARNER)
-    game = request.scenario
-    recipe, flags = _with_league(request)
-    recipe, start = _with_start(recipe, request)
-    gentler = {name: value for name, value in recipe.gentler().items() if name not in request.typed}
-    recipe = dataclasses.replace(recipe, **gentler)
-    line_ups, batches = _line_ups(flags, game, request.vary, recipe.league)
+    request = _tidied(read_flags("train", Recipe, arguments, first_team=LEARNER))
+    recipe, game_entry = request.options, arguments[0]
     for path in (recipe.out, recipe.checkpoint, recipe.curve):
         check_writable(path)
-    if not recipe.overwrite and not recipe.checkpoint.exists():
-        for path in filter(Path.exists, (recipe.out, recipe.curve)):
+    with _claiming(recipe.out):
+        run = _resumed_run(request, game_entry) if recipe.checkpoint.exists() else None
+        if run is None:
+            run = _fresh_run(request, game_entry)
+        for reason in _idle_flags(run, request.typed):
+            print(f"bots-env: {reason}", file=sys.stderr)
+        _train(run)
+    print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
+
+
+def _train(run: "Run") -> None:
+    """With a progress bar, and a line for each new point of the curve."""
+    printed = len(run.curve)
+
+    def report(done: float) -> None:
+        nonlocal printed
+        advance(done)
+        for point in run.curve[printed:]:
+            names = ("return", run.scenario.payoff_name)
+            means = (f"{name} {point[name]:+z.2f}" for name in names if name in point)
+            when = f"{point['decisions']:>13,} decisions {point['seconds']:6.0f} s"
+            print(when, *means, sep="   ", file=sys.stderr)
+        printed = len(run.curve)
+
+    with progress_bar("Training") as advance:
+        run.train(report)
+
+
+def _tidied(request: Request[Recipe]) -> Request[Recipe]:
+    """With the league's members one by one, and no alternative of a team listed twice."""
+    listed = listed_entries(request.options.league)
+    members = tuple(entry for part in listed for entry in PolicySpec.split(part, "+") if entry)
+    line_up = {
+        team: "+".join(dict.fromkeys(PolicySpec.split(text, "+")))
+        for team, text in request.line_up.items()
+    }
+    typed = request.typed | {name.removeprefix("no_") for name in request.typed}
+    recipe = dataclasses.replace(request.options, league=members)
+    return dataclasses.replace(request, options=recipe, line_up=line_up, typed=typed)
+
+
+def _fresh_run(request: Request[Recipe], game_entry: str) -> "Run":
+    """A run with no decisions made. Some of its defaults follow from its other flags."""
+    recipe, line_up = request.options, dict(request.line_up)
+    for path in (recipe.out, recipe.curve):
+        if path.exists() and not recipe.overwrite:
             raise UsageError(
                 f"{path} exists, and has no checkpoint to resume. Choose another --out, or add "
                 "--overwrite to replace it."
             )
+    *others, last = line_up
+    if recipe.league and others and last not in request.typed:
+        line_up[last] = LEAGUE
+    # A fresh critic could undo what a start knows, and a local one's values are noisy.
+    if "rate" not in request.typed and (recipe.start is not None or recipe.critic == "local"):
+        recipe = dataclasses.replace(recipe, rate=1e-3)
+    if "fade" not in request.typed and recipe.start is not None:
+        recipe = dataclasses.replace(recipe, fade=0)
+    request = dataclasses.replace(request, options=recipe, line_up=line_up)
+    return _run_of(_course_of(request, game_entry))
+
+
+def _resumed_run(request: Request[Recipe], game_entry: str) -> "Run | None":
+    """The run of the checkpoint, or None if `--overwrite` replaces it."""
+    recipe, settings = request.options, request.scenario.settings
+    require_extra("stable_baselines3", "train", "Training")
+    try:
+        stored = Checkpoint.load(recipe.checkpoint, settings)
+        completed = _completed(request, stored)
+        try:
+            course = _course_of(completed, game_entry)
+        except UsageError as error:
+            raise UsageError(f"{recipe.checkpoint} cannot be resumed. {error}") from error
+        _check_files(course, stored)
+        run = _run_of(course)
+        run.restore(stored)
+    except OtherRunError as error:
+        if not recipe.overwrite:
+            advice = "To start afresh, choose another --out or add --overwrite."
+            raise UsageError(f"{error} {advice}") from error
+        _log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
+        return None
+    for kind, path, is_own in (
+        ("policy", recipe.out, stored.has_policy(recipe.out, run.scenario.settings)),
+        ("curve", recipe.curve, plots.is_curve_of(stored.curve, recipe.curve)),
+    ):
+        if path.exists() and not (is_own or recipe.overwrite):
+            raise UsageError(
+                f"{path} is not the {kind} of {recipe.checkpoint}. Move it away, or add "
+                "--overwrite to resume and replace it."
+            )
+    given = _flags_of(request)
+    taken = [f"{name}={value}" for name, value in course.flags.items() if value != given[name]]
+    _log.warning("Resuming from %s", recipe.checkpoint)
+    if taken:
+        _log.warning("It keeps its %s", ", ".join(taken))
+    return run
+
+
+def _completed(request: Request[Recipe], stored: Checkpoint) -> Request[Recipe]:
+    """A flag that was left out takes the checkpoint's value. One that was given must have it."""
+    recipe, game, given = request.options, request.scenario, _flags_of(request)
+    other_run = f"{recipe.checkpoint} belongs to a run with"
+    if stored.game != game.name:
+        raise OtherRunError(f"{other_run} game={stored.game}, not {game.name}.")
+    flags: dict[str, Any] = given | stored.flags
+    for name, value in stored.flags.items():
+        if name in request.typed or name not in given:
+            flags[name] = given.get(name)
+            if _unspaced(flags[name]) != _unspaced(value):
+                raise OtherRunError(f"{other_run} {name}={value}, not {flags[name]}.")
+    choices = {name: flags[name] for name in recipe.choices()}
+    if "decisions" not in request.typed:
+        choices["decisions"] = stored.goal
+    return dataclasses.replace(
+        request,
+        options=dataclasses.replace(recipe, **choices),
+        scenario=type(game)(**{name: flags[name] for name in dataclasses.asdict(game.settings)}),
+        line_up={team: flags[team] for team in request.line_up},
+        vary={n: Between(**v) if isinstance(v, dict) else v for n, v in flags["vary"].items()},
+    )
+
+
+def _flags_of(request: Request[Recipe]) -> dict[str, object]:
+    """Those that make it this run and no other, as plain data."""
+    vary = {
+        name: dataclasses.asdict(values) if isinstance(values, Between) else values
+        for name, values in request.vary.items()
+    }
+    settings = dataclasses.asdict(request.scenario.settings)
+    return {**request.line_up, **request.options.choices(), **settings, "vary": vary}
+
+
+def _unspaced(value: object) -> object:
+    """In a line-up, spaces count only within the quotes of an argument."""
+    return re.sub(r"""("[^"]*"|'[^']*')| """, r"\1", value) if isinstance(value, str) else value
+
+
+def _check_files(course: Course, stored: Checkpoint) -> None:
+    recipe = course.recipe
+    changed = [file for file, digest in stored.files.items() if course.files.get(file) != digest]
+    if not changed:
+        return
+    is_out = any(expanded(file).resolve() == recipe.out.resolve() for file in changed)
+    if is_out and stored.has_policy(recipe.out, course.scenario.settings):
+        raise UsageError(
+            f"This run has replaced its opponent, {recipe.out}, with its own policy, so it "
+            f"cannot be resumed. To start afresh against that, remove {recipe.checkpoint}."
+        )
+    raise OtherRunError(
+        f"{', '.join(changed)} has changed since {recipe.checkpoint} was trained with it."
+    )
+
+
+def _course_of(request: Request[Recipe], game_entry: str) -> Course:
+    """Check the flags against each other, and read the files that they name."""
+    _check_league(request)
+    recipe, start = _with_start(request)
+    line_ups = _line_ups(request)
+    entries = [str(entry) for bots in line_ups for entry in bots.values() if entry]
+    own_game = [game_entry] if ":" in game_entry else []
+    files = _digests_of_files([*own_game, *entries, *recipe.league])
+    for file, digest in _digests_of_files([recipe.start] if recipe.start else []).items():
+        if expanded(file).resolve() != recipe.out.resolve():  # or the run itself changes it
+            files[file] = digest
+    return Course(
+        scenario=request.scenario,
+        line_ups=line_ups,
+        vary=request.vary,
+        recipe=recipe,
+        start=start,
+        flags=_flags_of(dataclasses.replace(request, options=recipe)),
+        files=files,
+    )
+
+
+def _run_of(course: Course) -> "Run":
     for module in ("stable_baselines3", "matplotlib"):
         require_extra(module, "train", "Training")
-    for reason in _idle_flags(recipe, request, batches):
-        print(f"bots-env: {reason}", file=sys.stderr)
-    printed: int | None = None
+    from bots_baselines.training.ppo import Run
 
-    def report(done: float, curve: list[dict[str, float]]) -> None:
-        nonlocal printed
-        advance(done)
-        for point in curve[len(curve) if printed is None else printed :]:
-            names = ("return", game.payoff_name)
-            means = (f"{name} {point[name]:+z.2f}" for name in names if name in point)
-            when = f"{point['decisions']:>13,} decisions {point['seconds']:6.0f} s"
-            print(when, *means, sep="   ", file=sys.stderr)
-        printed = len(curve)
-
-    with _claiming(recipe.out), progress_bar("Training") as advance:
-        from bots_baselines.training.ppo import Course, train
-
-        entries = [entry for bots in line_ups.values() for entry in bots.values() if entry]
-        own_game = [arguments[0]] if ":" in arguments[0] else []
-        files = _digests_of_files([*own_game, *entries, *recipe.league])
-        for file, digest in _digests_of_files([recipe.start] if start else []).items():
-            if expanded(file).resolve() != recipe.out.resolve():  # or the run itself changes it
-                files[file] = digest
-        train(Course(game, line_ups, request.vary, recipe, request.typed, files, start), report)
-    print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
+    return Run(course)
 
 
-def _with_league(request: Request[Recipe]) -> tuple[Recipe, dict[str, str]]:
-    """The recipe with its league's entries apart, and each team's flag with the league seated."""
-    flags, listed = dict(request.line_up), listed_entries(request.options.league)
-    members = [entry for part in listed for entry in PolicySpec.split(part, "+")]
-    recipe = dataclasses.replace(request.options, league=tuple(filter(None, members)))
-    *others, last = flags
-    if recipe.league and others and last not in request.typed:
-        flags[last] = LEAGUE
-    alternatives = [part for text in flags.values() for part in PolicySpec.split(text, "+")]
+def _check_league(request: Request[Recipe]) -> None:
+    alternatives = [
+        part for text in request.line_up.values() for part in PolicySpec.split(text, "+")
+    ]
     is_seated = any(LEAGUE in entries_of(text) for text in alternatives)
-    if recipe.league and not is_seated:
+    is_meant = is_seated and LEAGUE not in policy_names()  # a user's policy may have that name
+    if request.options.league and not is_seated:
         raise UsageError(
             f"The league has no seat. Name it `{LEAGUE}` in a line-up, as in {LEARNER},{LEAGUE}."
         )
-    is_meant = request.typed & {"league", "snapshot_every"}
-    if not recipe.league and (is_meant or (is_seated and LEAGUE not in policy_names())):
+    if not request.options.league and (is_meant or request.typed & {"league", "snapshot_every"}):
         raise UsageError("A league begins with some policies. Add --league, and name one or more.")
-    return recipe, flags
 
 
-def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
+def _with_start(request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
     """The network to start from, and the recipe with its layers."""
+    recipe = request.options
     if recipe.start is None:
         return recipe, None
     settings, file = request.scenario.settings, PolicySpec.parse(recipe.start).file
@@ -109,17 +260,45 @@ def _with_start(recipe: Recipe, request: Request[Recipe]) -> tuple[Recipe, Polic
     return dataclasses.replace(recipe, hidden=hidden), start
 
 
-def _idle_flags(recipe: Recipe, request: Request[Recipe], batches: list[BatchEnv]) -> Iterator[str]:
-    """Why each changes nothing. None is an error, for a run resumes only with its own flags."""
-    game = request.scenario
+def _line_ups(request: Request[Recipe]) -> list[Bots]:
+    """Every combination of the teams' alternatives. The learner's seats are left to the caller."""
+    game, league, line_ups = request.scenario, request.options.league, []
+    alternatives = [PolicySpec.split(text, "+") for text in request.line_up.values()]
+    for choice in itertools.product(*alternatives):
+        named = bots_of(dict(zip(request.line_up, choice, strict=True)), game.settings)
+        bots: Bots = {seat: None if who == LEARNER else who for seat, who in named.items()}
+        seated = League(league, game.settings).seated(bots) if league else bots
+        if not BatchEnv(game, 1, bots=seated, vary=request.vary).possible_agents:
+            name = " v ".join(choice)
+            raise UsageError(f"The line-up {name} has no seat for `{LEARNER}`, so none to train.")
+        line_ups.append(bots)
+    return line_ups
+
+
+def _digests_of_files(entries: list[str]) -> dict[str, str]:
+    """So that a resumed run notices a policy file, or a user's code, that has changed."""
+    return {
+        name: hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+        for entry in entries
+        for name, files in PolicySpec.parse(entry).sources().items()
+    }
+
+
+def _idle_flags(run: "Run", typed: frozenset[str]) -> Iterator[str]:
+    """Why each changes nothing. None is an error, so that the command of a stored run resumes."""
+    game, recipe, batches = run.scenario, run.recipe, run.model.env.batches
     if recipe.league and not any(batch.pools for batch in batches):
         yield "the league's team has no agents, so --league has no effect."
+    last_rollout = (recipe.decisions - 1) // run.decisions_per_update * run.decisions_per_update
+    goes_on = run.model.num_timesteps < recipe.decisions
+    if "snapshot_every" in typed and goes_on and recipe.snapshot_every > last_rollout:
+        yield "this run ends before a copy joins the league; to have one, raise --decisions."
     teams = [[team_of(agent) for agent in batch.possible_agents] for batch in batches]
     if recipe.team_share and all(len(set(each)) == len(each) for each in teams):
         yield "no team has two learners, so --team-share has no effect."
     has_margin = game.payoff_name in game.measures
     is_faded = recipe.team_share or (has_margin and recipe.sparse_share)
-    if "fade" in request.typed and recipe.fade and not is_faded:
+    if "fade" in typed and recipe.fade and not is_faded:
         yield "no share of the reward fades, so --fade has no effect."
     if not has_margin and recipe.sparse_share not in (0, Recipe.sparse_share):
         yield f"{game.name} has no measure of its payoff, so --sparse-share has no effect."
@@ -138,35 +317,3 @@ def _claiming(out: Path) -> Iterator[None]:
                     path.unlink()
     except filelock.Timeout:
         raise UsageError(f"Another training is writing {out}. Choose another --out.") from None
-
-
-def _digests_of_files(entries: list[Any]) -> dict[str, str]:
-    """So that a resumed run notices a policy file, or a user's code, that has changed."""
-    return {
-        name: hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-        for entry in entries
-        for name, files in PolicySpec.parse(str(entry)).sources().items()
-    }
-
-
-def _line_ups(
-    flags: dict[str, str], scenario: Scenario[Any], vary: dict[str, Any], league: Sequence[str]
-) -> tuple[dict[str, Bots], list[BatchEnv]]:
-    """Every combination of the teams' alternatives, and a batch of one world for each.
-
-    The learner's seats are left to the caller.
-    """
-    line_ups: dict[str, Bots] = {}
-    batches = []
-    alternatives = [dict.fromkeys(PolicySpec.split(text, "+")) for text in flags.values()]
-    for choice in itertools.product(*alternatives):
-        name = " v ".join(choice)
-        bots = bots_of(dict(zip(flags, choice, strict=True)), scenario.settings)
-        line_ups[name] = {seat: None if who == LEARNER else who for seat, who in bots.items()}
-        seated = line_ups[name]
-        if league:
-            seated = League(league, scenario.settings).seated(seated)
-        batches.append(BatchEnv(scenario, 1, bots=seated, vary=vary))
-        if not batches[-1].possible_agents:
-            raise UsageError(f"The line-up {name} has no seat for `{LEARNER}`, so none to train.")
-    return line_ups, batches

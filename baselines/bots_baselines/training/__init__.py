@@ -1,1 +1,1 @@
-"""Training with the PPO of Stable-Baselines3. Only `recipe` can be imported without torch."""
+"""Training with SB3's PPO. Importing `model` or `ppo` imports torch."""

@@ -1,13 +1,17 @@
 """The worlds of a training: their rewards, and what the critic is told of them."""
 
+import itertools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
-from bots_baselines.training.summary import Summary
 from bots_env import BatchEnv, Bots
-from bots_env.authoring import Array, Scenario, team_of
+from bots_env.authoring import Array, Scenario, helper, kernel, team_of
+
+KNOTS = 5
+"""Along each side of a summary's maps. A disc counts towards the four knots around it."""
 
 TYPICAL_REWARD = 0.01
 """The mean size of a decision's reward, above which a central critic has them scaled down."""
@@ -30,9 +34,25 @@ class TrainingBatch(BatchEnv):
     start small, or they drown the first lessons.
     """
 
-    def __init__(self, scenario: Scenario[Any], worlds: int, bots: Bots, hold: int, vary: Any):
-        options: dict[str, Any] = {"autoreset": "disabled", "hold": hold, "vary": vary}
-        super().__init__(scenario, worlds, threads=1, copy=False, bots=bots, **options)
+    def __init__(
+        self,
+        scenario: Scenario[Any],
+        worlds: int,
+        *,
+        bots: Bots,
+        hold: int,
+        vary: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(
+            scenario,
+            worlds,
+            threads=1,
+            copy=False,
+            bots=bots,
+            autoreset="disabled",
+            hold=hold,
+            vary=vary,
+        )
         self.sparse_share = self.team_share = 0.0
         self.episodes: list[Episode] = []
         """Those that have ended since the caller last emptied this."""
@@ -44,7 +64,7 @@ class TrainingBatch(BatchEnv):
         self._summary: Summary | None = None
         self._mean_size, self._n_steps = 0.0, 0
 
-    def summarise(self, summary: Summary) -> None:
+    def summarise(self, summary: "Summary") -> None:
         """From now on, each observation is followed by the summary of its world."""
         self._summary = summary
         shape = (self.settings.layout.size + summary.size,)
@@ -53,17 +73,19 @@ class TrainingBatch(BatchEnv):
     def reset(self, seed: Any = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
         observations, info = super().reset(seed, options)
         self._returns = np.zeros(observations.shape[:2])
-        self._last = np.zeros(observations.shape[:2], np.float32)  # an episode starts from 0
+        self._last_payoffs = np.zeros(observations.shape[:2], np.float32)
         return self._with_summary(observations, info), {}
 
-    def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
+    def step(
+        self, actions: Array | None = None
+    ) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
         with self.stepping("disabled"):
             observations, rewards, terminated, truncated, info = super().step(actions)
         rewards += self.team_share * (rewards @ self._team_means - rewards)
         payoffs = info.get(self._payoff)
         if payoffs is not None:
-            rewards += self.sparse_share * (payoffs - self._last - rewards)
-            self._last = payoffs.copy()
+            rewards += self.sparse_share * (payoffs - self._last_payoffs - rewards)
+            self._last_payoffs = payoffs.copy()
         self._returns += rewards
         for w in np.flatnonzero(terminated | truncated):
             members = [int(info[f"pool_{key}"][w]) for key in self.pools]
@@ -76,16 +98,16 @@ class TrainingBatch(BatchEnv):
 
         final = observations = self._with_summary(observations, info)
         if (over := terminated | truncated).any():
-            self._returns[over] = self._last[over] = 0
+            self._returns[over] = self._last_payoffs[over] = 0
             observations = self._with_summary(*super().reset(options={"reset_mask": over}))
         return observations, rewards, terminated, truncated, {"final_obs": final}
 
     def current_info(self) -> dict[str, Array]:
-        """None, for SB3 would spend time on a dict of it for each row."""
+        """Empty, because SB3 would spend time on making a dict of it for each row."""
         return {}
 
     def _scale(self, rewards: Array) -> float:
-        """Returns in the hundreds would wreck the actor, whose layers the critic shares."""
+        """A factor that keeps returns small: large ones would wreck the layers of the actor."""
         self._n_steps += 1
         self._mean_size += (float(np.abs(rewards).mean()) - self._mean_size) / self._n_steps
         return TYPICAL_REWARD / max(self._mean_size, TYPICAL_REWARD)
@@ -94,3 +116,98 @@ class TrainingBatch(BatchEnv):
         if self._summary is None:
             return observations.copy()
         return self._summary.after(observations, self, info)
+
+
+class Summary:
+    """For each learner: maps of its world, its measures, whom it plays, and a mark of its team.
+
+    The maps count its own team, the other agents and the objects, in its own frame. A network
+    learns from these sooner than from `state()`, in which the order of the discs means nothing.
+    The last number is 1 for the first learner of a team, and else 0.
+
+    Args:
+        batch: The worlds that it describes.
+        measures: The game's.
+        line_up: Their place among the `n_line_ups` of the training.
+        n_baselines: The first members of any pool, which are told apart. The rest count as one.
+    """
+
+    def __init__(
+        self,
+        batch: BatchEnv,
+        measures: tuple[str, ...],
+        *,
+        line_up: int,
+        n_line_ups: int,
+        n_baselines: int,
+    ) -> None:
+        settings = batch.settings
+        self._measures, self._line_up, self._n_baselines = measures, line_up, n_baselines
+        self.size = 3 * KNOTS**2 + len(measures) + n_line_ups + n_baselines + 1
+
+        owners = np.array([team_of(seat) for seat in settings.seats] + [""] * settings.n_objects)
+        self._teams, first = [], 0
+        for team, members in itertools.groupby(batch.possible_agents, team_of):
+            rows = slice(first, first + len(list(members)))
+            kinds = np.select([owners == team, owners != ""], [0, 1], 2)
+            self._teams.append(
+                _Team(rows, int(kinds.argmin()), kinds, np.bincount(kinds)[kinds] ** -0.5)
+            )
+            first = rows.stop
+
+    def after(self, observations: Array, batch: BatchEnv, info: dict[str, Array]) -> Array:
+        """(W, A, D + size): each observation, and then the summary."""
+        n_worlds, n_learners, maps_at = observations.shape
+        measures_at = maps_at + 3 * KNOTS**2
+        opponents_at = measures_at + len(self._measures)
+        whole = np.empty((n_worlds, n_learners, maps_at + self.size), np.float32)
+        whole[..., :maps_at], whole[..., opponents_at:] = observations, 0
+
+        world = batch.world
+        places, facing, present = world.positions, world.facing, world.present
+        sides = np.column_stack([world.drawn["width"], world.drawn["height"]])
+        for team in self._teams:
+            maps = np.zeros((n_worlds, 3, KNOTS, KNOTS), np.float32)
+            weights = np.where(present, team.weights, 0.0)
+            _fill_maps(places, sides, facing[:, team.seat].copy(), team.kinds, weights, maps)
+            whole[:, team.rows, maps_at:measures_at] = maps.reshape(n_worlds, 1, -1)
+            whole[:, team.rows.start, -1] = 1
+
+        for k, name in enumerate(self._measures):
+            whole[..., measures_at + k] = np.arcsinh(info[name]) / 2  # whatever its scale, about 1
+        whole[..., opponents_at + self._line_up] = 1
+        for key in batch.pools:  # the baselines are counted backwards, from before the team's mark
+            members = info[f"pool_{key}"]
+            worlds = np.flatnonzero(members < self._n_baselines)
+            whole[worlds, :, -2 - members[worlds]] += 1
+        return whole
+
+
+class _Team(NamedTuple):
+    rows: slice  # its learners, among all the learners of a world
+    seat: int  # one of its seats, which has its frame
+    kinds: Array  # each disc's map: 0 for this team, 1 for other agents, 2 for objects
+    weights: Array  # what each disc counts for there
+
+
+@kernel
+def _fill_maps(
+    places: Array, sides: Array, facing: Array, kinds: Array, weights: Array, maps: Array
+) -> None:
+    for w in range(len(maps)):
+        for disc in range(len(kinds)):
+            i, across = _between_knots(places[w, disc, 0] / sides[w, 0], facing[w])
+            j, down = _between_knots(places[w, disc, 1] / sides[w, 1], facing[w])
+            counts, weight = maps[w, kinds[disc]], weights[w, disc]
+            counts[i, j] += weight * (1 - across) * (1 - down)
+            counts[i, j + 1] += weight * (1 - across) * down
+            counts[i + 1, j] += weight * across * (1 - down)
+            counts[i + 1, j + 1] += weight * across * down
+
+
+@helper
+def _between_knots(share: float, facing: float) -> tuple[int, float]:
+    """For a share of a side: the knot before it, and how far it is towards the next."""
+    place = (KNOTS - 1) * min(max(0.5 + facing * (share - 0.5), 0.0), 1.0)
+    knot = min(int(place), KNOTS - 2)
+    return knot, place - knot

@@ -1,113 +1,116 @@
-"""Saving a run so that it can be resumed. A checkpoint holds tensors and plain data only."""
+"""The file from which a run is resumed. It holds tensors and plain data only."""
 
 import dataclasses
 import io
-import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from stable_baselines3 import PPO
+import numpy as np
 
-from bots_baselines.training.league import League
-from bots_baselines.training.recipe import VERSION_1, Recipe
-from bots_env.authoring import Scenario
+from bots_baselines.policy_file import PolicyFile
+from bots_env.authoring import Settings
 from bots_env.errors import UsageError
 from bots_env.files import replacing
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    import torch
+
+FORMAT_VERSION = 3
 
 Point = dict[str, float]
 """One point of the learning curve: `decisions`, `seconds`, and the means of some episodes."""
 
-
-@dataclasses.dataclass
-class Run:
-    """A training, and all that it has so far."""
-
-    scenario: Scenario[Any]
-    recipe: Recipe
-    identity: dict[str, Any]  # what must stay the same for a later command to be the same run
-    model: PPO
-    league: League | None
-    begun_in: int  # the version of its first checkpoint, whose defaults its command keeps
-    former: list[str] = dataclasses.field(default_factory=list)  # flags that keep old defaults
-    curve: list[Point] = dataclasses.field(default_factory=list)
+# The flags that the first checkpoints lack, with the values that their runs had.
+_LATER_FLAGS: dict[str, object] = {
+    "vary": {},
+    "max_spread": None,
+    "team_share": 0.0,
+    "fade": 10_000_000,
+    "critic": "local",
+    "league": (),
+    "snapshot_every": 5_000_000,
+    "start": None,
+}
 
 
-def save(run: Run) -> None:
-    contents = {
-        "format_version": FORMAT_VERSION,
-        "begun_in": run.begun_in,
-        "former": run.former,
-        "run": run.identity,
-        "decisions": run.model.num_timesteps,
-        "network": run.model.policy.state_dict(),
-        "optimiser": run.model.policy.optimizer.state_dict(),
-        "curve": run.curve,
-        "league": run.league and run.league.stored(),
+class OtherRunError(UsageError):
+    """A checkpoint is damaged, or is not of the run that a command asks for."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """A run as it was last saved. `flags` and `files` are those of its `Course`."""
+
+    game: str
+    flags: dict[str, Any]
+    files: dict[str, str]
+    goal: int  # the decisions that its command asked for
+    decisions: int  # those that it has made
+    network: dict[str, "torch.Tensor"]
+    optimiser: dict[str, object]
+    curve: list[Point]
+    league: dict[str, object] | None
+
+    def save(self, path: Path) -> None:
+        import torch
+
+        buffer = io.BytesIO()  # writing a file itself, torch hides a full disk in its own error
+        torch.save({"format_version": FORMAT_VERSION, **vars(self)}, buffer)
+        with replacing(path) as scratch:
+            scratch.write_bytes(buffer.getvalue())
+
+    @classmethod
+    def load(cls, path: Path, settings: Settings) -> "Checkpoint":
+        """Read one for the game of these settings. Those that it lacks get their values of then.
+
+        Raises:
+            OtherRunError: It is damaged, or is of a newer format.
+        """
+        import torch
+
+        stream = io.BytesIO(path.read_bytes())
+        try:
+            contents = torch.load(stream, weights_only=True)
+            version = contents.pop("format_version")
+            if version > FORMAT_VERSION:
+                raise OtherRunError(
+                    f"{path} was written by a newer bots-env; upgrade to resume it."
+                )
+            if version < 3:
+                contents = _from_version_2(contents, list(settings.teams))
+            defaults = {field.name: field.default for field in dataclasses.fields(settings)}
+            contents["flags"] = {**defaults, **settings.former_defaults, **contents["flags"]}
+            return cls(**contents)
+        except (UsageError, MemoryError):
+            raise
+        except Exception as error:  # torch reports damage in many ways
+            raise OtherRunError(f"{path} is damaged ({type(error).__name__}).") from error
+
+    def has_policy(self, path: Path, settings: Settings) -> bool:
+        """Whether that policy file is the one that was saved with it."""
+        try:
+            found = PolicyFile.load(path, settings).weights
+        except UsageError:
+            return False
+        own = [
+            values.numpy().T
+            for name, values in self.network.items()
+            if name.startswith(("mlp_extractor.policy_net", "action_net")) and values.ndim == 2
+        ]
+        return len(found) == len(own) and all(map(np.array_equal, found, own))
+
+
+def _from_version_2(contents: dict[str, Any], teams: list[str]) -> dict[str, Any]:
+    """Versions 1 and 2 list each pairing of the teams' alternatives, as "learner v raider"."""
+    flags = _LATER_FLAGS | contents["run"]
+    pairings = [name.split(" v ", len(teams) - 1) for name in flags.pop("line_ups")]
+    for team, alternatives in zip(teams, zip(*pairings, strict=True), strict=False):
+        flags[team] = "+".join(dict.fromkeys(alternatives))
+    return {
+        "game": flags.pop("game"),
+        "files": flags.pop("files", {}),
+        "flags": flags,
+        "goal": 12_000_000 if contents.get("begun_in", 1) == 1 else 7_000_000,  # the default then
+        "league": contents.get("league"),
+        **{name: contents[name] for name in ("decisions", "network", "optimiser", "curve")},
     }
-    buffer = io.BytesIO()  # writing a file itself, torch hides a full disk in an error of its own
-    torch.save(contents, buffer)
-    with replacing(run.recipe.checkpoint) as scratch:
-        scratch.write_bytes(buffer.getvalue())
-
-
-def beginnings(path: Path, former: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
-    """The version in which a checkpoint's run began, and which `former` defaults it began with.
-
-    If the file is damaged, `restore` says so.
-    """
-    try:
-        contents = torch.load(path, weights_only=True)
-        names, run = contents.get("former", former), contents["run"]
-        kept = {n: v for n, v in former.items() if n in names and run.get(n, v) == v}
-        return int(contents.get("begun_in", 1)), kept
-    except Exception:  # torch reports damage in many ways
-        return FORMAT_VERSION, {}
-
-
-def restore(run: Run, *, with_any_files: bool = False) -> None:
-    """Put what is saved into a fresh run.
-
-    One from before a setting or a choice was added has had what was then the only way.
-    """
-    path, identity, model = run.recipe.checkpoint, run.identity, run.model
-    settings = run.scenario.settings
-    advice = "To start afresh, choose another --out or add --overwrite."
-    stored = io.BytesIO(path.read_bytes())
-    try:
-        contents = torch.load(stored, weights_only=True)
-        if contents["format_version"] > FORMAT_VERSION:
-            raise UsageError(f"{path} was written by a newer bots-env; upgrade to resume it.")
-        defaults: dict[str, Any] = {
-            field.name: field.default for field in dataclasses.fields(settings)
-        }
-        defaults |= {"vary": {}, **settings.former_defaults, **VERSION_1.choices()}
-        later = {n: v for n, v in defaults.items() if n not in contents["run"]}
-        for name, value in (contents["run"] | later).items():
-            if name != "files" and _unspaced(identity.get(name)) != _unspaced(value):
-                found = f"{name}={value}, not {identity.get(name)}"
-                raise UsageError(f"{path} belongs to a run with {found}. {advice}")
-        files, now = contents["run"].get("files", {}), identity["files"]
-        changed = ", ".join(file for file in files if now.get(file) != files[file])
-        if changed and not with_any_files:
-            raise UsageError(f"{changed} has changed since {path} was trained with it. {advice}")
-        model.policy.load_state_dict(contents["network"])
-        model.policy.optimizer.load_state_dict(contents["optimiser"])
-        model.num_timesteps = contents["decisions"]
-        run.curve = list(contents["curve"])
-        if run.league is not None:
-            run.league.restore(contents["league"])
-    except (UsageError, MemoryError):
-        raise
-    except Exception as error:  # torch reports damage in many ways
-        raise UsageError(f"{path} is damaged ({type(error).__name__}). {advice}") from error
-
-
-def _unspaced(value: Any) -> Any:
-    """Line-ups are stored as typed. Spaces count only within the quotes of an argument."""
-    if not isinstance(value, list):
-        return value
-    return [re.sub(r"""("[^"]*"|'[^']*')| """, r"\1", name) for name in value]

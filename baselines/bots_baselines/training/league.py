@@ -1,4 +1,4 @@
-"""A league: baselines and past snapshots, drawn more often the worse the learner does."""
+"""A league: baselines and past copies of the learner, of which the hardest are drawn most."""
 
 import dataclasses
 from collections import Counter
@@ -14,7 +14,7 @@ LEAGUE = "league"
 """In a line-up, the seats that the league plays."""
 
 KEPT = 6
-"""The newest snapshots stay in the league, and the others retire."""
+"""So many of the newest copies stay in the league, and the others retire."""
 
 FOCUS = 3.0
 """How many times as often the hardest member is drawn as the easiest, other things being equal."""
@@ -32,7 +32,7 @@ class Standing:
 
 
 class League:
-    """Each baseline has a share for each time that it is listed, and the snapshots share one.
+    """Each baseline has a share for each time that it is listed, and the copies share one.
 
     A share is multiplied by 1 for the member against which the learner does best, up to `FOCUS`
     for the one against which it does worst. So no member is forgotten once it is beaten.
@@ -41,7 +41,7 @@ class League:
     def __init__(self, baselines: Sequence[str], settings: Settings) -> None:
         self._shares, self._settings = Counter(baselines), settings
         self.pool = Pool({name: name for name in self._shares}, self._shares)
-        self.snapshots: dict[str, PolicyFile] = {}
+        self.copies: dict[str, PolicyFile] = {}
         self.standings = {name: Standing() for name in self._shares}
 
     def seated(self, bots: Bots) -> Bots:
@@ -49,11 +49,11 @@ class League:
         return {key: self.pool if who == LEAGUE else who for key, who in bots.items()}
 
     def add(self, label: str, network: PolicyFile) -> None:
-        """Take in a snapshot, which is drawn after the next `reweigh`."""
+        """Take in a copy of the learner, which is drawn after the next `reweigh`."""
         self.pool.add(label, Learned.of(network, self._settings, label), 0)
-        self.snapshots[label], self.standings[label] = network, Standing()
-        for retired in list(self.snapshots)[:-KEPT]:
-            del self.snapshots[retired], self.standings[retired]
+        self.copies[label], self.standings[label] = network, Standing()
+        for retired in list(self.copies)[:-KEPT]:
+            del self.copies[retired], self.standings[retired]
 
     def record(self, members: Sequence[int], payoff: float) -> None:
         """Count an episode against the members that have these places in the pool."""
@@ -68,16 +68,17 @@ class League:
         best, worst = max(met, default=0), min(met, default=0)
         weights = dict.fromkeys(self.pool.names, 0.0)
         for label, standing in self.standings.items():
-            is_ranked = standing.episodes and best > worst
-            hardness = (best - standing.payoff) / (best - worst) if is_ranked else 1
-            share = self._shares[label] or 1 / len(self.snapshots)
+            hardness = 1.0
+            if standing.episodes and best > worst:
+                hardness = (best - standing.payoff) / (best - worst)
+            share = self._shares[label] or 1 / len(self.copies)
             weights[label] = share * (1 + (FOCUS - 1) * hardness)
         self.pool.weights = weights
 
     def stored(self) -> dict[str, Any]:
         """As plain data, for a checkpoint."""
         return {
-            "snapshots": {label: each.to_bytes() for label, each in self.snapshots.items()},
+            "snapshots": {label: each.to_bytes() for label, each in self.copies.items()},
             "standings": {label: vars(each) for label, each in self.standings.items()},
         }
 

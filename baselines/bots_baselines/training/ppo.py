@@ -1,31 +1,27 @@
-"""One PPO run: shared parameters, a curve, checkpoints and the exported policy."""
+"""One PPO run: what happens around its updates, and the files that it writes."""
 
 import contextlib
-import dataclasses
 import logging
 import re
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 
 from bots_baselines import plots
-from bots_baselines.policy_file import PolicyFile
-from bots_baselines.training import checkpoint
-from bots_baselines.training.checkpoint import Point, Run
-from bots_baselines.training.coach import Coach
+from bots_baselines.training.batches import Episode
+from bots_baselines.training.checkpoint import Checkpoint, OtherRunError, Point
 from bots_baselines.training.league import League
 from bots_baselines.training.model import export, make_model
-from bots_baselines.training.recipe import VERSION_1, Recipe
-from bots_env import Bots
-from bots_env.authoring import Scenario
+from bots_baselines.training.recipe import Course
+from bots_env.authoring import Array
 from bots_env.errors import UsageError
-from bots_env.files import expanded
 
-Report = Callable[[float, list[Point]], None]
-"""Called after each update with the share of the decisions that is made, and the curve."""
+Report = Callable[[float], None]
+"""Called after each update with the share of the decisions that is made."""
 
 _CHECKPOINT_SECONDS = 30
 _DIVERGED = (
@@ -34,34 +30,77 @@ _DIVERGED = (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class Course:
-    """What a command asks to be trained."""
+class Run:
+    """A training, and all that it has so far."""
 
-    scenario: Scenario[Any]
-    line_ups: Mapping[str, Bots]  # the seats that they leave to the caller are trained
-    vary: Any
-    recipe: Recipe
-    typed: Collection[str]  # the flags that were given
-    files: dict[str, str]  # a digest of the start, and of what the game and the opponents read
-    start: PolicyFile | None
+    def __init__(self, course: Course) -> None:
+        self.course, self.scenario, self.recipe = course, course.scenario, course.recipe
+        self.curve: list[Point] = []
+        self.league: League | None = None
+        line_ups = course.line_ups
+        if self.recipe.league:
+            self.league = League(self.recipe.league, self.scenario.settings)
+            line_ups = [self.league.seated(bots) for bots in line_ups]
+        torch.set_num_threads(self.recipe.threads)
+        with _naming_failures():
+            self.model = make_model(
+                self.scenario, line_ups, self.recipe, vary=course.vary, start=course.start
+            )
+        self.decisions_per_update: int = self.recipe.rollout * self.model.env.num_envs
 
+    def restore(self, stored: Checkpoint) -> None:
+        """Take over what a checkpoint of the same course has learned.
 
-def train(course: Course, report: Report) -> None:
-    """Train, or resume if there is a checkpoint."""
-    torch.set_num_threads(course.recipe.threads)
-    with _naming_failures():
-        run = _start(course)
-    scenario, model, recipe, saved = run.scenario, run.model, run.recipe, time.monotonic()
+        Raises:
+            OtherRunError: Its network or league does not fit.
+        """
+        try:
+            self.model.policy.load_state_dict(stored.network)
+            self.model.policy.optimizer.load_state_dict(stored.optimiser)
+            if self.league is not None:
+                self.league.restore(stored.league or {})
+        except (KeyError, RuntimeError, ValueError) as error:
+            path = self.recipe.checkpoint
+            raise OtherRunError(f"{path} is damaged, or its game has changed.") from error
+        self.model.num_timesteps, self.curve = stored.decisions, list(stored.curve)
 
-    def save() -> None:
-        policy = export(model, scenario)
+    def train(self, report: Report) -> None:
+        """Learn until the recipe's decisions are made, and write the three files."""
+        model, recipe, made = self.model, self.recipe, self.model.num_timesteps
+        if made < recipe.decisions:
+            # A resumed run draws new episodes and new noise, not those that it began with.
+            model.set_random_seed(int(np.random.default_rng([recipe.seed, made]).integers(2**30)))
+            with _naming_failures():
+                model.learn(recipe.decisions - made, Coach(self, report), reset_num_timesteps=False)
+        else:
+            logging.getLogger("bots_env").warning(
+                "It has made %s decisions already; to go on, raise --decisions", f"{made:,}"
+            )
+        self.save()
+        report(1)
+        is_own = plots.is_curve_of(self.curve, recipe.curve)
+        plots.learning_curve(self.curve, recipe.curve, recipe.overwrite or is_own)
+
+    def save(self) -> None:
+        """Write the checkpoint and the policy."""
+        policy = export(self.model, self.scenario)
         if not all(np.isfinite(a).all() for a in (*policy.weights, *policy.biases, policy.spread)):
             raise UsageError(_DIVERGED)
+        checkpoint = Checkpoint(
+            game=self.scenario.name,
+            flags=self.course.flags,
+            files=self.course.files,
+            goal=self.recipe.decisions,
+            decisions=self.model.num_timesteps,
+            network=self.model.policy.state_dict(),
+            optimiser=self.model.policy.optimizer.state_dict(),
+            curve=self.curve,
+            league=None if self.league is None else self.league.stored(),
+        )
 
         def write_both() -> None:
-            checkpoint.save(run)
-            policy.save(recipe.out)
+            checkpoint.save(self.recipe.checkpoint)
+            policy.save(self.recipe.out)
 
         try:
             write_both()
@@ -69,122 +108,72 @@ def train(course: Course, report: Report) -> None:
             write_both()
             raise
 
-    def after_update() -> None:
-        nonlocal saved
-        report(model.num_timesteps / recipe.decisions, run.curve)
-        if time.monotonic() - saved > _CHECKPOINT_SECONDS:
-            save()
-            saved = time.monotonic()
 
-    if model.num_timesteps < recipe.decisions:
-        if "snapshot_every" in course.typed:
-            _warn_of_no_snapshot(run)
-        # A resumed run draws new episodes and new noise, not those that it began with.
-        seed = int(np.random.default_rng([recipe.seed, model.num_timesteps]).integers(2**30))
-        model.set_random_seed(seed)
-        coach = Coach(run, after_update)
-        with _naming_failures():
-            model.learn(recipe.decisions - model.num_timesteps, coach, reset_num_timesteps=False)
-    else:
-        logging.getLogger("bots_env").warning(
-            "It has made %s decisions already; to go on, raise --decisions",
-            f"{model.num_timesteps:,}",
-        )
-    save()
-    report(1, run.curve)
-    is_own = plots.is_curve_of(run.curve, recipe.curve)
-    plots.learning_curve(run.curve, recipe.curve, recipe.overwrite or is_own)
+class Coach(BaseCallback):  # type: ignore[misc]
+    """Between PPO's updates it fades the rewards, tends the league, reports and saves.
 
+    It adds a point to the curve whenever as many episodes have ended as there are worlds.
+    """
 
-def _warn_of_no_snapshot(run: Run) -> None:
-    """One is taken as a rollout begins. It is no error, for the run may be taken further."""
-    recipe = run.recipe
-    per_update = recipe.rollout * run.model.env.num_envs
-    if recipe.snapshot_every > (recipe.decisions - 1) // per_update * per_update:
-        logging.getLogger("bots_env").warning(
-            "This run ends before its first snapshot; to have one, raise --decisions"
-        )
+    def __init__(self, run: Run, report: Report) -> None:
+        super().__init__()
+        self._run, self._report, self._saved = run, report, time.monotonic()
+        self._began = time.monotonic() - (run.curve[-1]["seconds"] if run.curve else 0)
+        self._ended: list[Episode] = []
 
+    def _on_rollout_start(self) -> None:
+        run, recipe, decisions = self._run, self._run.recipe, self.model.num_timesteps
+        faded = min(decisions / recipe.fade, 1) if recipe.fade else 1
+        for batch in self.training_env.batches:
+            batch.sparse_share = recipe.sparse_share * faded
+            batch.team_share = recipe.team_share * faded
+        if run.league is not None:
+            before = max(decisions - run.decisions_per_update, 0)
+            is_due = decisions // recipe.snapshot_every > before // recipe.snapshot_every
+            label = f"snapshot {decisions:,}"
+            if is_due and label not in run.league.copies:  # a resumed run may have it
+                run.league.add(label, export(self.model, run.scenario))
+            run.league.reweigh()
+        self._report(decisions / recipe.decisions)
+        if time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
+            run.save()
+            self._saved = time.monotonic()
 
-def _fresh(course: Course, begun_in: int = checkpoint.FORMAT_VERSION) -> Run:
-    """A run with no decisions made, under the defaults of that version of the checkpoint."""
-    scenario, recipe = course.scenario, course.recipe
-    if begun_in == 1 and course.start is None:  # no such run had a start
-        typed = {name: getattr(recipe, name) for name in vars(recipe).keys() & course.typed}
-        recipe = dataclasses.replace(VERSION_1, **typed)
-    league = League(recipe.league, scenario.settings) if recipe.league else None
-    line_ups = [league.seated(bots) if league else bots for bots in course.line_ups.values()]
-    model = make_model(scenario, line_ups, recipe, course.vary, course.start)
-    identity = {"game": scenario.name, "line_ups": list(course.line_ups), **recipe.choices()}
-    identity |= {"files": course.files, **dataclasses.asdict(scenario.settings)}
-    identity["vary"] = model.env.vary.to_dict()
-    return Run(scenario, recipe, identity, model, league, begun_in)
+    def _on_step(self) -> bool:
+        self._bootstrap(self.locals["rewards"], self.locals["dones"], self.locals["infos"])
+        batches = self.training_env.batches
+        for batch in batches:
+            if self._run.league is not None:
+                for episode in batch.episodes:
+                    self._run.league.record(episode.members, episode.payoff)
+            self._ended += batch.episodes
+            batch.episodes.clear()
+        if len(self._ended) >= sum(batch.num_worlds for batch in batches):
+            self._add_point()
+        return True
 
+    def _bootstrap(self, rewards: Array, dones: Array, infos: list[dict[str, Any]]) -> None:
+        """SB3 would value each row alone at a time limit, but a central critic needs its team."""
+        rows = [k for k in np.flatnonzero(dones) if infos[k].pop("TimeLimit.truncated")]
+        if rows:
+            last = torch.from_numpy(np.stack([infos[k]["terminal_observation"] for k in rows]))
+            with torch.no_grad():
+                values = self.model.policy.predict_values(last).numpy()
+            rewards[rows] += self._run.recipe.gamma * values[:, 0]
 
-def _start(course: Course) -> Run:
-    """The run so far, provided that going on with it replaces no other work unasked."""
-    recipe, log = course.recipe, logging.getLogger("bots_env")
-    if not recipe.checkpoint.exists():
-        return _fresh(course)
-    settings = course.scenario.settings
-    gentle = {name: getattr(Recipe, name) for name in recipe.gentler()}
-    begun_in, former = checkpoint.beginnings(
-        recipe.checkpoint, {**settings.former_defaults, **gentle}
-    )
-    kept = {name: value for name, value in former.items() if name not in course.typed}
-    rules = dataclasses.asdict(settings) | {n: v for n, v in kept.items() if n not in gentle}
-    begun = dataclasses.replace(recipe, **{n: v for n, v in kept.items() if n in gentle})
-    scenario = type(course.scenario)(**rules)
-    run = _fresh(dataclasses.replace(course, scenario=scenario, recipe=begun), begun_in)
-    run.former = list(former)
-    try:
-        checkpoint.restore(run)
-    except UsageError:
-        if _has_replaced_its_opponent(run, course):
-            raise UsageError(
-                f"This run has replaced its opponent, {recipe.out}, with its own policy, so it "
-                f"cannot be resumed. To start afresh against that, remove {recipe.checkpoint}."
-            ) from None
-        if not recipe.overwrite:
-            raise
-        log.warning("Starting afresh, as %s is not of this run", recipe.checkpoint)
-        return _fresh(course)
-    for kind, path, is_own in (
-        ("policy", recipe.out, _is_exported(run)),
-        ("curve", recipe.curve, plots.is_curve_of(run.curve, recipe.curve)),
-    ):
-        if path.exists() and not (is_own or recipe.overwrite):
-            raise UsageError(
-                f"{path} is not the {kind} of {recipe.checkpoint}. Move it away, or add "
-                "--overwrite to resume and replace it."
-            )
-    own = "".join(f", with its {name}={value}" for name, value in kept.items())
-    log.warning("Resuming from %s%s", recipe.checkpoint, own)
-    return run
-
-
-def _has_replaced_its_opponent(run: Run, course: Course) -> bool:
-    if not any(expanded(file).resolve() == run.recipe.out.resolve() for file in course.files):
-        return False
-    try:
-        checkpoint.restore(run, with_any_files=True)
-    except UsageError:
-        return False
-    return _is_exported(run)
-
-
-def _is_exported(run: Run) -> bool:
-    try:
-        found = PolicyFile.load(run.recipe.out, run.scenario.settings).weights
-    except UsageError:
-        return False
-    own = export(run.model, run.scenario).weights
-    return len(found) == len(own) and all(map(np.array_equal, found, own))
+    def _add_point(self) -> None:
+        game = self._run.scenario
+        point = {"decisions": self.num_timesteps, "seconds": time.monotonic() - self._began}
+        point["return"] = float(np.mean([episode.mean_return for episode in self._ended]))
+        if game.payoff_name in game.measures:
+            point[game.payoff_name] = float(np.mean([episode.payoff for episode in self._ended]))
+        self._run.curve.append(point)
+        self._ended = []
 
 
 @contextlib.contextmanager
 def _naming_failures() -> Iterator[None]:
-    """torch has no classes of error for these, only its words."""
+    """torch reports a lack of memory, and a NaN, only in the words of a general error."""
     try:
         yield
     except (ValueError, RuntimeError) as error:

@@ -1,9 +1,13 @@
-"""The choices of a training run."""
+"""What a training is asked to do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from bots_baselines.policy_file import PolicyFile
+from bots_env import Between, Bots
+from bots_env.authoring import Scenario
 from bots_env.errors import UsageError, real_number, whole_number
 from bots_env.files import expanded
 
@@ -13,7 +17,7 @@ class Recipe:
     """Train one policy for all the seats named `learner`, and export it.
 
     Join line-ups with + to share the worlds among them, as in --blue gatherer+raider+learner.
-    Repeat an interrupted command to resume it.
+    If --out has a checkpoint, the run is resumed, and a flag left out takes the checkpoint's value.
     """
 
     out: Path = Path("policy.npz")
@@ -51,9 +55,9 @@ class Recipe:
     critic: Literal["central", "local"] = "central"
     """What the critic sees: the whole team and a map of the world, or one agent's observation"""
     league: tuple[str, ...] = ()
-    """Opponents to be joined by the learner's own snapshots; repeat one to favour it"""
+    """Opponents to be joined by past copies of the learner; repeat one to favour it"""
     snapshot_every: int = 5_000_000
-    """Decisions between the snapshots that join the league"""
+    """Decisions between the copies of the learner that join the league"""
     start: str | None = None
     """A policy file, or the name of a shipped network, to begin from"""
     threads: int = 1
@@ -86,16 +90,7 @@ class Recipe:
         if self.out.suffix != ".npz":
             raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
 
-    def gentler(self) -> dict[str, Any]:
-        """The defaults that follow from its other choices.
-
-        A fresh critic could undo what a start knows, and a local one's values are noisy.
-        """
-        if self.start is not None:
-            return {"rate": 1e-3, "fade": 0}
-        return {"rate": 1e-3} if self.critic == "local" else {}
-
-    def choices(self) -> dict[str, Any]:
+    def choices(self) -> dict[str, object]:
         """Those that make it this run and no other. The rest may change when it is resumed."""
         free = ("out", "decisions", "threads", "overwrite")
         return {name: value for name, value in vars(self).items() if name not in free}
@@ -109,20 +104,14 @@ class Recipe:
         return self.out.with_suffix(".png")
 
 
-VERSION_1 = Recipe(
-    decisions=12_000_000,
-    worlds=128,
-    hold=4,
-    rollout=32,
-    minibatch=2048,
-    epochs=2,
-    gamma=0.985,
-    entropy=0.01,
-    sparse_share=0.8,
-    team_share=0.0,
-    fade=10_000_000,
-    rate=1e-3,
-    hidden=(128, 128),
-    critic="local",
-)
-"""What a command meant by the flags that it left out, when it wrote a checkpoint of version 1."""
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """All that a command asks to be trained, checked and with its defaults filled in."""
+
+    scenario: Scenario[Any]
+    line_ups: Sequence[Bots]  # the seats that they leave to the caller are trained
+    vary: dict[str, Between | list[object]]
+    recipe: Recipe
+    start: PolicyFile | None
+    flags: dict[str, object]  # the line-up, choices, settings and `vary`, as plain data
+    files: dict[str, str]  # a digest of the start, and of what the game and the opponents read
