@@ -18,13 +18,14 @@ from bots_env.render.display import Display
 from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.states import WORLD
 from bots_env.scenarios.view import state_size
 
 _WORLDS = 3
 
 
-def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any) -> None:
+def check_scenario(game: type[Scenario[Settings]], cycles: int = 200, **settings: Any) -> None:
     """Play a game with random actions, to see that it keeps the contract of a `Scenario`.
 
     Args:
@@ -90,7 +91,7 @@ def check_scenario(game: type[Scenario[Any]], cycles: int = 200, **settings: Any
         _check_varying(scenario, actions)
 
 
-def _check_varying(scenario: Scenario[Any], actions: Array) -> None:
+def _check_varying(scenario: Scenario[Settings], actions: Array) -> None:
     """The last world draws other settings than the rest, and then smaller counts."""
     plain, last = scenario.settings, np.arange(_WORLDS) == _WORLDS - 1
     others, counts = _nearby_settings(scenario)
@@ -118,7 +119,7 @@ def _check_varying(scenario: Scenario[Any], actions: Array) -> None:
     )
 
 
-def _nearby_settings(scenario: Scenario[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _nearby_settings(scenario: Scenario[Settings]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Two values of `vary` that change all they can: one the counts, and one all else."""
     others: dict[str, Any] = {}
     counts: dict[str, Any] = {}
@@ -160,6 +161,7 @@ def _advance(simulation: Simulation, actions: Array) -> Array:
 def _play_and_check(simulation: Simulation, actions: Array) -> Array:
     worlds, scenario, settings = simulation.worlds, simulation.scenario, simulation.settings
     low, high = settings.layout.bounds()
+    offsets = settings.layout.offsets()
     states, trace = simulation.state_space, []
     for each in actions:
         trace.append(_advance(simulation, each))
@@ -167,7 +169,7 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
             np.full_like(simulation.observations.all, np.nan),
             _state(simulation, slice(None)),
         )
-        scenario.observe(worlds, simulation.state, simulation.record, simulation.offsets, seen)
+        scenario.observe(worlds, simulation.state, simulation.world_settings.records, offsets, seen)
         _expect(_state(simulation, slice(None)) == before, "observe must change nothing")
         _expect(not np.isnan(seen).any(), "observe must write every number of an observation")
         _expect(((low <= seen) & (seen <= high)).all(), "observations must lie within the layout")
@@ -183,7 +185,12 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
 def _check_one_observer(simulation: Simulation, seat: int, everyones: Array) -> None:
     """Between the decisions of a hold, only the bots' observations are asked for."""
     worlds, seen = simulation.worlds.for_observers((seat, seat + 1)), np.full_like(everyones, -1)
-    arguments = simulation.state, simulation.record, simulation.offsets, seen
+    arguments = (
+        simulation.state,
+        simulation.world_settings.records,
+        simulation.settings.layout.offsets(),
+        seen,
+    )
     simulation.scenario.observe(worlds, *arguments)
     _expect(
         np.array_equal(seen[:, seat], everyones[:, seat]),
@@ -198,7 +205,11 @@ def _check_state_kernel(simulation: Simulation) -> None:
     for viewer in (WORLD, *(sum(sizes[:k]) for k in np.flatnonzero(sizes))):
         room = np.full(16 * size, np.nan, np.float32)
         view.write_state(
-            first, simulation.state, simulation.record, viewer, room[:size].reshape(1, -1)
+            first,
+            simulation.state,
+            simulation.world_settings.records,
+            viewer,
+            room[:size].reshape(1, -1),
         )
         _expect(
             (abs(room[:size]) <= 1).all() and np.isnan(room[size:]).all(),

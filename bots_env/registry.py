@@ -1,8 +1,7 @@
 """Every game by its name and id. `Entries.register` adds one, ours or a user's."""
 
-import dataclasses
 import re
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.importing import import_attribute
@@ -11,7 +10,7 @@ from bots_env.scenarios.settings import Settings
 
 __all__ = ["environment_id", "find_game", "game_names", "ids_for"]
 
-Game: TypeAlias = type[Scenario[Any]]
+Game: TypeAlias = type[Scenario[Settings]]
 
 OUR_NAMESPACE = "bots"
 
@@ -36,13 +35,13 @@ def game_names() -> list[str]:
     return sorted({_short_name(game) for game in _games.values()})
 
 
-def find_game(game: Any) -> Game:
+def find_game(game: object) -> Game:
     """The class of a game.
 
     Args:
         game: A registered game's id ("bots/gatherers_v0"), name ("gatherers_v0") or short name
             ("gatherers"); a game's module or `Entries`; or the class, registered or not, which may
-            be named as "module:Class" or "path.py:Class".
+            be named as "module:Class" or "path.py:Class". A short name means the highest version.
 
     Raises:
         UsageError: No game has that name, or several do. The names of ours always mean ours.
@@ -61,6 +60,8 @@ def find_game(game: Any) -> Game:
     ids = [key for key in ids if key.startswith(f"{OUR_NAMESPACE}/")] or ids
     if not ids:
         raise UsageError(f"{unknown('game', game, game_names())} Or module:Class.")
+    newest = max(_version(_games[key]) for key in ids)
+    ids = [key for key in ids if _version(_games[key]) == newest]
     if len({_games[key] for key in ids}) > 1:
         raise UsageError(
             f"Several games are called {game!r}; name one by its id: {', '.join(ids)}."
@@ -68,25 +69,10 @@ def find_game(game: Any) -> Game:
     return _games[ids[0]]
 
 
-def _as_game(given: Any) -> Game | None:
+def _as_game(given: object) -> Game | None:
     entries = getattr(given, "entries", given)
     found = given if isinstance(given, type) else getattr(entries, "game", None)
     return found if isinstance(found, type) and issubclass(found, Scenario) else None
-
-
-def setting_names(game: Game) -> set[str]:
-    return {field.name for field in dataclasses.fields(game.settings_type)}
-
-
-def make_scenario(game: Any, settings: dict[str, Any], **newer: Any) -> tuple[Any, ...]:
-    """The game with its settings, and then the value of each of the `newer` arguments.
-
-    A game for release 0.1 may have a setting with such a name, as `vary`. It gets the value, and
-    the argument is then None.
-    """
-    kind = find_game(game)
-    taken = {n: v for n, v in newer.items() if v is not None and n in setting_names(kind)}
-    return kind(**settings, **taken), *(None if n in taken else v for n, v in newer.items())
 
 
 def environment_id(game: Game) -> str:
@@ -107,6 +93,11 @@ def class_name(game: Game) -> str:
 def ids_for(settings: Settings) -> list[str]:
     """The ids of the games that these settings are for, or whose settings they extend."""
     return [key for key, game in _games.items() if isinstance(settings, game.settings_type)]
+
+
+def _version(game: Game) -> int:
+    digits = re.search(r"\d+$", game.name)
+    return int(digits[0]) if digits else 0
 
 
 def _short_name(game: Game) -> str:

@@ -1,6 +1,5 @@
 """Reading the code blocks of the manual, and running them, shortened where they are long."""
 
-import importlib.util
 import re
 import shlex
 import subprocess
@@ -13,7 +12,6 @@ from bots_env import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-RELEASED_PAGES = sorted(ROOT.glob("tests/samples/manual-*/*.md"))
 
 SHORTER = {
     "watch": "--max-cycles 8",
@@ -39,10 +37,6 @@ def run_page(page, folder, monkeypatch, benchmarl=False):
     (folder / "docs/images").mkdir(parents=True)
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", [str(folder), str(ROOT), *sys.path])
-    if page in RELEASED_PAGES:  # it gets the tutorial game of its own day
-        spec = importlib.util.spec_from_file_location("docs.kicker", page.parent / "docs/kicker.py")
-        monkeypatch.setitem(sys.modules, spec.name, importlib.util.module_from_spec(spec))
-        spec.loader.exec_module(sys.modules[spec.name])
     monkeypatch.delitem(sys.modules, "mine", raising=False)
     monkeypatch.setattr(registry, "_games", dict(registry._games))
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text("utf-8"))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from bots_env import friendly_v0, gatherers_v0, tag_v0
+from bots_env.batch.storage import named_arrays
 
 COAST = (0, 0, 0)
 INTERACT = (0, 0, 1)
@@ -58,9 +59,9 @@ def play(env, cycles, seed=0):
 
 def snapshot(env):
     """Everything that decides the future of an environment, random streams included."""
-    while hasattr(env, "_inner"):
-        env = env._inner
-    return {name: array.tolist() for name, array in env._snapshot()["arrays"].items()}
+    simulation = getattr(env, "simulation", env)
+    arrays = named_arrays(simulation.scenario, simulation.worlds, simulation.state)
+    return {name: array.tolist() for name, array in arrays.items()}
 
 
 def half_bots(game):

@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from bots_baselines import Gatherer
 from bots_env import (
     Between,
     GatherersGame,
     GatherersSettings,
-    GatherersView,
     Replay,
     TagGame,
     UsageError,
@@ -280,22 +278,14 @@ def test_obstacles_need_their_place_in_the_layout():
         Blind(n_obstacles=1)
 
 
-def test_names_that_release_0_1_left_free_are_still_a_subclasss_own():
-    class Sized(Gatherer):
-        def __init__(self, settings):
-            super().__init__(settings)
-            self.observation_size = "its own"
-
-    class View(GatherersView):
-        present = property(lambda self: np.zeros(20, bool))
-
-    frames = []
-    for view in (View, GatherersView):
-        game = Entries(type("Old", (GatherersGame,), {"view_type": view}))
-        env = game.parallel_env(render_mode="rgb_array", bots={"red": Sized})
-        env.reset(seed=0)
-        frames.append(env.render())
-    assert_equal(*frames)
+@pytest.mark.parametrize("name", ["hold", "vary", "state", "keep"])
+def test_a_setting_with_the_name_of_an_argument_is_refused(name):
+    settings = dataclasses.make_dataclass(
+        "Mine", [(name, int, setting(3, "Its own"))], bases=(GatherersSettings,), frozen=True
+    )
+    game = type("Mine", (GatherersGame,), {"settings_type": settings})
+    with pytest.raises(UsageError, match=f"setting called {name}.*Rename"):
+        Entries(game).batch_env(1)
 
 
 def test_a_changed_game_with_no_name_of_its_own_is_not_taken_for_the_shipped_one(tmp_path):

@@ -134,8 +134,8 @@ class Learned(CompiledPolicy):
         padded[: len(self._parameters)] = self._parameters
         return padded
 
-    def _snapshot(self) -> dict[str, Any]:
-        return super()._snapshot() | {"network": _network_of(vars(self))}
+    def _stored_state(self) -> dict[str, Any]:
+        return super()._stored_state() | {"network": _network_of(vars(self))}
 
     def _restore(
         self, settings: Settings, seed: int | None, generator: Any = None, network: Any = None

@@ -35,7 +35,7 @@ class PolicyFile:
 
     @classmethod
     def of(
-        cls, scenario: Scenario[Any], weights: list[Array], biases: list[Array], spread: Array
+        cls, scenario: Scenario[Settings], weights: list[Array], biases: list[Array], spread: Array
     ) -> "PolicyFile":
         values, layout = dataclasses.asdict(scenario.settings), _layout_of(scenario.settings)
         game = environment_id(type(scenario))

@@ -8,8 +8,9 @@ from pettingzoo.utils.agent_selector import AgentSelector
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.batch.environment import Environment
-from bots_env.batch.guards import atomic
+from bots_env.arrays import Array
+from bots_env.batch.base import Environment
+from bots_env.batch.guards import Guard
 from bots_env.errors import OrderError, UsageError
 
 # The state of a turn: our name for each part, and that of PettingZoo's conversion.
@@ -24,6 +25,7 @@ _TURN = {
     "truncations": "truncations",
     "infos": "infos",
 }
+_OF_THE_CONVERSION = {*_TURN.values(), "new_agents", "new_values"}
 
 
 class _LoopError(OrderError, AssertionError):
@@ -49,8 +51,8 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         UsageError: Bots have every seat.
     """
 
-    _inner: ParallelEnv
-    _fixed = ("env", "possible_agents", *_TURN.values())
+    env: ParallelEnv
+    _read_only = ("env", "possible_agents", *_TURN.values())
     _own_attributes = (
         *_TURN.values(),
         *("env", "possible_agents", "_agent_selector", "_calls"),
@@ -68,21 +70,21 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
     @property
     def np_random(self) -> Any:
         """That of the parallel environment inside."""
-        return self._inner.np_random
+        return self.env.np_random
 
     @np_random.setter
     def np_random(self, generator: Any) -> None:
-        self._inner.np_random = generator
+        self.env.np_random = generator
 
-    @atomic
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         """Start an episode, as `ParallelEnv.reset` does."""
-        super().reset(seed, options)
-        self._calls += 1
+        with self._guard.whole():
+            super().reset(seed, options)
+            self._calls += 1
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterable[str]:
         """Each agent whose turn it is, until the episode is over. Call `step` for each."""
-        if not self._inner.started:
+        if not self.env.started:
             raise _LoopError("agent_iter() was called before reset().")
         return _Repeatable(lambda: self._turns(max_iter))
 
@@ -97,48 +99,48 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
 
     def observe(self, agent: str) -> Any:
         """The agent's observation (D,), from when all last moved."""
-        self._check_started()
-        self._inner.check_present(agent)
+        self.simulation.check_started()
+        self.env.check_present(agent)
         return super().observe(agent)
 
     def last(self, observe: bool = True) -> Any:
         """The observation, reward, termination, truncation and info of `agent_selection`."""
-        self._check_started()
+        self.simulation.check_started()
         return super().last(observe)
 
-    @atomic
     def step(self, action: Any) -> None:
         """Take the action of `agent_selection`, which must be None once its episode is over.
 
         Raises:
             UsageError: The action is bad, or no agent has a turn. Nothing has changed.
         """
+        with self._guard.whole():
+            self._take_turn(action)
+
+    def _take_turn(self, action: Any) -> None:
         if not self.agents:
-            self._inner.check_running()
+            self.env.check_running()
         agent = self.agent_selection
         if not (self.terminations[agent] or self.truncations[agent]):
-            self._inner.check_action(agent, action)
+            self.env.check_action(agent, action)
         elif action is not None:
             raise UsageError(f"The episode is over for {agent}, so its action must be None.")
         super().step(copy.copy(action))  # it is kept until the last agent has acted
         self._calls += 1
-        self._lineage.forget()
+        self.env.simulation.lineage.forget()
 
-    def _refusal(self, name: str, value: Any) -> str:
-        """During our own calls, it is the conversion that assigns."""
-        return (
-            "" if self._lock.locked() and name in _TURN.values() else super()._refusal(name, value)
-        )
+    def render(self) -> Array | None:
+        """With "rgb_array", the picture. With "human", each cycle has already been shown."""
+        return self._render(0)
 
-    def _warn_if_misspelt(self, name: str, value: Any) -> None:
-        if not self._lock.locked():
-            super()._warn_if_misspelt(name, value)
+    def __setattr__(self, name: str, value: object) -> None:
+        """During our own calls, it is PettingZoo's conversion that assigns the state of a turn."""
+        if name in _OF_THE_CONVERSION and self._guard.is_busy:
+            self.__dict__[name] = value
+        else:
+            super().__setattr__(name, value)
 
-    def _check_started(self) -> None:
-        if not self._inner.started:
-            raise OrderError("There is no world yet: call reset() first.")
-
-    def _snapshot(self) -> dict[str, Any]:
+    def _stored_state(self) -> dict[str, Any]:
         return _state_of(self.__dict__)
 
     def _restore(
@@ -149,7 +151,7 @@ class AECEnv(Environment, parallel_to_aec_wrapper):  # type: ignore[misc]
         turn: dict[str, Any],
     ) -> None:
         """It reads nothing from `env`, which is not yet whole if one of its bots holds this."""
-        self._inner, self._calls, self.metadata = env, 0, metadata
+        self._inner, self._guard, self._calls, self.metadata = (env,), Guard(), 0, metadata
         self.__dict__.update(env=env, possible_agents=possible_agents)
         self.__dict__.update({_TURN[name]: value for name, value in turn.items()})
         if self.agents:

@@ -25,7 +25,7 @@ from bots_env.adapters.torchrl import TorchRLEnv
 from bots_env.batch.env import BatchEnv
 from bots_env.errors import UsageError
 from bots_env.policies.names import label_of
-from bots_env.registry import class_name, find_game, setting_names
+from bots_env.registry import class_name, find_game
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Between, Variation, Vary, read_vary
@@ -46,7 +46,7 @@ _SET_BY_BENCHMARL = {
 }
 
 
-def task(game: str | type[Scenario[Any]], **arguments: Any) -> "BotsTask":
+def task(game: str | type[Scenario[Settings]], **arguments: Any) -> "BotsTask":
     """A game as a task for BenchMARL's `Experiment`.
 
     Args:
@@ -75,7 +75,7 @@ class BotsTask(TaskClass):  # type: ignore[misc]
 
     _run: "_Run | None" = None
 
-    def __init__(self, game: type[Scenario[Any]], config: dict[str, Any]) -> None:
+    def __init__(self, game: type[Scenario[Settings]], config: dict[str, Any]) -> None:
         super().__init__(None, config)
         self.game = game
 
@@ -129,7 +129,8 @@ class BotsTask(TaskClass):  # type: ignore[misc]
 
     def settings(self) -> Settings:
         """Those of its game."""
-        own = {name: self.config[name] for name in setting_names(self.game) & self.config.keys()}
+        names = self.game.settings_type.names()
+        own = {name: value for name, value in self.config.items() if name in names}
         settings: Settings = self.game.settings_type(**own)
         return settings
 

@@ -1,8 +1,6 @@
 """The entries of a game's versioned module, such as `gatherers_v0`."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import gymnasium
 import pettingzoo
@@ -12,23 +10,10 @@ from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import Autoreset, BatchEnv
 from bots_env.batch.reports import StateChoice
 from bots_env.policies.seating import Bots
-from bots_env.registry import add_game, class_name, setting_names
+from bots_env.registry import add_game, class_name
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _settings_first(make: F) -> F:
-    """A game for release 0.1 may have a setting with the name of a newer argument, as `hold`."""
-
-    @functools.wraps(make)
-    def made(entries: "Entries", *args: Any, **keywords: Any) -> Any:
-        own = {name: keywords.pop(name) for name in setting_names(entries.game) & keywords.keys()}
-        game: Any = functools.partial(entries.game, **own)
-        return make(Entries(game), *args, **keywords)
-
-    return cast(F, made)
 
 
 class Entries:
@@ -38,10 +23,9 @@ class Entries:
     one that is unknown or out of range.
     """
 
-    def __init__(self, game: type[Scenario[Any]]) -> None:
+    def __init__(self, game: type[Scenario[Settings]]) -> None:
         self.game = game
 
-    @_settings_first
     def parallel_env(
         self,
         *,
@@ -62,7 +46,6 @@ class Entries:
 
     raw_env = env
 
-    @_settings_first
     def batch_env(
         self,
         num_worlds: int,

@@ -9,20 +9,19 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from bots_env.adapters import seeding
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.adapters.rows import by_agent, pop_presence, refuse_absence, row_attribute
-from bots_env.adapters.seeding import Seeded
-from bots_env.adapters.wrappers import Wrapped
+from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array
+from bots_env.batch.base import Environment
 from bots_env.batch.env import Autoreset, BatchEnv
-from bots_env.batch.environment import Environment
-from bots_env.batch.guards import atomic
 from bots_env.errors import UsageError, unknown, whole_number
 from bots_env.policies.actions import as_numbers
 from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
-from bots_env.registry import setting_names
 from bots_env.render.display import RENDER_FPS, RENDER_MODES
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 
 _MAX_STEPS = 10**15
 
@@ -33,12 +32,10 @@ _AUTORESET: dict[AutoresetMode, Autoreset] = {
 }
 
 
-def _split(game: str, arguments: dict[str, Any]) -> tuple[Scenario[Any], dict[str, Any]]:
+def _split(game: str, arguments: dict[str, Any]) -> tuple[Scenario[Settings], dict[str, Any]]:
     """The game with its settings, and the arguments that are not settings."""
-    kind = pkgutil.resolve_name(game)
-    names = arguments.keys() & {"hold", "vary"} - setting_names(kind)
-    others = {name: arguments.pop(name) for name in names}
-    return kind(**arguments), others
+    others = {name: arguments.pop(name) for name in arguments.keys() & {"hold", "vary"}}
+    return pkgutil.resolve_name(game)(**arguments), others
 
 
 def _autoreset_of(mode: Any) -> Autoreset:
@@ -48,7 +45,7 @@ def _autoreset_of(mode: Any) -> Autoreset:
     raise UsageError(unknown("autoreset_mode", mode, _AUTORESET.values()))
 
 
-def _one_learner(scenario: Scenario[Any], bots: Bots | None) -> Bots:
+def _one_learner(scenario: Scenario[Settings], bots: Bots | None) -> Bots:
     """The baseline fills what `bots` leaves out. By default the learner has the first seat."""
     seats, filled = scenario.settings.seats, with_baselines(scenario, bots)
     choices = choices_by_seat(scenario.settings, filled)
@@ -63,17 +60,18 @@ def _one_learner(scenario: Scenario[Any], bots: Bots | None) -> Bots:
     return filled
 
 
-class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
+class GymEnv(Environment, gymnasium.Env[Array, Any]):
     """`gymnasium.make` builds this. `game` is a scenario class, as `module:attribute`.
 
     The keyword arguments are `hold`, `vary` and the game's settings.
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
-    _inner: ParallelEnv
-    _fixed = ("agent", "agents", "possible_agents")
-    _own_attributes = ("agent",)
+    np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
     agent: str
+
+    _read_only = ("agent", "agents", "possible_agents")
+    _own_attributes = ("agent", "_env")
 
     def __init__(
         self, game: str, render_mode: str | None = None, bots: Bots | None = None, **settings: Any
@@ -82,19 +80,18 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
         self._check_subclass(scenario.settings, bots=bots, **others)
         seated = _one_learner(scenario, bots)
         GymEnv._restore(self, ParallelEnv(scenario, render_mode, seated, **others))
-        self.observation_space = self._inner.observation_space(self.agent)
-        self.action_space = self._inner.action_space(self.agent)
+        self.observation_space = self._env.observation_space(self.agent)
+        self.action_space = self._env.action_space(self.agent)
 
-    @atomic
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        observations, infos = self._seeded_reset(self._inner.reset, seed, options)
+        observations, infos = seeding.seeded_reset(self, self._env.reset, seed, options)
         return observations[self.agent], infos[self.agent]
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         me = self.agent
-        observations, rewards, terminations, truncations, infos = self._inner.step({me: action})
+        observations, rewards, terminations, truncations, infos = self._env.step({me: action})
         info = infos[me].copy()  # SB3 marks a final info as SuperSuit does, and merges nothing
         return observations[me], rewards[me], terminations[me], truncations[me], info
 
@@ -105,16 +102,13 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
         )
 
     def render(self) -> Any:
-        return self._inner.render()
+        return self._render(0)
 
-    def close(self) -> None:
-        self._inner.close()
-
-    def _snapshot(self) -> dict[str, Any]:
-        return {"env": self._inner}
+    def _stored_state(self) -> dict[str, Any]:
+        return {"env": self._env}
 
     def _restore(self, env: ParallelEnv) -> None:
-        self._inner, self.metadata = env, env.metadata
+        self._env, self._inner, self.metadata = env, (env,), env.metadata
         (vars(self)["agent"],) = env.possible_agents
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -122,7 +116,7 @@ class GymEnv(Environment, Seeded, gymnasium.Env[Array, Any]):
         return {"env": attributes.pop("_env")}
 
 
-class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array]):
+class GymVectorEnv(Environment, VectorEnv[Array, Array, Array]):
     """`gymnasium.make_vec` builds this.
 
     `autoreset_mode` is as in Gymnasium's own vectors. `max_episode_steps`, which counts steps and
@@ -130,8 +124,9 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
     """
 
     metadata = GymEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
-    _inner: BatchEnv
-    _own_attributes = ("num_envs",)
+    np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
+
+    _own_attributes = ("num_envs", "_batch")
     _frames: list[list[Any]] | None = None  # with "rgb_array_list", each world's since `render`
 
     def __init__(
@@ -168,20 +163,18 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
     @property
     def render_mode(self) -> str | None:
         """None, "rgb_array", "rgb_array_list" or "human". It can be assigned."""
-        return self._inner.render_mode if self._frames is None else "rgb_array_list"
+        return self._batch.render_mode if self._frames is None else "rgb_array_list"
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
         collects = isinstance(mode, str) and mode == "rgb_array_list"
-        self._inner.render_mode = "rgb_array" if collects else mode
+        self._batch.render_mode = "rgb_array" if collects else mode
         self._frames = [[] for _ in range(self.num_envs)] if collects else None
 
-    @atomic
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
-        self._find_wrappers()
-        observations, info = self._seeded_reset(self._inner.reset, seed, options)
+        observations, info = seeding.seeded_reset(self, self._batch.reset, seed, options)
         which = options.get("reset_mask") if isinstance(options, Mapping) else None
         self._collect_frames(which)
         return observations[:, 0], self._info(info, which)
@@ -189,9 +182,8 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         one = self.settings.action_shape
         rows = as_numbers(actions, (self.num_envs, *one), "The actions")
-        self._follow_wrappers()
-        is_last = self._inner.at_last_step()
-        observations, rewards, terminated, truncated, info = self._inner.step(rows[:, None])
+        is_last = self._batch.at_last_step()
+        observations, rewards, terminated, truncated, info = self._batch.step(rows[:, None])
         truncated |= is_last  # as with Gymnasium's TimeLimit, even if the game is won in it
         self._collect_frames(None)
         final, done = info.pop("final_obs", None), terminated | truncated
@@ -200,7 +192,7 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
         ended = np.full(self.num_envs, None, object)
         for w in np.flatnonzero(done):
             ended[w] = final[w, 0]
-        infos = self._info(self._inner.current_info(), None)
+        infos = self._info(self._batch.current_info(), None)
         infos |= {"final_obs": ended, "final_info": self._info(info, done)}
         infos |= {"_final_obs": done, "_final_info": done.copy()}
         return observations[:, 0], rewards[:, 0], terminated, truncated, infos
@@ -210,7 +202,7 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
             if which is None or which[w]:
                 if self.world[w].cycle == 0:
                     frames.clear()
-                frames.append(self._inner.render(w))
+                frames.append(self._batch.render(w))
 
     def _info(self, of_batch: dict[str, Array], which: Any) -> dict[str, Any]:
         pop_presence(of_batch)
@@ -225,7 +217,7 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """As in Gymnasium's own vectors: each world's attribute, or the result of its method."""
-        batch, agent = self._inner, self._inner.possible_agents[0]
+        batch, agent = self._batch, self._batch.possible_agents[0]
         if name == "render_mode":
             return (self.render_mode,) * self.num_envs
         if name == "render" and self._frames is not None:
@@ -247,20 +239,23 @@ class GymVectorEnv(Environment, Wrapped, Seeded, VectorEnv[Array, Array, Array])
             if len(values) != self.num_envs or any(value != values[0] for value in values):
                 raise UsageError(f"The {self.num_envs} worlds share {name}; give them one value.")
             values = values[0]
-        setattr(self if name == "render_mode" else self._inner, name, values)
+        setattr(self if name == "render_mode" else self._batch, name, values)
+
+    close = VectorEnv.close
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_inner"):  # Gymnasium 1.2 also closes one whose arguments were refused
-            self._inner.close()
+        if self._inner:  # Gymnasium 1.2 also closes one whose arguments were refused
+            self._batch.close()
 
-    def _snapshot(self) -> dict[str, Any]:
-        return {"batch": self._inner}
+    def _stored_state(self) -> dict[str, Any]:
+        return {"batch": self._batch}
 
     def _restore(self, batch: BatchEnv) -> None:
         batch.metadata["autoreset_mode"] = AutoresetMode[batch.autoreset.upper()]
-        self._inner, self.metadata = batch, batch.metadata
+        self._batch, self._inner, self.metadata = batch, (batch,), batch.metadata
         vars(self)["num_envs"] = batch.num_worlds
         refuse_absence(batch, self, "Gymnasium")
+        hook_wrappers(batch.settings)
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         simulation = attributes.pop("_simulation")

@@ -13,25 +13,24 @@ import numpy as np
 import pettingzoo
 from gymnasium import spaces
 
-from bots_env.adapters.restarts import RestartInfo, is_restart
-from bots_env.adapters.seeding import Seeded
-from bots_env.adapters.wrappers import Wrapped
+from bots_env.adapters import seeding
+from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array
-from bots_env.batch.guards import atomic
-from bots_env.batch.simulated import SimulatedEnvironment
+from bots_env.batch.base import Environment
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.spaces import make_observation_space
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown
 from bots_env.policies.actions import checked_hold, read_actions
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
 
 Infos = dict[str, dict[str, float]]
+Step = tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]
 
 
-class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv):  # type: ignore[misc]
+class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """One world. A game's `parallel_env` makes one.
 
     Args:
@@ -46,15 +45,17 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
     possible_agents: list[str]
     """The names of the seats that no bot has."""
 
+    np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
+
     _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
     _own_attributes = (
-        *("agents", "_agents", "_playing", "_listed", "_in_order", "_last_infos"),
-        *("_observation_spaces", "_action_spaces", "_final_infos", "_names"),
+        *("agents", "possible_agents", "_agents", "_playing", "_listed", "_names", "_in_order"),
+        *("_observation_spaces", "_action_spaces", "_last_infos", "_final_infos"),
     )
 
     def __init__(
         self,
-        scenario: Scenario[Any],
+        scenario: Scenario[Settings],
         render_mode: str | None = None,
         bots: Bots | None = None,
         *,
@@ -70,19 +71,19 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
     @property
     def world(self) -> Any:
         """A read-only view of the truth: the game's `WorldView`."""
-        return self._inner.world[0]
+        return self._simulation.world[0]
 
     @property
     def agents(self) -> list[str]:
         """Those of `possible_agents` who play in the running episode; none between episodes."""
-        return self._listed if self._inner.started and not self._inner.n_finished else []
+        return self._listed if self._simulation.started and not self._simulation.n_finished else []
 
     # Spaces are made on demand: a large world has 100,000 agents, each with its own to seed.
     def observation_space(self, agent: str) -> spaces.Box:
         """The space of one agent's observations, which is equal for all."""
         if agent not in self._observation_spaces:
             self.check_agent(agent)
-            self._observation_spaces[agent] = make_observation_space(self.settings)
+            self._observation_spaces[agent] = self.layout.space()
         return self._observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
@@ -102,7 +103,6 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
     def action_spaces(self) -> dict[str, spaces.Space[Any]]:
         return {agent: self.action_space(agent) for agent in self._agents}
 
-    @atomic
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[dict[str, Array], Infos]:
@@ -118,18 +118,19 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
-        self._find_wrappers()
-        final_infos, truncated = self._final_infos, self._inner.truncated.item()
-        self._seeded_reset(self._reset, seed, options)
-        self._follow_start()
-        seen = dict(zip(self._agents, self._inner.observations.hand_out()[0]))
-        infos = self._infos()
-        if is_restart(final_infos):
-            infos = {agent: RestartInfo(info, truncated) for agent, info in infos.items()}
-        return self._of_playing(seen), infos
+        simulation = self._simulation
+        with simulation.guard.whole():
+            is_supersuits = any("terminal_observation" in info for info in self._final_infos)
+            truncated = simulation.truncated.item()
+            seeding.seeded_reset(self, self._start, seed, options)
+            self._follow_start()
+            seen, infos = self._by_agent(simulation.observations.hand_out()), self._infos()
+        if is_supersuits:
+            infos = {agent: _RestartInfo(info, truncated) for agent, info in infos.items()}
+        return seen, infos
 
     def _follow_start(self) -> None:
-        simulation, agents = self._inner, self._agents
+        simulation, agents = self._simulation, self._agents
         self._playing, self._last_infos = agents, (None, [])
         self._final_infos: list[dict[str, float]] = []  # as the caller has them
         self._in_order: Callable[[Any], Any] = itemgetter(*agents) if len(agents) > 1 else _values
@@ -138,19 +139,21 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
             self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
             nothing = np.zeros(self.settings.action_shape, np.float32)
             self._in_order = partial(_filled, agents, self._playing, nothing)
-        self._listed, self._names = list(self._playing), list(self._playing)  # the first is lent
+        self._names = list(self._playing)
+        self._listed = list(self._playing)  # what `agents` returns, and a caller may change
 
-    def _of_playing(self, values: dict[str, Any]) -> dict[str, Any]:
-        return {agent: values[agent] for agent in self._playing}
+    def _by_agent(self, values: Array | list[list[float]]) -> dict[str, Any]:
+        """From (1, agents, ...) to a dict of those who play."""
+        named = dict(zip(self._agents, values[0]))
+        if self._playing is self._agents:
+            return named
+        return {agent: named[agent] for agent in self._playing}
 
-    @atomic
-    def step(
-        self, actions: Mapping[str, Any]
-    ) -> tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+    def step(self, actions: Mapping[str, Any]) -> Step:
         """Play one cycle, or `hold` of them.
 
         Args:
-            actions: For every agent, three numbers, or one if discrete.
+            actions: For every agent, its numbers, or one number if discrete.
 
         Returns:
             Dicts of observations, rewards, terminations, truncations and infos. After the end of
@@ -159,7 +162,12 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         Raises:
             UsageError: An action is bad or missing, or no episode is running. Nothing has changed.
         """
-        agents, playing, simulation = self._agents, self._playing, self._inner
+        simulation, guard = self._simulation, self._simulation.guard
+        with guard.alone() if simulation.steps_in_one_call else guard.whole():
+            return self._step(actions)
+
+    def _step(self, actions: Mapping[str, Any]) -> Step:
+        agents, playing, simulation = self._agents, self._playing, self._simulation
         if simulation.n_finished or not simulation.started:
             if simulation.started and agents and isinstance(actions, Mapping) and not actions:
                 return {}, {}, {}, {}, {}
@@ -168,32 +176,28 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         if not is_usual and (not isinstance(actions, Mapping) or actions.keys() != playing.keys()):
             actions = dict(actions) if hasattr(actions, "keys") else actions
             self._check_each(actions)
-        if self._wrappers != ():
-            self._follow_wrappers()
-        display = self._display
+        display = simulation.display
         fps = display.check(self.metadata) if display.render_mode else 0
         try:
-            earned = self._play((self._in_order(actions),) if agents else None, fps)
+            earned = simulation.step((self._in_order(actions),) if agents else None, fps)
         except UsageError:
             self._check_each(actions)  # which can name the agent
             raise
         if fps:
-            self._follow(fps)
+            simulation.show(fps)
 
         terminations, truncations, infos = playing.copy(), playing.copy(), self._infos()
         if simulation.n_finished:
             self._final_infos = list(infos.values())
             terminations = dict.fromkeys(playing, simulation.terminated.item())
             truncations = dict.fromkeys(playing, simulation.truncated.item())
-        observations = dict(zip(agents, simulation.observations.hand_out()[0]))
-        rewards = dict(zip(agents, simulation.of_learners(earned).tolist()[0]))
-        if playing is not agents:
-            observations, rewards = self._of_playing(observations), self._of_playing(rewards)
+        observations = self._by_agent(simulation.observations.hand_out())
+        rewards = self._by_agent(simulation.of_learners(earned).tolist())
         return observations, rewards, terminations, truncations, infos
 
     def _infos(self) -> Infos:
         """Measures seldom change, and copying the last dicts saves a tenth of a step."""
-        simulation = self._inner
+        simulation = self._simulation
         measures = simulation.of_learners(simulation.worlds.measures)
         if measures.tobytes() != self._last_infos[0]:
             names, rows = simulation.scenario.measures, measures[0].tolist()
@@ -210,12 +214,11 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         Raises:
             UsageError: There has been no reset.
         """
-        seen = self._inner.of_learners(self._inner.observe_all())
-        return self._of_playing(dict(zip(self._agents, seen[0])))
+        return self._by_agent(self._simulation.of_learners(self._simulation.observe_all()))
 
     def check_running(self) -> None:
         """Raise `UsageError` unless an episode is running."""
-        if self._inner.n_finished or not self._inner.started:
+        if self._simulation.n_finished or not self._simulation.started:
             when = "after the episode's end" if self.started else "before reset()"
             raise OrderError(f"step() was called {when}; call reset() to start an episode.")
 
@@ -233,19 +236,14 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         if agent not in self._playing:
             raise UsageError(f"{agent} is absent from this episode, as its team's size varies.")
 
-    def check_action(self, agent: str, action: Any) -> None:
+    def check_action(self, agent: str, action: object) -> None:
         """Raise the `UsageError` that `step` would for this one action."""
         source = f"The action of {agent}"
-        read_actions(
-            action,
-            (),
-            self.settings.action_layout,
-            self.settings.continuous_actions,
-            source,
-            lambda: source,
-        )
+        settings = self._simulation.settings
+        layout, continuous = settings.action_layout, settings.continuous_actions
+        read_actions(action, (), layout, continuous, source, lambda: source)
 
-    def _check_each(self, actions: Any) -> None:
+    def _check_each(self, actions: object) -> None:
         if not isinstance(actions, Mapping):
             kind = type(actions).__name__
             raise UsageTypeError(f"step() takes a dict from agent to action, not {kind}.")
@@ -260,8 +258,8 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         """With "rgb_array", the picture. With "human", each step has already shown it."""
         return self._render(0)
 
-    def _snapshot(self) -> dict[str, Any]:
-        return super()._snapshot() | {
+    def _stored_state(self) -> dict[str, Any]:
+        return super()._stored_state() | {
             "observation_spaces": self._observation_spaces,
             "action_spaces": self._action_spaces,
         }
@@ -280,12 +278,33 @@ class ParallelEnv(SimulatedEnvironment, Wrapped, Seeded, pettingzoo.ParallelEnv)
         self._agents = dict.fromkeys(simulation.seating.agents, False)  # also the usual end flags
         self.__dict__["possible_agents"] = list(self._agents)
         self._follow_start()
-        self.object_to_absence(self, partial(_needs_an_agent, len(self._agents)))
+        objection = partial(_needs_an_agent, len(self._agents))
+        simulation.objections.add(self, objection, simulation.world_settings.extent)
+        hook_wrappers(simulation.settings)
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         del attributes["_running"], attributes["render_mode"]
         names = ("_simulation", "_display", "metadata", "_observation_spaces", "_action_spaces")
         return {name.lstrip("_"): attributes.pop(name) for name in names}
+
+
+class _RestartInfo(dict[str, float]):
+    """The info of a reset that SuperSuit's vector makes at the end of an episode.
+
+    SuperSuit marks the last step's infos with "terminal_observation", resets, and returns
+    `{**step_info, **reset_info}`. The new episode's measures would replace the final ones, so this
+    lists none, though a wrapper can look them up. It does list the key on which SB3 bootstraps.
+    """
+
+    def __init__(self, start: Mapping[str, float], truncated: bool) -> None:
+        super().__init__({"TimeLimit.truncated": truncated})
+        self._start = start
+
+    def __missing__(self, name: str) -> float:
+        return self._start[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name, self._start.get(name, default))
 
 
 def _values(actions: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -299,4 +318,4 @@ def _filled(
 
 
 def _needs_an_agent(n_agents: int, absent: list[str]) -> str:
-    return "the environment needs an agent in every episode." * (len(absent) == n_agents)
+    return "the environment needs an agent in every episode." if len(absent) == n_agents else ""

@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
@@ -15,13 +15,14 @@ from stable_baselines3.common.vec_env.base_vec_env import tile_images
 from bots_env.adapters.rows import refuse_absence, row_attribute, rows_of
 from bots_env.adapters.sb3_policy import SB3Policy
 from bots_env.adapters.sb3_wrappers import MADE_FOR
+from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array, check_bytes
+from bots_env.batch.base import Environment
 from bots_env.batch.env import BatchEnv
-from bots_env.batch.guards import Guarded, atomic
+from bots_env.batch.guards import Guard
 from bots_env.errors import OrderError, UsageError, UsageTypeError
 from bots_env.physics.streams import MAX_SEED
-from bots_env.policies.actions import as_numbers, checked_hold
-from bots_env.scenarios.variation import Variation, Vary
+from bots_env.policies.actions import as_numbers
 from bots_env.seeds import first_world_seed
 
 __all__ = ["SB3Policy", "SB3VecEnv"]
@@ -35,32 +36,32 @@ class _Row(NamedTuple):
     agent: str
 
 
-class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
+class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
     """Each learner's seat in each world is a row, so one SB3 policy plays them all.
 
-    The rows of a world share its seed, its options and its episode. SB3 evaluates on the last few
-    rows, so neighbouring rows are of different worlds, and go through the batches and the seats.
-    `get_attr("world")` and `get_attr("agent")` say whose each row is.
+    Its `settings`, `hold`, `max_cycles` and `vary` are the first batch's, and an assignment goes
+    to all. The rows of a world share its seed, its options and its episode. SB3 evaluates on the
+    last few rows, so neighbouring rows are of different worlds, and go through the batches and the
+    seats. `get_attr("world")` and `get_attr("agent")` say whose each row is.
 
     Args:
         *batches: Of one game, such as one for each opponent.
-        hold: For batches that have no `hold` of their own.
         grouped: If true, the rows go batch by batch and world by world, as a central critic needs.
 
     Raises:
-        UsageError: The batches do not go together, or one has no learner or another hold, or the
-            states of the rows would be too large.
+        UsageError: The batches do not go together, or one has no learner, or the states of the rows
+            would be too large.
     """
 
-    _fixed = ("batches", "agents", "possible_agents", "layout", "world")
+    _read_only = ("batches", "agents", "possible_agents")
     _own_attributes = (
         *("batches", "num_envs", "observation_space", "action_space", "reset_infos"),
-        *("_hold", "_rows", "_ends", "_seeds", "_options", "_actions"),
-        *("_grouped", "_order", "_places", "_holds"),
+        *("_rows", "_ends", "_seeds", "_options", "_actions"),
+        *("_grouped", "_order", "_places"),
     )
     batches: tuple[BatchEnv, ...]
 
-    def __init__(self, *batches: BatchEnv, hold: int | None = None, grouped: bool = False) -> None:
+    def __init__(self, *batches: BatchEnv, grouped: bool = False) -> None:
         if not all(isinstance(batch, BatchEnv) for batch in batches):
             raise UsageTypeError("SB3VecEnv takes batches, such as a game's batch_env(64).")
         if not batches or not all(batch.possible_agents for batch in batches):
@@ -77,55 +78,14 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         if not isinstance(grouped, bool):
             raise UsageTypeError(f"grouped must be True or False, not {grouped!r:.80}.")
         check_bytes(sum(map(_state_bytes, batches)), "The states in the infos of SB3's rows")
-        SB3VecEnv._restore(self, batches, None, grouped=grouped)
-        if hold is not None:
-            self.hold = hold
+        SB3VecEnv._restore(self, batches, grouped=grouped)
 
     @property
-    def settings(self) -> Any:
-        """Those of the first batch."""
-        return self.batches[0].settings
+    def world(self) -> NoReturn:
+        """There is none for all rows: use `get_attr`."""
+        raise AttributeError("Each row has its own world and pools: use get_attr.")
 
-    @property
-    def hold(self) -> int:
-        """The cycles for which each action is held, in the first batch."""
-        return self._hold or _hold_of(self.batches[0])
-
-    @hold.setter
-    def hold(self, cycles: int) -> None:
-        cycles = checked_hold(cycles)
-        for own in map(_hold_of, self.batches):
-            if own not in (1, cycles):
-                raise UsageError(f"hold={cycles} was asked for, but a batch has hold={own}.")
-        self._hold: int | None = cycles
-        self._holds[:] = [cycles]
-
-    @property
-    def max_cycles(self) -> int | None:
-        """That of the first batch. Assigning it sets that of all."""
-        return self.batches[0].max_cycles
-
-    @max_cycles.setter
-    def max_cycles(self, value: int | None) -> None:
-        self.set_attr("max_cycles", value)
-
-    @property
-    def vary(self) -> Variation:
-        """That of the first batch. Assigning it sets that of all."""
-        return self.batches[0].vary
-
-    @vary.setter
-    def vary(self, ranges: Vary) -> None:
-        self.set_attr("vary", ranges)
-
-    @property
-    def render_mode(self) -> str | None:
-        """That of the batches."""
-        return self.batches[0].render_mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self.set_attr("render_mode", mode)
+    pools = world
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """Set the seed of the run, for the next reset. Returns that of each row's world.
@@ -174,48 +134,52 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             return np.concatenate(parts)
         return (parts[0] if len(parts) == 1 else np.concatenate(parts)).take(self._order, axis=0)
 
-    @atomic
     def reset(self) -> Array:
         """Start an episode in every world. Returns the observations, (rows, D)."""
-        seeds = [self._seeds[self._places[first]] for first in (0, *self._ends[:-1])]
-        starts = zip(self.batches, seeds, self._options_by_batch(), strict=True)
-        observations, infos = zip(*(batch.reset(*start) for batch, *start in starts), strict=True)
-        of_seats = [row for part in map(rows_of, infos, self.batches) for row in part]
-        self.reset_infos = self._as_rows(of_seats)
-        self._reset_seeds()
-        self._reset_options()
-        return self._joined([seen.reshape(-1, seen.shape[-1]) for seen in observations])
+        with self._guard.whole():
+            seeds = [self._seeds[self._places[first]] for first in (0, *self._ends[:-1])]
+            starts = zip(self.batches, seeds, self._options_by_batch(), strict=True)
+            observations, infos = zip(
+                *(batch.reset(*start) for batch, *start in starts), strict=True
+            )
+            of_seats = [row for part in map(rows_of, infos, self.batches) for row in part]
+            self.reset_infos = self._as_rows(of_seats)
+            self._reset_seeds()
+            self._reset_options()
+            return self._joined([seen.reshape(-1, seen.shape[-1]) for seen in observations])
 
-    @atomic
     def step_async(self, actions: Any) -> None:
         """Check an action for each row, and keep them for `step_wait`."""
-        one = self.settings.action_shape
-        rows = as_numbers(actions, (self.num_envs, *one), "The actions").take(self._places, axis=0)
-        split = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
-        parts = [part.reshape(batch.num_worlds, -1, *one) for batch, part in split]
-        for batch, part in zip(self.batches, parts, strict=True):
-            batch.check_actions(part)  # refuse before any batch has moved
-        self._actions: list[Array] | None = parts
+        with self._guard.whole():
+            one = self.settings.action_shape
+            rows = as_numbers(actions, (self.num_envs, *one), "The actions").take(
+                self._places, axis=0
+            )
+            split = zip(self.batches, np.split(rows, self._ends[:-1]), strict=True)
+            parts = [part.reshape(batch.num_worlds, -1, *one) for batch, part in split]
+            for batch, part in zip(self.batches, parts, strict=True):
+                batch.check_actions(part)  # refuse before any batch has moved
+            self._actions: list[Array] | None = parts
 
-    @atomic
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
         """Play the actions. A row's info has the game's measures, and what SB3 needs at an end."""
-        if self._actions is None:
-            raise OrderError("step_wait() was called without step_async().")
-        parts = map(self._play, self.batches, self._actions, (0, *self._ends[:-1]))
-        with contextlib.ExitStack() as undo:
-            if any(batch.calls_policies for batch in self.batches[1:]):
-                for batch in self.batches[:-1]:
-                    undo.enter_context(batch.undoing_on_error())
-            observations, rewards, dones, infos = zip(*parts, strict=True)
-        self._actions = None
-        rows = infos[0] if len(infos) == 1 else self._as_rows([*itertools.chain(*infos)])
-        return self._joined(observations), self._joined(rewards), self._joined(dones), rows
+        with self._guard.whole():
+            if self._actions is None:
+                raise OrderError("step_wait() was called without step_async().")
+            parts = map(self._play, self.batches, self._actions, (0, *self._ends[:-1]))
+            with contextlib.ExitStack() as undo:
+                if any(batch.calls_policies for batch in self.batches[1:]):
+                    for batch in self.batches[:-1]:
+                        undo.enter_context(batch.undoing_on_error())
+                observations, rewards, dones, infos = zip(*parts, strict=True)
+            self._actions = None
+            rows = infos[0] if len(infos) == 1 else self._as_rows([*itertools.chain(*infos)])
+            return self._joined(observations), self._joined(rewards), self._joined(dones), rows
 
     def _play(
         self, batch: BatchEnv, actions: Array, first_seat: int
     ) -> tuple[Array, Array, Array, list[Any]]:
-        with batch.stepping("same_step", self._hold):
+        with batch.stepping("same_step"):
             observations, rewards, terminated, truncated, info = batch.step(actions)
         final, seats = info.pop("final_obs"), actions.shape[1]
         is_alone = len(self.batches) == 1  # then order the arrays, as dicts cost 8% of a step
@@ -242,11 +206,6 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
             return picture
         pictures = [batch.render(w) for batch in self.batches for w in range(batch.num_worlds)]
         return np.asarray(tile_images(pictures))
-
-    def close(self) -> None:
-        """Close every batch."""
-        for batch in self.batches:
-            batch.close()
 
     def _rows_at(self, indices: Indices) -> list[_Row]:
         chosen = [indices] if isinstance(indices, np.integer) else self._get_indices(indices)
@@ -295,17 +254,15 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         """No row is."""
         return [False for _ in self._rows_at(indices)]
 
-    def _wrapped(self) -> Iterable[Guarded]:
-        return self.batches
-
-    def _snapshot(self) -> dict[str, Any]:
-        more = {"hold": self._hold, "metadata": self.metadata, "grouped": self._grouped}
+    def _stored_state(self) -> dict[str, Any]:
+        more = {"metadata": self.metadata, "grouped": self._grouped}
         return _state_of(self.__dict__) | more
 
     def _restore(
         self,
         batches: tuple[BatchEnv, ...],
-        hold: int | None,
+        *,
+        hold: int | None = None,
         seeds: Any = None,
         options: Any = None,
         actions: Any = None,
@@ -313,8 +270,12 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         metadata: Any = None,
         grouped: bool = True,
     ) -> None:
+        self._inner, self._guard = batches, Guard()
         for batch in batches:
             refuse_absence(batch, self, "SB3")
+            hook_wrappers(batch.settings)
+            if hold is not None:  # an older pickle has it here, and not in its batches
+                batch.simulation.hold = hold
         seats = [
             _Row(batch, world, agent)
             for batch in batches
@@ -327,12 +288,12 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         self.__dict__.update(batches=batches, num_envs=len(self._rows))
         self._ends = np.cumsum([b.num_worlds * len(b.possible_agents) for b in batches]).tolist()
         first = batches[0]
-        self._holds = [hold or _hold_of(batch) for batch in batches]
+        holds = [simulation.hold for simulation in self.simulations]
         space = copy.copy(first.single_observation_space)
-        setattr(space, MADE_FOR, {"holds": self._holds, "slices": first.layout.slices})
+        setattr(space, MADE_FOR, {"holds": holds, "slices": first.layout.slices})
         VecEnv.__init__(self, len(self._rows), space, first.single_action_space)
         self.__dict__["metadata"] = metadata or first.metadata
-        self._hold, self._actions = hold, actions
+        self._actions = actions
         self._seeds, self._options = seeds or self._seeds, options or self._options
         self.reset_infos = reset_infos or self.reset_infos
 
@@ -342,11 +303,6 @@ class SB3VecEnv(Guarded, VecEnv):  # type: ignore[misc]
         if state["seeds"][0] is not None:  # only the first row's counted
             state["seeds"] = _seeds_of_seats(state["batches"], state["seeds"][0])
         return state
-
-
-def _hold_of(batch: BatchEnv) -> int:
-    """A subclass for release 0.1 may have a `hold` of its own, which is not ours to follow."""
-    return 1 if "hold" in vars(batch) else batch.hold
 
 
 def _state_bytes(batch: BatchEnv) -> int:

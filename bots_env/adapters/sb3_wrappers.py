@@ -1,14 +1,10 @@
-"""SB3's wrappers around an `SB3VecEnv`. They have no hook for assignments, so we add one."""
+"""Noting which of SB3's wrappers a model is trained under, so that it can be played alike."""
 
 import copy
-import dataclasses
-import inspect
 from typing import Any
 
 from pettingzoo.utils import OrderEnforcingWrapper
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecNormalize
-
-from bots_env.batch.guards import Guarded
 
 MADE_FOR = "bots_env"
 """An attribute of `SB3VecEnv`'s observation space, which SB3 keeps in a policy and saves with it.
@@ -35,13 +31,7 @@ def is_known(wrapper: Any) -> bool:
 
 
 def _assign(wrapper: VecEnvWrapper, name: str, value: Any) -> None:
-    """Around any other environment, this is an ordinary assignment."""
-    env = wrapper
-    while isinstance(env, VecEnvWrapper):
-        env = vars(env).get("venv")
-    if isinstance(env, Guarded) and _is_the_environments(name, type(wrapper), env):
-        setattr(env, name, value)
-        return
+    """SB3 has no hook for this. Around any environment but ours, it is an ordinary assignment."""
     super(VecEnvWrapper, wrapper).__setattr__(name, value)
     if name == "norm_obs" and isinstance(wrapper, VecNormalize):
         _note(wrapper, normalised=bool(value))
@@ -54,14 +44,6 @@ def _note(owner: VecEnvWrapper, **facts: Any) -> None:
     if hasattr(owner.observation_space, MADE_FOR):
         space = vars(owner)["observation_space"] = copy.copy(owner.observation_space)
         setattr(space, MADE_FOR, getattr(space, MADE_FOR) | facts)
-
-
-def _is_the_environments(name: str, kind: type, env: Guarded) -> bool:
-    """A user's own wrapper may have a `hold` or a `width` of its own."""
-    if not kind.__module__.startswith("stable_baselines3."):
-        return name == "vary"
-    ours = ("vary", "hold", "bots", *(field.name for field in dataclasses.fields(env.settings)))
-    return name in ours and name not in inspect.signature(kind).parameters
 
 
 VecEnvWrapper.__setattr__ = _assign

@@ -1,7 +1,6 @@
 """What the adapters for torch's libraries share: a batch, in tensors."""
 
 import contextlib
-import dataclasses
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -10,9 +9,10 @@ import numpy as np
 import torch
 
 from bots_env.adapters.rows import refuse_absence
+from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array
+from bots_env.batch.base import ASSIGNABLE, FIXED_ARGUMENTS
 from bots_env.batch.env import BatchEnv
-from bots_env.batch.guards import ARGUMENTS
 from bots_env.errors import FixedError, UsageError, UsageTypeError
 from bots_env.scenarios.variation import Variation
 
@@ -62,6 +62,7 @@ class OnBatch:
         if not batch.possible_agents:
             raise UsageError(f"{name} needs an agent, but bots have every seat.")
         vars(self)["batch"] = batch
+        hook_wrappers(batch.settings)
 
     def refuse_absence(self, library: str) -> None:
         """From now on, in copies too, refuse a `vary` under which an agent may be absent."""
@@ -70,6 +71,7 @@ class OnBatch:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         getattr(super(), "__setstate__", vars(self).update)(state)
+        hook_wrappers(self.batch.settings)
         if self._maskless:
             refuse_absence(self.batch, self, self._maskless)
 
@@ -88,17 +90,11 @@ class OnBatch:
         """That of the batch. It can be assigned."""
         return self.batch.render_mode
 
-    def passes_on(self, name: str) -> bool:
-        """Whether an assignment to this name is for the batch to take or refuse."""
-        if "batch" not in vars(self):
-            return False
-        settings = (field.name for field in dataclasses.fields(self.batch.settings))
-        return name in (*ARGUMENTS, "render_mode", "vary", *settings)
-
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "batch":
             raise FixedError(f"batch cannot be assigned: make a new {type(self).__name__}.")
-        if self.passes_on(name):
-            setattr(self.batch, name, value)
+        batch = vars(self).get("batch")
+        if batch and name in (*ASSIGNABLE, *FIXED_ARGUMENTS, *batch.settings.names()):
+            setattr(batch, name, value)
         else:
             super().__setattr__(name, value)

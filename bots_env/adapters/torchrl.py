@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from tensordict import TensorDict
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
-from torchrl.envs import EnvBase, TransformedEnv
+from torchrl.envs import EnvBase
 
 from bots_env.adapters.rows import pop_presence
 from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
@@ -166,18 +166,3 @@ class TorchRLEnv(OnBatch, EnvBase):  # type: ignore[misc]
         """End the batch's threads, and close any window."""
         self.batch.close()
         super().close(**kwargs)
-
-
-def _assign_through(wrapper: Any, name: str, value: Any) -> None:
-    """A `TransformedEnv` reads `vary` from its base, but would keep an assignment to itself."""
-    base = wrapper
-    while isinstance(base, TransformedEnv):
-        base = vars(base).get("_modules", {}).get("base_env")
-    if isinstance(base, TorchRLEnv) and base.passes_on(name):
-        setattr(base, name, value)
-    else:
-        _assign(wrapper, name, value)
-
-
-# TorchRL has no hook for this. A wrapper of any other environment is as it was.
-_assign, TransformedEnv.__setattr__ = TransformedEnv.__setattr__, _assign_through

@@ -5,27 +5,30 @@ from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+from gymnasium import spaces
 
 from bots_env.arrays import Array
-from bots_env.batch.guards import atomic
+from bots_env.batch.base import Environment
+from bots_env.batch.guards import DeferredCtrlC
 from bots_env.batch.reports import Reports, StateChoice, state_bytes
-from bots_env.batch.simulated import SimulatedEnvironment
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.spaces import make_observation_space
+from bots_env.batch.varying import Objection
 from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
 from bots_env.policies.actions import checked_hold
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
 
 Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
+Step: TypeAlias = tuple[Array, Array, Array, Array, dict[str, Array]]
 
 # What the vector APIs would assign to one environment. Here it could not take effect.
 _OF_A_ROW = ("agent", "action_space", "observation_space", "np_random", "np_random_seed")
 
 
-class BatchEnv(SimulatedEnvironment):
+class BatchEnv(Environment):
     """W worlds, each with the A agents of `possible_agents`. A game's `batch_env` makes one.
 
     Args:
@@ -55,7 +58,7 @@ class BatchEnv(SimulatedEnvironment):
     """W."""
 
     _autoreset: Autoreset
-    _fixed = (*SimulatedEnvironment._fixed, *_OF_A_ROW)
+    _read_only = (*Environment._read_only, *_OF_A_ROW)
     _own_attributes = (
         "_autoreset",
         "_reports",
@@ -66,7 +69,7 @@ class BatchEnv(SimulatedEnvironment):
 
     def __init__(
         self,
-        scenario: Scenario[Any],
+        scenario: Scenario[Settings],
         num_worlds: int,
         threads: int | None = None,
         copy: bool = True,
@@ -100,19 +103,18 @@ class BatchEnv(SimulatedEnvironment):
     @property
     def n_finished(self) -> int:
         """How many worlds are waiting to restart."""
-        return self._inner.n_finished
+        return self._simulation.n_finished
 
     @property
     def possible_agents(self) -> list[str]:
         """The names of the seats that no bot has."""
-        return list(self._inner.seating.agents)
+        return list(self._simulation.seating.agents)
 
     @property
     def calls_policies(self) -> bool:
         """Whether the next step may call a bot that is not compiled, which can make it fail."""
-        return not all(bot.is_compiled for bot in self._inner.seating.bots)
+        return not all(bot.is_compiled for bot in self._simulation.seating.bots)
 
-    @atomic
     def reset(self, seed: Any = None, options: Any = None) -> tuple[Array, dict[str, Array]]:
         """Start an episode in every world, or in those of a mask.
 
@@ -128,16 +130,16 @@ class BatchEnv(SimulatedEnvironment):
         Raises:
             UsageError: The seed or the options are bad. Nothing has changed.
         """
-        self._reset(seed, options)
-        self._reports.follow_restarts()
-        return self._inner.observations.hand_out(), self._reports.info()
+        with self._simulation.guard.whole():
+            self._start(seed, options)
+            self._reports.follow_restarts()
+            return self._simulation.observations.hand_out(), self._reports.info()
 
-    @atomic
-    def step(self, actions: Any = None) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
+    def step(self, actions: Any = None) -> Step:
         """Play one cycle in every world, or `hold` of them.
 
         Args:
-            actions: (W, A, 3), or (W, A) if discrete. None will do when bots have every seat.
+            actions: (W, A, width), or (W, A) if discrete. None will do when bots have every seat.
 
         Returns:
             Observations (W, A, D), rewards (W, A), terminated (W,), truncated (W,) and info.
@@ -148,10 +150,23 @@ class BatchEnv(SimulatedEnvironment):
             UsageError: An action is bad, a bot has failed, or there has been no reset. Nothing
                 has changed.
         """
-        simulation, reports, mode = self._inner, self._reports, self._autoreset
-        fps = self._display.check(self.metadata)
+        simulation, has_totals = self._simulation, self._reports.returns is not None
+        if has_totals or simulation.n_finished or not simulation.steps_in_one_call:
+            with simulation.guard.whole():
+                return self._step(actions)
+        with simulation.guard.alone():
+            try:
+                return self._step(actions)
+            except BaseException:  # Ctrl-C may come between the cycle and the restarts
+                if self._autoreset == "same_step" and simulation.n_finished:
+                    self._restart(simulation.finished())
+                raise
+
+    def _step(self, actions: Any) -> Step:
+        simulation, reports, mode = self._simulation, self._reports, self._autoreset
+        fps = simulation.display.check(self.metadata)
         due = simulation.finished() if mode == "next_step" and simulation.n_finished else None
-        rewards = simulation.of_learners(self._play(actions, fps)).copy()
+        rewards = simulation.of_learners(simulation.step(actions, fps)).copy()
         reports.count(rewards)
         if due is not None:
             self._restart(due)
@@ -160,7 +175,7 @@ class BatchEnv(SimulatedEnvironment):
         info = reports.info()
         if mode == "same_step" and reports.state:
             info["final_state"] = info["state"]
-        if mode == "same_step" and simulation.own.counts_vary:
+        if mode == "same_step" and simulation.world_settings.counts_vary:
             info["final_present"] = info["present"]
         if mode == "same_step" and simulation.n_finished:
             info["final_obs"] = simulation.observations.copy()
@@ -172,36 +187,33 @@ class BatchEnv(SimulatedEnvironment):
         if mode == "same_step":
             info.setdefault("final_obs", observations)
         if fps:
-            self._follow(fps)
+            simulation.show(fps)
         return observations, rewards, terminated, truncated, info
 
     def _restart(self, which: Array) -> None:
-        try:
-            self._inner.restart(which)
-        finally:
-            self._reports.follow_restarts()
+        with DeferredCtrlC():
+            try:
+                self._simulation.restart(which)
+            finally:
+                self._reports.follow_restarts()
 
     @contextlib.contextmanager
-    def stepping(self, autoreset: Autoreset, hold: int | None = None) -> Iterator[None]:
-        """For adapters: within the block, `step` follows a library's rule for restarts.
-
-        Given `hold`, it also holds actions for that long.
-        """
-        before = self._autoreset, self._hold
-        held = self._hold if hold is None else checked_hold(hold)
-        self._autoreset, self._hold = _checked_autoreset(autoreset), held
+    def stepping(self, autoreset: Autoreset) -> Iterator[None]:
+        """For adapters: within the block, `step` follows a library's rule for restarts."""
+        before = self._autoreset
         try:
+            self._autoreset = _checked_autoreset(autoreset)
             yield
         finally:
-            self._autoreset, self._hold = before
+            self._autoreset = before
 
     def limit_steps(self, steps: int) -> None:
         """For adapters: also truncate each episode after this many steps, whatever `max_cycles`."""
-        self._inner.cut_after = (steps - 1) * self._hold
+        self._simulation.cut_after = (steps - 1) * self._simulation.hold
 
     def at_last_step(self) -> Array | bool:
         """For adapters: the worlds, (W,), whose next step is the last that `limit_steps` allows."""
-        simulation = self._inner
+        simulation = self._simulation
         if simulation.cut_after is None:
             return False
         is_due = simulation.worlds.clocks["cycle"] == simulation.cut_after
@@ -209,23 +221,35 @@ class BatchEnv(SimulatedEnvironment):
 
     def undoing_on_error(self) -> contextlib.AbstractContextManager[None]:
         """For adapters of several batches: if the block raises, its steps have not happened."""
-        return self._inner.undoing_on_error(self._reports.returns)
+        return self._simulation.undoing_on_error(self._reports.returns)
+
+    def object_to_absence(self, adapter: object, objection: Objection) -> None:
+        """For adapters: while `adapter` lives, refuse a `vary` whose absent agents it cannot serve.
+
+        Args:
+            adapter: It is not kept alive, so `objection` must not refer to it.
+            objection: From the agents that may be absent to the reason, or to "" if they may.
+
+        Raises:
+            UsageError: It objects to the present `vary`.
+        """
+        self._simulation.objections.add(adapter, objection, self._simulation.world_settings.extent)
 
     def check_actions(self, actions: Any) -> None:
         """Raise the `UsageError` that `step` would for these actions, without stepping."""
-        self._inner.read_actions(actions)
+        self._simulation.read_actions(actions)
 
     def check_reset(self, seed: Any = None, options: Any = None) -> None:
         """Raise the `UsageError` that `reset` would for these arguments, without resetting."""
-        self._inner.read_start(seed, options)
+        self._simulation.read_start(seed, options)
 
     def check_vary(self, ranges: Vary) -> None:
         """Raise the `UsageError` that assigning this to `vary` would, without assigning it."""
-        self._inner.read_vary(ranges)
+        self._simulation.read_vary(ranges)
 
     def observe_all(self) -> Array:
         """What every seat observes now, bots included: (W, seats, D)."""
-        return self._inner.observe_all()
+        return self._simulation.observe_all()
 
     def current_info(self) -> dict[str, Array]:
         """The info of the present moment, after any restart.
@@ -233,7 +257,7 @@ class BatchEnv(SimulatedEnvironment):
         It has each of the game's measures, (W, A); each pool's draw, such as `pool_blue`, (W,);
         and what `state`, `stats` and `vary` ask for.
         """
-        self._inner.check_started()
+        self._simulation.check_started()
         return self._reports.info()
 
     def blank_info(self) -> dict[str, Array]:
@@ -242,7 +266,7 @@ class BatchEnv(SimulatedEnvironment):
 
     def flags(self) -> tuple[Array, Array]:
         """Whether each world is now terminated, and whether truncated, after any restart: (W,)."""
-        return self._inner.terminated.copy(), self._inner.truncated.copy()
+        return self._simulation.terminated.copy(), self._simulation.truncated.copy()
 
     def render(self, world: int = 0) -> Array | None:
         """With "rgb_array", a new uint8 picture (height, width, 3) of one world.
@@ -254,8 +278,8 @@ class BatchEnv(SimulatedEnvironment):
         """
         return self._render(whole_number("world", world, 0, self.num_worlds - 1))
 
-    def _snapshot(self) -> dict[str, Any]:
-        return super()._snapshot() | {
+    def _stored_state(self) -> dict[str, Any]:
+        return super()._stored_state() | {
             "autoreset": self._autoreset,
             "state": self._reports.state,
             "returns": self._reports.returns,
@@ -268,9 +292,10 @@ class BatchEnv(SimulatedEnvironment):
         simulation: Simulation,
         autoreset: Autoreset,
         display: Display | None = None,
+        *,
         metadata: dict[str, Any] | None = None,
-        observation_space: Any = None,
-        action_space: Any = None,
+        observation_space: spaces.Box | None = None,
+        action_space: spaces.Box | spaces.Discrete | None = None,
         hold: int = 1,
         state: StateChoice = False,
         returns: Array | None = None,
@@ -279,7 +304,7 @@ class BatchEnv(SimulatedEnvironment):
         self._adopt(simulation, display or Display(None), metadata, hold)
         self._reports = Reports(simulation, state, None if returns is None else np.array(returns))
         self._autoreset, self.__dict__["num_worlds"] = autoreset, simulation.num_worlds
-        self.single_observation_space = observation_space or make_observation_space(settings)
+        self.single_observation_space = observation_space or settings.layout.space()
         self.single_action_space = action_space or settings.action_layout.space(
             settings.continuous_actions
         )

@@ -1,7 +1,6 @@
 """The one owner of observations: where kernels write them, and what of that a caller gets."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from bots_env.arrays import Array
 class Observations:
     """Kernels write into `all`, (W, seats, D), and trust its shape.
 
-    So no array that a caller has held goes to a kernel. With bots, who read `all`, callers get
-    copies. Without bots they get its very memory: once if `copy`, and else again and again, but
-    each time as an array of their own.
+    A caller can reshape an array in place, so no array that a caller has held goes to a kernel.
+    With bots, who read `all`, the caller gets copies. Without bots the caller gets `all` itself,
+    and the next step writes a new array. Unless `copy` is true, those arrays share one memory.
     """
 
     def __init__(self, shape: tuple[int, int, int], learners: Array, copy: bool) -> None:
@@ -28,15 +27,14 @@ class Observations:
             return np.empty(self._shape, np.float32)
         return np.frombuffer(self._memory, np.float32).reshape(self._shape)
 
-    def prepare(self, fill_idle: Callable[[Array], None] | None) -> None:
-        """Call before kernels write. `fill_idle` writes the worlds that they will skip, if any."""
+    def renew(self) -> bool:
+        """Call before kernels write. Returns whether `all` is now blank, in every world."""
         if not self._is_private:
             self.all = self._new_array()
-            if fill_idle is not None:
-                fill_idle(self.all)
+        return not self._is_private
 
     def hand_out(self) -> Array:
-        """The learners' observations. No kernel may write again before `prepare`."""
+        """The learners' observations. No kernel may write again before `renew`."""
         if self._is_private:
             return self.all.take(self._learners, axis=1, out=self._new_array(), mode="clip")
         return self.all

@@ -1,24 +1,23 @@
 """What a batch says in its info: measures, pools' draws, who plays, totals and the state."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.spaces import make_state_space
 from bots_env.errors import UsageError, UsageTypeError
 from bots_env.policies.seating import Bots, checked_bots, choices_by_seat
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.settings import team_of
+from bots_env.scenarios.settings import Settings, team_of
 
 StateChoice: TypeAlias = bool | Literal["team"]
 
 STATE_KEYS = ("state", "final_state")
 
 
-def state_bytes(scenario: Scenario[Any], bots: Bots | None, state: Any) -> int:
+def state_bytes(scenario: Scenario[Settings], bots: Bots | None, state: StateChoice) -> int:
     """What the states of one world's info take, counting the final ones."""
     if not isinstance(state, bool | str) or state not in (True, False, "team"):
         raise UsageError(f'state must be True, False or "team", not {state!r:.80}.')
@@ -28,7 +27,7 @@ def state_bytes(scenario: Scenario[Any], bots: Bots | None, state: Any) -> int:
     if state == "team":
         choices = choices_by_seat(settings, checked_bots(settings, bots))
         copies = len(settings.teams) + sum(choice is None for choice in choices)
-    return int(2 * 4 * copies * make_state_space(scenario, pads_state=False).shape[0])
+    return int(2 * 4 * copies * storage.make_state_space(scenario, pads_state=False).shape[0])
 
 
 class Reports:
@@ -41,13 +40,16 @@ class Reports:
         self._team_of_learner = np.array([self._teams.index(team) for team in teams], np.intp)
 
     @classmethod
-    def checked(cls, simulation: Simulation, state: Any, stats: Any) -> "Reports":
+    def checked(cls, simulation: Simulation, state: StateChoice, stats: bool) -> "Reports":
         """From the arguments of a batch."""
         if not isinstance(stats, bool):
             raise UsageTypeError(f"stats must be True or False, not {stats!r:.80}.")
         scenario, agents = simulation.scenario, simulation.seating.agents
-        names = [*simulation.seating.draws(), *STATE_KEYS * bool(state)]
-        names += ("episode_return", "episode_length", *scenario.event_names) * stats
+        names = list(simulation.seating.draws())
+        if state:
+            names += STATE_KEYS
+        if stats:
+            names += ("episode_return", "episode_length", *scenario.event_names)
         for name in names:
             if name in scenario.measures or names.count(name) > 1:
                 raise UsageError(f"info[{name!r}] would be two things; rename it in the game.")

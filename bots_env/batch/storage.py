@@ -1,36 +1,45 @@
-"""Allocating a batch's arrays, and refusing a batch that is too large."""
+"""A batch's arrays: allocating them, limiting their size, and naming them for pickles."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+from gymnasium import spaces
 
 from bots_env.arrays import Array, check_bytes
 from bots_env.physics.grid import make_grid
 from bots_env.physics.streams import STREAM
 from bots_env.physics.worlds import ARENA, CLOCK, DISC, NO_DISC, NO_TEAM, Worlds
+from bots_env.pickling import named_fields
 from bots_env.scenarios.draws import WorldSettings
-from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.view import WorldView, make_view
+from bots_env.scenarios.scenario import Scenario, State
+from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.view import WorldView, is_written, state_size
 
-# Each cycle writes the last two.
+# These are scratch space, or follow from the settings, or are written afresh in each cycle.
 _NOT_STATE = ("active", "grid", "observers", "arena", "order", "events_before")
 
 
-def allocate(scenario: Scenario[Any], num_worlds: int) -> tuple[Worlds, Any]:
+def allocate(scenario: Scenario[Settings], num_worlds: int) -> tuple[Worlds, State]:
     """The physics' arrays and the game's, before any episode."""
     return _make_worlds(scenario, num_worlds), scenario.allocate(num_worlds)
 
 
-def blank_view(scenario: Scenario[Any], pads_state: bool) -> WorldView:
+def blank_view(scenario: Scenario[Settings], pads_state: bool) -> WorldView:
     """That of one world before any episode, from which shapes can be read."""
     worlds, state = allocate(scenario, 1)
     own = WorldSettings(scenario.settings, worlds)
     own.pads_state = pads_state
-    return make_view(scenario.view_type, own, worlds, state, 0)
+    return scenario.view_type(own, worlds, state, 0)
 
 
-def check_size(scenario: Scenario[Any], num_worlds: int, more: int = 0) -> None:
+def make_state_space(scenario: Scenario[Settings], pads_state: bool) -> spaces.Box:
+    blank = blank_view(scenario, pads_state)
+    shape = (state_size(blank),) if is_written(blank) else blank.state().shape
+    return spaces.Box(-1, 1, shape, np.float32)
+
+
+def check_size(scenario: Scenario[Settings], num_worlds: int, more: int = 0) -> None:
     """`more` is the bytes that each world takes besides its own arrays."""
     settings = scenario.settings
     arrays = state_arrays(_make_worlds(scenario, 0), scenario.allocate(0)).values()
@@ -40,13 +49,32 @@ def check_size(scenario: Scenario[Any], num_worlds: int, more: int = 0) -> None:
     check_bytes((per_world + more) * num_worlds, f"{num_worlds:,} x {settings.n_discs:,} discs")
 
 
-def state_arrays(worlds: Worlds, state: Any) -> dict[str, Array]:
+def state_arrays(worlds: Worlds, state: State) -> dict[str, Array]:
     """Every array that a copy needs, by name."""
     arrays = {name: getattr(worlds, name) for name in worlds._fields if name not in _NOT_STATE}
     return arrays | {f"game.{name}": getattr(state, name) for name in getattr(state, "_fields", ())}
 
 
-def _make_worlds(scenario: Scenario[Any], count: int) -> Worlds:
+def named_arrays(scenario: Scenario[Settings], worlds: Worlds, state: State) -> dict[str, Array]:
+    """Views of all that decides the worlds' future, with names such as "discs.x"."""
+    return split_by_name(scenario, state_arrays(worlds, state))
+
+
+def split_by_name(scenario: Scenario[Settings], arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """A view of each field, measure and event of some of the `state_arrays`."""
+    columns = {"measures": scenario.measures, "events": scenario.event_names}
+    parts: dict[str, Array] = {}
+    for name, array in arrays.items():
+        if name in columns:
+            # A version 1 pickle may have fewer measures than the game has now.
+            for k, column in enumerate(columns[name][: array.shape[-1]]):
+                parts[f"{name}.{column}"] = array[..., k]
+        else:
+            parts.update(named_fields(name, array))
+    return parts
+
+
+def _make_worlds(scenario: Scenario[Settings], count: int) -> Worlds:
     settings = scenario.settings
     seats, sizes = (count, settings.n_seats), [*settings.teams.values(), settings.n_objects]
     discs = np.zeros((count, settings.n_discs), DISC)

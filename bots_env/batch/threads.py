@@ -9,8 +9,8 @@ from queue import SimpleQueue
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.batch.guards import DeferredCtrlC
 from bots_env.errors import whole_number
-from bots_env.interrupts import uninterrupted
 from bots_env.physics.worlds import Worlds
 
 MAX_THREADS = 256
@@ -57,7 +57,8 @@ class WorkerPool:
             for share in waiting:
                 job(share, *arguments)
 
-        uninterrupted(self._others.help_with, work)
+        with DeferredCtrlC():
+            self._others.help_with(work)
 
     def close(self) -> None:
         if self._others is not None and self._others.pid == os.getpid():

@@ -2,23 +2,21 @@
 
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from bots_env.arrays import Array
 from bots_env.compilation import kernel
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Extent, Variation, extent_of, read_vary
 
 Objection: TypeAlias = Callable[[list[str]], str]
-"""From the agents that may be absent, who are never none, to why that will not do, or to ""."""
-
-_OF_A_STAGE = ("width", "height", "radius", "max_speed")
+"""From the agents that may be absent to the reason against that, or to "" if there is none."""
 
 
-def checked_vary(scenario: Scenario[Any], vary: Any) -> tuple[Variation, Extent]:
+def checked_vary(scenario: Scenario[Settings], vary: object) -> tuple[Variation, Extent]:
     variation = read_vary(scenario.settings, vary)
     if variation and not scenario.can_vary:
         raise UsageError(
@@ -37,13 +35,13 @@ def may_be_absent(agents: Iterable[str], extent: Extent) -> list[str]:
 
 
 class Objections:
-    """Those of the adapters that cannot have absent agents, for as long as each adapter lives."""
+    """The objections of adapters that cannot have absent agents. Each lasts as its adapter does."""
 
     def __init__(self, agents: tuple[str, ...]) -> None:
         self._agents = agents
-        self._of: dict[int, tuple[weakref.ref[Any], Objection]] = {}
+        self._of: dict[int, tuple[weakref.ref[object], Objection]] = {}
 
-    def add(self, owner: Any, objection: Objection, extent: Extent) -> None:
+    def add(self, owner: object, objection: Objection, extent: Extent) -> None:
         self._raise_any([objection], extent)
         self._of[id(owner)] = weakref.ref(owner), objection
 
@@ -59,16 +57,6 @@ class Objections:
                 raise UsageError(f"With this vary {absent[0]} may be absent, but {reason}")
 
 
-def check_can_stage(own: WorldSettings) -> None:
-    """A staged start is checked before the worlds have drawn."""
-    extent = own.extent
-    for name in own.variation:
-        if name in _OF_A_STAGE or name in extent.counts or name in extent.motions:
-            raise UsageError(
-                f"A staged start needs one arena and all its discs, but {name} varies."
-            )
-
-
 @kernel
 def ignore_absent(worlds: Worlds, absent: Array) -> None:
     for w in worlds.active:
@@ -80,7 +68,7 @@ def ignore_absent(worlds: Worlds, absent: Array) -> None:
 
 @kernel
 def blank_absent(worlds: Worlds, absent: Array, observations: Array) -> None:
-    """Whatever the game has written for them, they see zeros and earn 0."""
+    """Absent agents see zeros and earn 0, whatever the game has written for them."""
     for w in worlds.active:
         for i in range(absent.shape[1]):
             if absent[w, i]:

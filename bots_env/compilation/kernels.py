@@ -60,14 +60,14 @@ class Kernel(Generic[P, R]):
         self._owner = owner or function
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return cast(R, self._dispatcher(*args, **kwargs))
+        return cast(R, self.dispatcher(*args, **kwargs))
 
     def compiled_for(self, *args: object) -> Callable[P, R]:
         """The machine code for arguments like these, which skips the type checks of a call.
 
         The caller must only ever pass it arguments of the same dtypes, dimensions and order.
         """
-        return cast(Callable[P, R], self._dispatcher.compile(tuple(map(numba.typeof, args))))
+        return cast(Callable[P, R], self.dispatcher.compile(tuple(map(numba.typeof, args))))
 
     def calling(self, name: str, replacement: Callable[..., object]) -> "Kernel[P, R]":
         """A kernel like this one that calls the helper `replacement` for the global `name`.
@@ -83,7 +83,7 @@ class Kernel(Generic[P, R]):
         return helper(self._function)
 
     @functools.cached_property
-    def _dispatcher(self) -> Dispatcher:
+    def dispatcher(self) -> Dispatcher:
         if numba.config.DISABLE_JIT:
             raise UsageError(
                 "bots-env cannot run with NUMBA_DISABLE_JIT, for its kernels read records as only "
@@ -202,7 +202,7 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class _Vectorising(event.Listener):
+class _Vectorising(event.Listener):  # type: ignore[misc]
     """Sets how LLVM vectorises the games' own code, which makes a step about a tenth quicker.
 
     Their loops have few rounds, so vectorising a loop only adds jumps, while doing x and y in one

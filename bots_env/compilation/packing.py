@@ -8,7 +8,7 @@ pointer leads to 64-bit words: an array's address and shape, a packed tuple's ad
 import functools
 import struct
 from collections.abc import Iterable
-from typing import ClassVar, Protocol, cast
+from typing import Protocol, cast
 
 import numba
 import numpy as np
@@ -36,8 +36,6 @@ class Packed:
     They may be numbers, tuples of integers, other packed tuples, and arrays in C order, which must
     never be reshaped in place.
     """
-
-    _fields: ClassVar[tuple[str, ...]]
 
     @functools.cached_property
     def address(self) -> int:
@@ -78,7 +76,7 @@ class PackedType(types.Type):  # type: ignore[misc]
 
     def __init__(self, instance_class: type[Packed], parts: tuple[types.Type, ...]) -> None:
         self.instance_class, self.parts = instance_class, parts
-        self.fields: tuple[str, ...] = instance_class._fields
+        self.fields: tuple[str, ...] = instance_class._fields  # type: ignore[attr-defined]
         super().__init__(f"{instance_class.__name__}{self.fields}{parts}")
 
 

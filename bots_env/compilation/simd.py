@@ -7,7 +7,7 @@ they read have room to spare.
 
 import functools
 from collections.abc import Callable
-from typing import Any, SupportsInt
+from typing import Any, SupportsInt, cast
 
 from llvmlite import ir
 from llvmlite.ir import IRBuilder, Value, VectorType
@@ -58,7 +58,8 @@ def _instruction(typed: Callable[..., Signature]) -> Callable[[_Writer], Callabl
             result = write(do, *arguments)
             return context.get_dummy_value() if result is None else result
 
-        return intrinsic(functools.wraps(write)(lambda _, *kinds: (typed(*kinds), generate)))
+        define = functools.wraps(write)(lambda _, *kinds: (typed(*kinds), generate))
+        return cast(Callable[..., Any], intrinsic(define))
 
     return decorate
 

@@ -21,7 +21,7 @@ from bots_env.policies.seating import Bots, choices_by_seat, with_baselines
 from bots_env.registry import environment_id
 from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.settings import team_of
+from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.variation import Vary
 from bots_env.seeds import first_world_seed
 
@@ -52,7 +52,7 @@ _NO_REPLAYS = ReplayOptions()
 class Match:
     """The episodes of one line-up. The fields are those of `evaluate` and `Evaluation`."""
 
-    scenario: Scenario[Any]
+    scenario: Scenario[Settings]
     environment_id: str  # a worker's process may not have registered the game
     bots: Bots
     sources: dict[str, str]
@@ -66,7 +66,7 @@ class Match:
     @classmethod
     def checked(
         cls,
-        scenario: Scenario[Any],
+        scenario: Scenario[Settings],
         bots: Bots | None,
         *,
         episodes: int,
@@ -116,14 +116,16 @@ class Match:
         if learners := simulation.seating.agents:
             raise UsageError(f"Every seat needs a policy, but {learners[0]} has None.")
         team = team_of(scenario.settings.seats[0])
-        if scenario.payoff_name != "margin" and not simulation.own.extent.fewest[team]:
+        if scenario.payoff_name != "margin" and not simulation.world_settings.extent.fewest[team]:
             raise UsageError(
                 f"The payoff is that of {team}_0, but with this vary it may be absent."
             )
         return simulation
 
 
-def _check_can_keep(scenario: Scenario[Any], bots: Bots | None, replays: ReplayOptions) -> None:
+def _check_can_keep(
+    scenario: Scenario[Settings], bots: Bots | None, replays: ReplayOptions
+) -> None:
     if replays.folder is None:
         raise UsageError("keep needs a folder for its replays: add replays=, or --replays.")
     seat = scenario.settings.seats[0]
@@ -201,6 +203,7 @@ def _play_batch(simulation: Simulation, seeds: range, report: Progress) -> dict[
     simulation.reset(seeds.start)
     simulation.retire(np.arange(simulation.num_worlds) >= len(seeds))
     worlds, limit = simulation.worlds, simulation.settings.max_cycles
+    assert limit is not None  # a match refuses episodes without an end
     rewards, measures = np.zeros(worlds.rewards.shape), np.zeros(worlds.measures.shape)
     for cycle in range(limit):
         playing = ~simulation.finished()
@@ -230,9 +233,11 @@ def _read_episodes(simulation: Simulation, seeds: range, sums: dict[str, Array])
             place.key: np.array([place.members[k].label for k in place.drawn[played]])
             for place in simulation.seating.pools
         },
-        "varied": {name: simulation.own.values(name)[played] for name in simulation.vary},
+        "varied": {
+            name: simulation.world_settings.values(name)[played] for name in simulation.vary
+        },
     }
-    if simulation.own.counts_vary:
+    if simulation.world_settings.counts_vary:
         episodes["present"] = worlds.discs["present"][played, : scenario.settings.n_seats]
     if outcome := read_outcome(scenario, simulation.world, played):
         episodes["scores"], episodes["won"] = outcome

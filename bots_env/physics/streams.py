@@ -6,7 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
-from bots_env.compilation.instructions import unsigned
+from bots_env.compilation.simd import unsigned
 
 STREAM = np.dtype([("state", np.uint64)], align=True)
 

@@ -91,8 +91,13 @@ class _Arrays(NamedTuple):
 class Worlds(Packed, _Arrays):
     """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
 
+    def packed(self) -> "Worlds":
+        """The same, with its pointer made now, so that no kernel's call runs Python to make it."""
+        _ = self.address
+        return self
+
     def for_observers(self, seats: tuple[int, int]) -> "Worlds":
         """The same, with other `observers`. It is kept, so as to be packed only once."""
         if getattr(self, "_narrowed", self).observers != seats:
-            self._narrowed = self._replace(observers=seats)
+            self._narrowed = self._replace(observers=seats).packed()
         return getattr(self, "_narrowed", self)

@@ -9,12 +9,12 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.lanes import ROW, row_is_finite
+from bots_env.compilation.simd import ROW, row_is_finite
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT, Worlds
-from bots_env.scenarios.actions import PLAIN_ACTIONS, ActionLayout
+from bots_env.scenarios.actions import ActionLayout
 
 Action: TypeAlias = tuple[float, float, float]
 """`(ax, ay, interact)`, each from -1 to 1."""
@@ -22,10 +22,6 @@ Action: TypeAlias = tuple[float, float, float]
 MAX_HOLD = 1000
 
 _FLOAT32 = np.dtype(np.float32)
-
-N_DISCRETE = PLAIN_ACTIONS.n_discrete
-DISCRETE_ACTIONS = PLAIN_ACTIONS.from_discrete(np.arange(N_DISCRETE))
-make_action_space, nearest_discrete = PLAIN_ACTIONS.space, PLAIN_ACTIONS.nearest_discrete
 
 
 def checked_hold(cycles: Any) -> int:

@@ -3,12 +3,14 @@
 import functools
 import hashlib
 import weakref
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array, check_bytes
 from bots_env.errors import PolicyError, UsageError
+from bots_env.pickling import fill, named_fields
 from bots_env.policies.actions import as_numbers, read_actions
 from bots_env.policies.compiled import CompiledPolicy, blank_memory, compile_for
 from bots_env.policies.names import label_of, make_policy, wrapper_for
@@ -80,6 +82,22 @@ class Bot:
             bot.policy.check_can_play(settings)
         bot._columns(settings)
         return bot
+
+    def stored(self) -> dict[str, Any]:
+        """For a pickle."""
+        seats = self.seats.tolist()
+        return {"label": self.label, "policy": self.policy, "seats": seats, **self._named_memory()}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], settings: Settings, num_worlds: int) -> "Bot":
+        memory = dict(stored)
+        label, policy, seats = map(memory.pop, ("label", "policy", "seats"))
+        bot = cls(label, policy, np.array(seats, np.int64), settings, num_worlds)
+        fill(bot._named_memory(), memory)
+        return bot
+
+    def _named_memory(self) -> dict[str, Array]:
+        return {} if self.memory is None else dict(named_fields("memory", self.memory))
 
     def _columns(self, settings: Settings) -> Array | slice:
         """The part of an observation that its policy was made for."""

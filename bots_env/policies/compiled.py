@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from bots_env.compilation import Kernel, helper, kernel
 from bots_env.errors import KernelError, PolicyError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED, STREAM
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
+from bots_env.pickling import Restorable
 from bots_env.policies.actions import Action, clipped
 from bots_env.scenarios.settings import Settings
-from bots_env.snapshots import Restorable
+
+Call: TypeAlias = tuple[Any, ...]
+"""A function, and then its arguments."""
 
 
 class Turn(NamedTuple):
@@ -204,7 +207,7 @@ class CompiledPolicy(Restorable):
                 f"{type(settings).__name__}: pass the `settings` of a game that it can play."
             )
 
-    def _snapshot(self) -> dict[str, Any]:
+    def _stored_state(self) -> dict[str, Any]:
         generator = None if self._bits is None else self._bits.state
         return {"settings": self.settings, "seed": self._seed, "generator": generator}
 
@@ -250,15 +253,31 @@ def compile_for(policy: CompiledPolicy, settings: Settings) -> None:
 
 def play(policy: CompiledPolicy, turn: Turn, memory: Array | None) -> None:
     """Write the policy's action for each seat of each world of the turn."""
+    function, *arguments = call_for(policy, turn, memory)
     try:
-        _kernel_for(type(policy).decide, memory is not None)(turn, memory, policy.arguments())
-    except KernelError as error:
-        takes = f"(seen, at, settings, stream, {'' if memory is None else 'memory, '}*arguments())"
-        raise PolicyError(
-            f"The policy {policy.name!r} cannot be compiled. Its `decide` takes {takes}, allocates "
-            f"nothing and returns three floats.\n{error.cause}"
-        ) from error
-    except (UsageError, MemoryError, IndexError):
-        raise
+        function(*arguments)
     except Exception as error:
-        raise PolicyError(f"The policy {policy.name!r} failed", error) from error
+        blame(policy, error)
+
+
+def call_for(policy: CompiledPolicy, turn: Turn, memory: Array | None) -> Call:
+    """The call that `play` makes. Give any error that it raises to `blame`."""
+    try:
+        kernel = _kernel_for(type(policy).decide, memory is not None)
+        return kernel.dispatcher, turn, memory, policy.arguments()
+    except Exception as error:
+        blame(policy, error)
+
+
+def blame(policy: CompiledPolicy, error: Exception) -> NoReturn:
+    """Raise an error that came out of a policy, with the policy's name."""
+    if isinstance(error, KernelError):
+        memory = "" if policy.memory_type is None else "memory, "
+        raise PolicyError(
+            f"The policy {policy.name!r} cannot be compiled. Its `decide` takes (seen, at, "
+            f"settings, stream, {memory}*arguments()), allocates nothing and returns three "
+            f"floats.\n{error.cause}"
+        ) from error
+    if isinstance(error, UsageError | MemoryError | IndexError):
+        raise error
+    raise PolicyError(f"The policy {policy.name!r} failed", error) from error

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, Protocol, TypeAlias
 
 from bots_env.errors import UsageError, UsageTypeError, real_number, unknown
+from bots_env.pickling import Restorable
 from bots_env.policies.names import find, label_of, numbered
 from bots_env.policies.specs import checked_label
-from bots_env.snapshots import Restorable
 
 Weights: TypeAlias = Mapping[str, float] | Iterable[float] | None
 
@@ -124,7 +124,7 @@ class Pool(Restorable):
             raise UsageError(f"Of a pool only `weights` can be assigned, not {name}; it has `add`.")
         super().__setattr__(name, value)
 
-    def _snapshot(self) -> dict[str, Any]:
+    def _stored_state(self) -> dict[str, Any]:
         return {"members": self.members, "weights": dict(self._weights)}
 
     def _restore(self, members: dict[str, Any], weights: dict[str, float]) -> None:

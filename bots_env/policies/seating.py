@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,6 +26,7 @@ Bots: TypeAlias = Mapping[str, Choice]
 LineUp: TypeAlias = Bots | Callable[[Any], Bots] | None
 """The `bots` of an environment, or a function from the settings to them."""
 
+Stored: TypeAlias = Sequence[Mapping[str, Any]]
 
 LEARNER = "learner"
 """In a line-up, the label of a seat that the caller plays."""
@@ -91,6 +92,34 @@ class Seating:
         _check_own_memories(seating.bots)
         return seating
 
+    def stored(self) -> dict[str, list[dict[str, Any]]]:
+        """For a pickle: the bots and the pools, with their memories and draws."""
+        pools = [
+            place._asdict()
+            | {"seats": place.seats.tolist(), "members": [bot.stored() for bot in place.members]}
+            for place in self.pools
+        ]
+        return {"bots": [bot.stored() for bot in self.fixed], "pools": pools}
+
+    @classmethod
+    def from_stored(
+        cls, settings: Settings, num_worlds: int, bots: Stored, pools: Stored
+    ) -> "Seating":
+        def restored(bots: Stored) -> list[Bot]:
+            return [Bot.from_stored(bot, settings, num_worlds) for bot in bots]
+
+        places = [
+            PoolSeats(
+                place["key"],
+                place["pool"],
+                np.array(place["seats"], np.int64),
+                restored(place["members"]),
+                np.array(place["drawn"]),
+            )
+            for place in pools
+        ]
+        return cls(settings, num_worlds, restored(bots), places)
+
     @property
     def bots(self) -> list[Bot]:
         """All of them, whether or not a world has drawn them."""
@@ -133,7 +162,8 @@ class Seating:
         for place in self.pools:
             for k, bot in enumerate(place.members):
                 bot.plays = place.drawn == k
-                playing += [bot] * bool(bot.plays.any())
+                if bot.plays.any():
+                    playing.append(bot)
         self.playing = playing
         self.compiled = [bot for bot in playing if bot.is_compiled]
         self.callables = [bot for bot in playing if not bot.is_compiled]
@@ -178,7 +208,7 @@ def _check_own_memories(bots: list[Bot]) -> None:
             )
 
 
-def with_baselines(scenario: Scenario[Any], bots: Bots | None) -> Bots:
+def with_baselines(scenario: Scenario[Settings], bots: Bots | None) -> Bots:
     """`bots`, with the game's baseline in every seat that it leaves out."""
     given = checked_bots(scenario.settings, bots)
     return {**dict.fromkeys(scenario.settings.teams, scenario.baseline), **given}

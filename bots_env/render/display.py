@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, real_number, unknown, whole_number
+from bots_env.pickling import Restorable
 from bots_env.render import check_pygame
 from bots_env.render.drawing.camera import Camera, Size, frame_size
 from bots_env.render.drawing.trails import Trails
 from bots_env.scenarios.scenario import Scenario, scene_of
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView, settings_of
-from bots_env.snapshots import Restorable
 
 if TYPE_CHECKING:
     from bots_env.render.window import Window
@@ -47,19 +48,21 @@ class Display(Restorable):
         check_thread()
         return real_number("render_fps", metadata.get("render_fps", RENDER_FPS), 0.001, math.inf)
 
-    def follow(self, scenario: Scenario[Any], worlds: WorldView, fps: float) -> None:
+    def follow(self, scenario: Scenario[Settings], worlds: WorldView, fps: float) -> None:
         """Call after each reset and step. In human mode, it waits its turn and shows world 0."""
         self._trails.follow(worlds)
         if self.render_mode == "human":
             self._show(scenario, worlds, fps)
 
-    def render(self, scenario: Scenario[Any], worlds: WorldView, which: int) -> Array | None:
+    def render(self, scenario: Scenario[Settings], worlds: WorldView, which: int) -> Array | None:
         if self.render_mode == "human":
             self._show(scenario, worlds, None)
             return None
         return self._paint(scenario, worlds, which, frame_size(worlds.settings))
 
-    def _paint(self, scenario: Scenario[Any], worlds: WorldView, which: int, size: Size) -> Array:
+    def _paint(
+        self, scenario: Scenario[Settings], worlds: WorldView, which: int, size: Size
+    ) -> Array:
         check_pygame()
         from bots_env.render.drawing.picture import paint
 
@@ -67,7 +70,7 @@ class Display(Restorable):
         camera = Camera.fitting(settings_of(world), size)
         return paint(world, scene_of(scenario, world), self._trails.of(which, world.cycle), camera)
 
-    def _show(self, scenario: Scenario[Any], worlds: WorldView, fps: float | None) -> None:
+    def _show(self, scenario: Scenario[Settings], worlds: WorldView, fps: float | None) -> None:
         from bots_env.render.drawing.floor import surface_of
         from bots_env.render.window import KEY_EVENTS, take_events
 
@@ -83,7 +86,7 @@ class Display(Restorable):
             surface.blit(surface_of(self._paint(scenario, worlds, 0, surface.size)))
             window.handle.flip()
 
-    def _open(self, scenario: Scenario[Any]) -> "Window | None":
+    def _open(self, scenario: Scenario[Settings]) -> "Window | None":
         from bots_env.render.window import Window, fitted_to_desktop, start_video
 
         if self._has_no_display:
@@ -103,7 +106,7 @@ class Display(Restorable):
             self._window.close()
             self._window = None
 
-    def _snapshot(self) -> dict[str, Any]:
+    def _stored_state(self) -> dict[str, Any]:
         return {"render_mode": self.render_mode, "trails": self._trails.history}
 
     def _restore(self, render_mode: str | None, trails: Array | None) -> None:

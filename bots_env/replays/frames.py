@@ -7,17 +7,17 @@ high half is in the frame, as `coarse`.
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.snapshots import split_by_name
-from bots_env.batch.storage import state_arrays
-from bots_env.compilation.lanes import ROW
+from bots_env.batch.storage import split_by_name, state_arrays
+from bots_env.compilation.simd import ROW
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.settings import Settings
 
 PRESENT, SOLID, COLLIDED, TURNED, HIT = 1, 2, 4, 8, 16
 """A disc's `marks` are the sum of its flags, and of `HIT` times one more than its `hit`."""
@@ -100,7 +100,7 @@ def _round_up(number: int, step: int) -> int:
     return math.ceil(number / step) * step
 
 
-def _undrawn_fields(scenario: Scenario[Any], fields: list[str]) -> list[str]:
+def _undrawn_fields(scenario: Scenario[Settings], fields: list[str]) -> list[str]:
     """Those of the game's fields that its `undrawn` names, alone or as part of an array."""
     game, undrawn = type(scenario).__name__, []
     if isinstance(scenario.undrawn, str):

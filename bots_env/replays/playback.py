@@ -6,13 +6,13 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch import storage, varying
-from bots_env.batch.snapshots import named_arrays
+from bots_env.batch.storage import named_arrays
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import EXTRA
 from bots_env.policies.names import members_of, printable
@@ -27,7 +27,7 @@ from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene
 from bots_env.scenarios.settings import Settings, format_setting, team_of
-from bots_env.scenarios.view import WorldView, make_view
+from bots_env.scenarios.view import WorldView
 
 _TEAM_COLOURS = np.array([RED, BLUE, YELLOW, ORANGE, WHITE])
 
@@ -64,12 +64,12 @@ class Playback:
 
         storage.check_size(scenario, 1)
         self._worlds, state = storage.allocate(scenario, 1)
-        own = WorldSettings(settings, self._worlds)
-        own.adopt(*varying.checked_vary(scenario, self.vary))
-        own.pads_state = header.pads_state
-        own.draw(np.ones(1, bool), self._worlds.clocks)
-        self.world: WorldView = make_view(scenario.view_type, own, self._worlds, state, 0)
-        self.drawn: Settings = own.of_world(0)
+        world_settings = WorldSettings(settings, self._worlds)
+        world_settings.adopt(*varying.checked_vary(scenario, self.vary))
+        world_settings.pads_state = header.pads_state
+        world_settings.draw(np.ones(1, bool), self._worlds.clocks)
+        self.world: WorldView = scenario.view_type(world_settings, self._worlds, state, 0)
+        self.drawn: Settings = world_settings.of_world(0)
         self.actions: Array = self._worlds.actions[0]  # those that led to the present cycle
         self.solid: Array = self._worlds.discs["solid"][0]
 
@@ -237,7 +237,7 @@ class Playback:
         return sorted(events, key=lambda event: event.cycle)
 
 
-def _stand_in(header: Header, tracks: Tracks) -> Scenario[Any]:
+def _stand_in(header: Header, tracks: Tracks) -> Scenario[Settings]:
     """In place of a game that is not at hand: one with the file's sizes, and a colour a team."""
     sizes = dict(Counter(map(team_of, header.line_up)))
     colours = _TEAM_COLOURS.take(range(len(sizes)), axis=0, mode="wrap")

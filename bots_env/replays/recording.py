@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.batch.listeners import Listener
+from bots_env.batch.cycle import Listener
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.files import exiting_cleanly
@@ -260,17 +260,17 @@ class Recorder(Listener):
         game_id, game_class = environment_id(type(scenario)), class_name(type(scenario))
         plain, headers = dataclasses.asdict(simulation.settings), []
         for k, w in enumerate(worlds.tolist()):
-            start, own, clock = self._starts[w], simulation.own.of_world(w), clocks[k]
+            start, own, clock = self._starts[w], simulation.world_settings.of_world(w), clocks[k]
             length, limit = int(clock["cycle"]), plain["max_cycles"]
             if limit is not None:  # one that was lowered in mid-episode may lie in the past
                 limit = max(limit, length)
-            drawn = {name: getattr(own, name) for name in simulation.own.drawn}
+            drawn = {name: getattr(own, name) for name in simulation.world_settings.drawn}
             header = file.Header(
                 environment_id=game_id,
                 game_class=game_class,
                 settings=plain | {"max_cycles": limit},
                 drawn={name: value for name, value in drawn.items() if value != plain[name]},
-                pads_state=simulation.own.pads_state,
+                pads_state=simulation.world_settings.pads_state,
                 seed=start.seed,
                 episode=start.episode,
                 options=start.options,

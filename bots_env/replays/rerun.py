@@ -11,7 +11,7 @@ import numpy as np
 
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.arrays import check_bytes
-from bots_env.batch.listeners import Listener
+from bots_env.batch.cycle import Listener
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
 from bots_env.policies.seating import Bots

@@ -16,8 +16,15 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import copy_bytes, lowest_bit, prefetch, unsigned
-from bots_env.compilation.lanes import ROW, rows_differ, store_halves
+from bots_env.compilation.simd import (
+    ROW,
+    copy_bytes,
+    lowest_bit,
+    prefetch,
+    rows_differ,
+    store_halves,
+    unsigned,
+)
 from bots_env.physics.worlds import Worlds
 from bots_env.replays import frames
 from bots_env.replays.file import Tracks

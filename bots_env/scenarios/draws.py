@@ -42,6 +42,9 @@ class WorldSettings:
         self.counts_vary = False
         """Whether some ever have, so that discs may be absent."""
 
+        self.absent: Array = np.zeros((count, plain.n_seats), bool)
+        """(W, seats): who sits out. The discs say so too, but are slower to read in each step."""
+
         self.pads_state = False
         """Whether the state ends with presence flags. It is so for life, or never."""
 
@@ -110,6 +113,7 @@ class WorldSettings:
                 self.keep_clear[w] = own.keep_clear
         ranks = np.concatenate([np.arange(room) for room in rooms])
         self._discs["present"][worlds] = ranks < sizes.repeat(rooms, axis=1)
+        self.absent[worlds] = ~self._discs["present"][worlds, : self.plain.n_seats]
 
     def _write_arenas(self, worlds: Array | slice) -> None:
         arenas, records = self._arena[worlds], self.records[worlds]
@@ -134,7 +138,9 @@ class WorldSettings:
 
     def arrays(self) -> list[Array]:
         """All that a draw writes, besides the discs."""
-        return [*self.drawn.values(), self.records, self.keep_clear, self._arena] * bool(self.drawn)
+        if not self.drawn:
+            return []
+        return [*self.drawn.values(), self.records, self.keep_clear, self.absent, self._arena]
 
 
 def _draw(given: Range, clocks: Array, name: str) -> Array:
@@ -164,10 +170,10 @@ class Drawn(Mapping[str, Any]):
         return values
 
     def __iter__(self) -> Iterator[str]:
-        return (field.name for field in dataclasses.fields(self._source.plain))
+        return iter(self._source.plain.names())
 
     def __len__(self) -> int:
-        return len(dataclasses.fields(self._source.plain))
+        return len(self._source.plain.names())
 
     def __repr__(self) -> str:
         return repr(dict(self))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from bots_env.arrays import Array, make_record
 from bots_env.errors import FixedError, UsageError, unknown
@@ -169,6 +170,10 @@ class Layout:
                 f"Observations must have shape (..., {self.size}), not {shape}. "
                 "Do they come from another game, or another number of slots?"
             )
+
+    def space(self) -> spaces.Box:
+        """A new space of one agent's observations."""
+        return spaces.Box(*self.bounds(), dtype=np.float32)
 
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and highest value of each number."""

@@ -1,17 +1,17 @@
 """Reading what a game says of an episode's end: its outcome and its payoff."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError, unknown
 from bots_env.scenarios.scenario import Outcome, Scenario
+from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView, finished_in
 
 
-def read_outcome(scenario: Scenario[Any], worlds: WorldView, which: Array) -> Outcome | None:
+def read_outcome(scenario: Scenario[Settings], worlds: WorldView, which: Array) -> Outcome | None:
     """The checked `team_outcome` of the listed worlds of a view. Only finished ones can be won."""
     game, outcome = type(scenario).__name__, scenario.team_outcome(worlds)
     payoffs = ["reward", *scenario.measures, *(() if outcome is None else ["margin"])]

@@ -1,17 +1,20 @@
 """The contract between a game and everything that runs it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from bots_env.arrays import Array
 from bots_env.compilation import HoldsKernels, Kernel, kernel
-from bots_env.errors import UsageTypeError
+from bots_env.errors import UsageError, UsageTypeError
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=Settings, covariant=True)
+
+State: TypeAlias = tuple[Array, ...]
+"""A game's own arrays, as its `allocate` returns them."""
 
 
 class Outcome(NamedTuple):
@@ -25,12 +28,16 @@ class Outcome(NamedTuple):
 
 
 @kernel
-def _no_rule(worlds: Worlds, state: Any, settings: Array) -> None:
+def _no_rule(worlds: Worlds, state: State, settings: Array) -> None:
     pass
 
 
 _RULES = ("begin", "interact", "conclude", "observe")
 _KERNELS = (*_RULES, "write_state")
+_ARGUMENTS = {
+    *("bots", "hold", "vary", "render_mode", "autoreset", "state", "stats", "threads"),
+    *("replays", "keep", "executor", "overwrite"),
+}
 
 
 def _kernel_of(game: Any, name: str) -> Any:
@@ -110,6 +117,14 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     def __init__(self, **settings: Any) -> None:
         self.settings: S = self.settings_type.from_dict(settings)
 
+    def check_setting_names(self) -> None:
+        """Raise `UsageError` if a setting has the name of an argument, which would hide it."""
+        for name in _ARGUMENTS.intersection(self.settings.names()):
+            raise UsageError(
+                f"{type(self).__name__} has a setting called {name}, which is an argument of the "
+                "environments or of evaluate. Rename the setting."
+            )
+
     def check_kernels(self) -> None:
         """Raise `UsageError` if one of the four is missing, or is a plain function."""
         for name in _RULES:
@@ -117,7 +132,7 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
                 game = type(self).__name__
                 raise UsageTypeError(f"{game}.{name} must be a function under @kernel.")
 
-    def allocate(self, num_worlds: int) -> tuple[Array, ...]:
+    def allocate(self, num_worlds: int) -> State:
         """The game's own state: a module-level NamedTuple of arrays, the worlds first in each.
 
         An array or field that is missing from an older pickle keeps the values given here.
@@ -136,7 +151,7 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
         """Describe the picture of one world, given a `view_type` of it."""
 
 
-def scene_of(scenario: Scenario[Any], world: WorldView) -> Scene:
+def scene_of(scenario: Scenario[Settings], world: WorldView) -> Scene:
     """What the game draws of a view of one world."""
     scene: object = scenario.draw(world)
     if not isinstance(scene, Scene):

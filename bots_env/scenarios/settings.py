@@ -132,9 +132,14 @@ class Settings(ABC):
         return self.sight
 
     @classmethod
+    def names(cls) -> tuple[str, ...]:
+        """The name of each setting."""
+        return tuple(field.name for field in dataclasses.fields(cls))
+
+    @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """Like calling the class, but a misspelt name is answered with the nearest valid one."""
-        names = [field.name for field in dataclasses.fields(cls)]
+        names = cls.names()
         for name in values:
             if name not in names:
                 raise UsageTypeError(unknown("setting", name, names))

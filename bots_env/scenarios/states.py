@@ -7,7 +7,7 @@ from typing import Any
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import unsigned
+from bots_env.compilation.simd import unsigned
 from bots_env.physics.worlds import Worlds
 
 WORLD = -1

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from bots_env.compilation import Kernel
 from bots_env.errors import FixedError, UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.draws import Drawn, WorldSettings
-from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.states import WORLD, write_presence, write_state
 
 
@@ -26,22 +25,23 @@ class WorldView:
     write_state: ClassVar[Kernel[..., None]] = write_state
     """Takes `(worlds, state, settings, viewer, rows)`, and fills a row for each active world."""
 
-    _own: WorldSettings
-
-    def __init__(self, settings: Settings, worlds: Worlds, state: Any, which: int | slice) -> None:
-        self._worlds = worlds
-        self._state = self._game = state  # subclasses for release 0.1 read `_game`
-        self._which = which
+    def __init__(
+        self, world_settings: WorldSettings, worlds: Worlds, state: Any, which: int | slice
+    ) -> None:
+        self._world_settings, self._worlds, self._state, self._which = (
+            world_settings,
+            worlds,
+            state,
+            which,
+        )
 
     def __getitem__(self, world: int) -> Self:
         if not isinstance(self._which, slice):
             raise UsageTypeError("This is already the view of one world.")
         which = range(len(self._worlds.clocks))[operator.index(world)]
-        return make_view(type(self), self._own, self._worlds, self._state, which)
+        return type(self)(self._world_settings, self._worlds, self._state, which)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "settings" and value is self._own.plain:
-            return  # a subclass for release 0.1 may keep them here itself
         if isinstance(getattr(type(self), name, None), property):
             raise FixedError(f"world.{name} is read-only. A reset's options can stage a start.")
         super().__setattr__(name, value)
@@ -59,14 +59,12 @@ class WorldView:
     @property
     def settings(self) -> Any:
         """The plain settings, which fix the shapes."""
-        return self._own.plain
-
-    _settings = settings  # as subclasses for release 0.1 read it
+        return self._world_settings.plain
 
     @property
     def drawn(self) -> Mapping[str, Any]:
         """Each setting by its name, as this episode has it: drawn if it varies, and else plain."""
-        return Drawn(self._own, self._which)
+        return Drawn(self._world_settings, self._which)
 
     @property
     def present(self) -> Any:
@@ -168,33 +166,15 @@ class WorldView:
         arrays = self._worlds  # whose `active` are all the worlds
         if self._which != slice(None):
             arrays = arrays._replace(active=worlds.reshape(-1).copy())
-        self.write_state(arrays, self._state, self._own.records, viewer, rows)
-        if self._own.pads_state:
+        self.write_state(arrays, self._state, self._world_settings.records, viewer, rows)
+        if self._world_settings.pads_state:
             write_presence(arrays, viewer, rows)
         return rows if worlds.ndim else rows[0]
 
 
-V = TypeVar("V", bound=WorldView)
-
-
-def make_view(
-    kind: type[V], own: WorldSettings, worlds: Worlds, state: Any, which: int | slice
-) -> V:
-    """A subclass for release 0.1 may have an `__init__`, so that keeps its arguments."""
-    view = kind.__new__(kind)
-    view._own = own
-    kind.__init__(view, own.plain, worlds, state, which)
-    return view
-
-
 def settings_of(view: WorldView) -> Any:
     """What a view of one world has `drawn`, as settings."""
-    return view._own.of_world(operator.index(view._which))  # type: ignore[arg-type]
-
-
-def presence_of(view: WorldView) -> Array:
-    """Its `present`, which a subclass for release 0.1 may have given another meaning."""
-    return np.asarray(view._worlds.discs["present"][view._which])
+    return view._world_settings.of_world(operator.index(view._which))  # type: ignore[arg-type]
 
 
 def finished_in(view: WorldView) -> Array:
@@ -215,7 +195,8 @@ def state_size(view: WorldView) -> int:
 
 
 def _padded_shapes(view: WorldView) -> list[tuple[int, ...]]:
-    return [*view.state_shapes(), *[(view.settings.n_discs,)] * view._own.pads_state]
+    shapes = view.state_shapes()
+    return [*shapes, (view.settings.n_discs,)] if view._world_settings.pads_state else shapes
 
 
 def _frozen(values: Array) -> Any:

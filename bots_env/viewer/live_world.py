@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pygame
@@ -76,7 +76,7 @@ class LiveWorld:
 
     def __init__(
         self,
-        scenario: Scenario[Any],
+        scenario: Scenario[Settings],
         line_up: LineUp,
         *,
         seed: int,
@@ -91,13 +91,15 @@ class LiveWorld:
         self._line_up = line_up
         self._begin(scenario, seed)
 
-    def _begin(self, scenario: Scenario[Any], seed: int) -> None:
+    def _begin(self, scenario: Scenario[Settings], seed: int) -> None:
         """If the scenario cannot be played, the present episode is left as it was."""
         simulation = Simulation(scenario, bots=self._bots(scenario), vary=self._vary)
-        if self.player is not None and may_be_absent([self.player], simulation.own.extent):
+        if self.player is not None and may_be_absent(
+            [self.player], simulation.world_settings.extent
+        ):
             raise UsageError(f"With this vary {self.player} may be absent; play another seat.")
         if self._replays is not None:
-            from bots_env.replays.recorder import Recorder
+            from bots_env.replays.recording import Recorder
 
             Recorder(simulation, self._replays)
         simulation.reset(seed)
@@ -110,7 +112,7 @@ class LiveWorld:
             self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
         self._note_cycle()
 
-    def _bots(self, scenario: Scenario[Any]) -> Bots:
+    def _bots(self, scenario: Scenario[Settings]) -> Bots:
         settings = scenario.settings
         given = self._line_up(settings) if callable(self._line_up) else self._line_up
         bots = dict(checked_bots(settings, given))

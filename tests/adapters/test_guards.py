@@ -1,20 +1,17 @@
 import pickle
-import signal
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
 import pytest
 
-from bots_baselines import Gatherer, Raider
+from bots_baselines import Gatherer
 from bots_env import BatchEnv, GatherersGame, UsageError, gatherers_v0
 from bots_env.adapters.gym import GymEnv, GymVectorEnv
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.authoring import CompiledPolicy
 from tests.adapters.kinds import KINDS, advance, make
-from tests.scenes import snapshot
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -66,46 +63,6 @@ def test_a_second_thread_is_refused_while_a_step_runs(kind):
     assert np.all(env.world.cycle == 1)
 
 
-@pytest.fixture
-def ctrl_c():
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda: signal.raise_signal(signal.SIGINT)
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
-
-
-@every_kind
-def test_ctrl_c_in_the_middle_of_a_step_arrives_after_it(kind, ctrl_c):
-    class Interrupts(Raider):
-        is_armed = False
-
-        def arguments(self):
-            if self.is_armed:
-                ctrl_c()
-                time.sleep(0.01)
-            return ()
-
-    policy = Interrupts(gatherers_v0.parallel_env().settings)
-    (env, seats), (twin, _) = (
-        started(kind, bots={"blue": b}, max_cycles=1) for b in (policy, "raider")
-    )
-    policy.is_armed = True
-    with pytest.raises(KeyboardInterrupt):
-        advance(kind, env, seats, 0)
-    policy.is_armed = False
-    advance(kind, twin, seats, 0)
-    assert snapshot(env) == snapshot(twin)
-    assert getattr(env, "agents", None) == getattr(twin, "agents", None)
-
-
-@every_kind
-def test_ctrl_c_stops_a_users_policy_at_once_and_the_step_has_not_happened(kind, ctrl_c):
-    env, seats = started(kind, bots={"blue": lambda seen: (ctrl_c(), pytest.fail("It went on"))})
-    before = snapshot(env)
-    with pytest.raises(KeyboardInterrupt):
-        advance(kind, env, seats, 0)
-    assert snapshot(env) == before
-
-
 @every_kind
 def test_an_assignment_takes_effect_or_is_refused_with_what_to_do(kind):
     env = make(kind, gatherers_v0)
@@ -155,7 +112,7 @@ def test_metadata_can_be_swapped_and_put_back(kind):
     env = make(kind, gatherers_v0)
     old = env.metadata
     env.metadata = old | {"render_fps": 5}
-    innermost = env._inner if hasattr(env._inner, "metadata") else env
+    innermost = env._inner[0] if env._inner else env
     assert (innermost.metadata["render_fps"], old["render_fps"]) == (5, 30)
     env.metadata = old
     assert innermost.metadata["render_fps"] == 30

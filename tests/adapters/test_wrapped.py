@@ -64,15 +64,12 @@ def test_a_later_assignment_to_the_environment_wins_in_a_copy_too(name):
 @pytest.mark.parametrize(
     ("attribute", "value"), [("sight", 90), ("hold", 4), ("bots", {}), ("vary", {"slots": [1]})]
 )
-def test_what_cannot_take_effect_is_refused_before_the_world_moves(name, attribute, value):
+def test_what_cannot_take_effect_is_refused_at_once(name, attribute, value):
     wrapped = WRAPPED[name]()
     wrapped.reset(seed=0)
-    for call in (lambda: wrapped.reset(seed=1), lambda: step(name, wrapped)):
+    with pytest.raises(UsageError, match="slots" if attribute == "vary" else f"{attribute}="):
         setattr(wrapped, attribute, value)
-        with pytest.raises(UsageError, match=f"{attribute} was assigned to"):
-            call()
-    assert np.all(wrapped.unwrapped.world.cycle == 0)
-    assert np.min(wrapped.unwrapped.world.seed) == 0
+    assert attribute not in vars(wrapped)
     wrapped.reset()
 
 
@@ -129,3 +126,10 @@ def test_the_same_ranges_can_be_assigned_to_a_wrapper_again():
         owner.vary = {"sight": [sight]}
         wrapped.reset()
         assert wrapped.unwrapped.world.drawn["sight"] == sight
+
+
+def test_a_wrapper_of_another_environment_keeps_what_it_is_given():
+    gatherers_v0.parallel_env()
+    wrapped = gymnasium.make("CartPole-v1")
+    wrapped.vary = wrapped.sight = 4
+    assert (wrapped.vary, wrapped.sight, hasattr(wrapped.unwrapped, "vary")) == (4, 4, False)

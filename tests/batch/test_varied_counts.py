@@ -12,7 +12,7 @@ from numpy.testing import assert_equal
 
 import bots_baselines
 from bots_env import Between, evaluate, friendly_v0, gatherers_v0, tag_v0
-from bots_env.batch.listeners import Listener
+from bots_env.batch.cycle import Listener
 from tests.batch.test_vary import COMMON, RANGES
 
 COUNTS = {

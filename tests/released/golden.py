@@ -23,6 +23,7 @@ POLICIES = {
 }
 ANY_GAME = {"random": Random, "idle": Idle}
 GAMES = {"gatherers": gatherers_v0, "friendly": friendly_v0}
+EVENTS = {"pick_ups", "steals", "deliveries", "tags", "times_tagged"}  # that the samples know
 
 
 def digest(*values):
@@ -56,10 +57,14 @@ def _trace(step, cycles):
 
 def play_batch(env, cycles=300):
     shape, continuous = (env.num_worlds, len(env.possible_agents)), env.settings.continuous_actions
-    return _trace(
-        lambda k: digest(env.step(actions(k, shape, continuous)), env.state(), env.world.positions),
-        cycles,
-    )
+
+    def step(k):
+        *arrays, info = env.step(actions(k, shape, continuous))
+        newer = set(env.simulation.scenario.event_names) - EVENTS
+        info = {name: values for name, values in info.items() if name not in newer}
+        return digest(arrays, info, env.state(), env.world.positions)
+
+    return _trace(step, cycles)
 
 
 def play_parallel(env, cycles=300):

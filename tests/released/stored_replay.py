@@ -17,7 +17,7 @@ def main(samples: Path) -> None:
         env.reset(seed=7)
         env.step({})
         RecordReplays(env, folder).reset()
-        simulation, events, rewards = env._inner, [], 0.0
+        simulation, events, rewards = env.simulation, [], 0.0
         for cycle in range(1, 151):
             before = env.world.events
             rewards += float(simulation.step().sum())

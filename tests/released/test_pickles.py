@@ -37,7 +37,7 @@ def test_everything_that_was_stored_goes_on_as_it_would_have(name, version):
 
 def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("bots_env.snapshots.FORMAT_VERSION", 3)
+        patch.setattr("bots_env.pickling.FORMAT_VERSION", 3)
         pickled = pickle.dumps(friendly_v0.parallel_env())
     with pytest.raises(UsageError, match="newer bots-env"):
         pickle.loads(pickled)

@@ -27,10 +27,11 @@ def test_sb3s_checker_passes(name, continuous):
 
 
 def test_grouped_rows_are_the_seats_of_each_batch_and_a_time_limit_can_be_bootstrapped():
-    def batches():
-        return [gatherers_v0.batch_env(2, max_cycles=4, bots=b) for b in ({"blue": "raider"}, None)]
+    def batches(hold):
+        line_ups = ({"blue": "raider"}, None)
+        return [gatherers_v0.batch_env(2, max_cycles=4, bots=b, hold=hold) for b in line_ups]
 
-    env, (first, second) = SB3VecEnv(*batches(), hold=2, grouped=True), batches()
+    env, (first, second) = SB3VecEnv(*batches(2), grouped=True), batches(1)
     env.seed(3)
     seed = first_world_seed(3, "training")
     rows = np.concatenate([*first.reset(seed)[0], *second.reset(seed + 2)[0]])
@@ -70,7 +71,7 @@ def test_it_equals_the_parallel_environment_at_every_kind_of_end(
 
 
 def test_a_win_in_the_middle_of_a_held_action_is_terminal():
-    env = SB3VecEnv(gatherers_v0.batch_env(1, n_red=1, n_blue=0, n_food=1), hold=3)
+    env = SB3VecEnv(gatherers_v0.batch_env(1, n_red=1, n_blue=0, n_food=1, hold=3))
     env.set_options({"positions": [(99, 99), (20, 20)]})
     env.reset()
     _, _, (done,), (info,) = env.step(np.zeros((1, 3)))
@@ -297,9 +298,9 @@ def test_a_state_for_each_row_counts_towards_the_limit_of_size():
 
 
 def test_an_assignment_to_sb3s_wrappers_takes_effect_or_is_refused():
-    (batch,) = against(2)
+    batch = gatherers_v0.batch_env(2, bots={"blue": "idle"}, hold=2)
     wrapped = PPO("MlpPolicy", VecNormalize(VecMonitor(SB3VecEnv(batch)))).get_env()
-    wrapped.vary, wrapped.max_cycles, wrapped.hold = {"n_blue": [2]}, 4, 2
+    wrapped.vary, wrapped.max_cycles = {"n_blue": [2]}, 4
     wrapped.reset()
     assert batch.world.drawn["n_blue"].tolist() == [2, 2]
     assert [wrapped.step(np.zeros((10, 3)))[2].all() for _ in range(2)] == [False, True]
@@ -310,7 +311,8 @@ def test_an_assignment_to_sb3s_wrappers_takes_effect_or_is_refused():
 
 def test_other_wrappers_keep_what_is_their_own():
     class Repeats(VecMonitor):
-        pass
+        def step(self, actions):
+            return [self.venv.step(actions) for _ in range(self.hold)][-1]
 
     own = Repeats(SB3VecEnv(*against(1)))
     foreign = VecMonitor(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")]))
@@ -330,8 +332,8 @@ def test_when_a_later_batchs_bot_fails_no_batch_has_moved():
 
     def rows(bot):
         lineups = ({"blue": Pool(["raider", "random"])}, {"blue": bot})
-        batches = [gatherers_v0.batch_env(3, bots=b, max_cycles=4, stats=True) for b in lineups]
-        env = SB3VecEnv(*batches, hold=4)
+        more = {"max_cycles": 4, "stats": True, "hold": 4}
+        env = SB3VecEnv(*(gatherers_v0.batch_env(3, bots=b, **more) for b in lineups))
         env.seed(0)
         env.reset()
         return env
@@ -355,9 +357,7 @@ def test_sb3s_way_of_reaching_through_wrappers_works():
 class Rows(SB3VecEnv):
     """With the few names that the state machine asks of every environment."""
 
-    layout = property(lambda self: self.batches[0].layout)
     world = property(lambda self: self.batches[0].world)
-    _inner = property(lambda self: self.batches[0])
 
     def state(self):
         return np.array(self.env_method("state"))
@@ -370,7 +370,7 @@ class Rows(SB3VecEnv):
 
 def test_no_use_of_the_public_api_disturbs_a_world(monkeypatch):
     monkeypatch.setattr(
-        test_any_use, "make", lambda _, game, **more: Rows(game.batch_env(3, 2, **more), hold=2)
+        test_any_use, "make", lambda _, game, **more: Rows(game.batch_env(3, 2, hold=2, **more))
     )
     monkeypatch.setattr(
         test_any_use, "advance", lambda _, env, __, k: env.step(golden.actions(k, env.num_envs))

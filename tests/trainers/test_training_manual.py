@@ -1,11 +1,11 @@
 import pytest
 
-from tests.manual import PAGES, RELEASED_PAGES, needs_trainers, run_page
+from tests.manual import PAGES, needs_trainers, run_page
 
 
 @pytest.mark.parametrize(
     "page",
-    [*filter(needs_trainers, PAGES + RELEASED_PAGES)],
+    [*filter(needs_trainers, PAGES)],
     ids=lambda page: f"{page.parent.name}/{page.name}",
 )
 def test_every_code_block_runs(page, tmp_path, monkeypatch):

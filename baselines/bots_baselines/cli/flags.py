@@ -13,7 +13,7 @@ import tyro
 
 from bots_baselines.cli import values
 from bots_baselines.cli.line_up import look_in_current_folder
-from bots_env.authoring import Scenario
+from bots_env.authoring import Scenario, Settings
 from bots_env.errors import UsageError
 from bots_env.registry import find_game, game_names
 
@@ -34,7 +34,7 @@ class VaryFlag:
 @dataclasses.dataclass(frozen=True)
 class Request(Generic[T]):
     options: T
-    scenario: Scenario[Any]
+    scenario: Scenario[Settings]
     line_up: dict[str, str]  # each team's flag, as typed
     vary: dict[str, values.Range]
     typed: frozenset[str]  # the options, settings and teams that were given, and are not defaults
@@ -61,7 +61,7 @@ def read_flags(
         "settings": game.settings_type,
     }
     words = _respell(arguments[1:], list(parts.values()))
-    parsed = tyro.cli(
+    parsed: Any = tyro.cli(
         dataclasses.make_dataclass("Flags", parts.items()),
         args=words,
         prog=f"bots-env {command} {arguments[0]}",
@@ -83,7 +83,7 @@ def read_options(command: str, options: type[T], arguments: Sequence[str]) -> T:
     return tyro.cli(options, args=_respell(arguments, [options]), prog=f"bots-env {command}")
 
 
-def read_game(command: str, options: type, arguments: Sequence[str]) -> type[Scenario[Any]]:
+def read_game(command: str, options: type, arguments: Sequence[str]) -> type[Scenario[Settings]]:
     """The game that the first argument names."""
     if not arguments or arguments[0].startswith("-"):
         usage = f"usage: bots-env {command} {'|'.join(game_names())}|module:Class [flags]"

@@ -13,7 +13,7 @@ from bots_env import Between
 from bots_env.authoring import Settings
 from bots_env.errors import UsageError, unknown
 
-Range = Between | list[float] | list[str]
+Range = Between | Sequence[float | str]
 
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _MOST_DIGITS = 30

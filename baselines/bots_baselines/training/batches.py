@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from bots_env import BatchEnv, Bots
-from bots_env.authoring import Array, Scenario, helper, kernel, team_of
+from bots_env.authoring import Array, Scenario, Settings, helper, kernel, team_of
 
 KNOTS = 5
 """Along each side of a summary's maps. A disc counts towards the four knots around it."""
@@ -36,7 +36,7 @@ class TrainingBatch(BatchEnv):
 
     def __init__(
         self,
-        scenario: Scenario[Any],
+        scenario: Scenario[Settings],
         worlds: int,
         *,
         bots: Bots,

@@ -18,7 +18,7 @@ from bots_baselines.training.batches import Summary, TrainingBatch
 from bots_baselines.training.recipe import Recipe
 from bots_env import Bots
 from bots_env.adapters.sb3 import SB3VecEnv
-from bots_env.authoring import Scenario
+from bots_env.authoring import Scenario, Settings
 from bots_env.errors import UsageError
 
 HEAD = (128, 64)
@@ -28,7 +28,7 @@ _MAX_ROLLOUT_GIB = 16
 
 
 def make_model(
-    scenario: Scenario[Any],
+    scenario: Scenario[Settings],
     line_ups: Sequence[Bots],
     recipe: Recipe,
     *,
@@ -90,7 +90,7 @@ def make_model(
     return model
 
 
-def export(model: PPO, scenario: Scenario[Any]) -> PolicyFile:
+def export(model: PPO, scenario: Scenario[Settings]) -> PolicyFile:
     """A copy of the actor, without its critic."""
     layers = _actor_layers(model)
     return PolicyFile.of(

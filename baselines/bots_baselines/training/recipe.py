@@ -1,13 +1,13 @@
 """What a training is asked to do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from bots_baselines.policy_file import PolicyFile
 from bots_env import Between, Bots
-from bots_env.authoring import Scenario
+from bots_env.authoring import Scenario, Settings
 from bots_env.errors import UsageError, real_number, whole_number
 from bots_env.files import expanded
 
@@ -108,9 +108,9 @@ class Recipe:
 class Course:
     """All that a command asks to be trained, checked and with its defaults filled in."""
 
-    scenario: Scenario[Any]
+    scenario: Scenario[Settings]
     line_ups: Sequence[Bots]  # the seats that they leave to the caller are trained
-    vary: dict[str, Between | list[object]]
+    vary: Mapping[str, Between | Sequence[float | str]]
     recipe: Recipe
     start: PolicyFile | None
     flags: dict[str, object]  # the line-up, choices, settings and `vary`, as plain data

@@ -13,7 +13,7 @@ from bots_env.render.drawing.raster import dots, stroke
 from bots_env.render.drawing.trails import LENGTH, LONGEST_MOVE
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
-from bots_env.scenarios.view import WorldView, presence_of, settings_of
+from bots_env.scenarios.view import WorldView, settings_of
 
 _LEAST_RADIUS = 2.0  # in pixels, so that a tiny disc can be seen...
 _MOST_COVER = 0.15  # ...unless a crowd of them would then cover more of the picture than this
@@ -48,7 +48,7 @@ def drawn_radius(settings: Settings, camera: Camera) -> float:
 def draw_pieces(
     pixels: Array, camera: Camera, world: WorldView, scene: Scene, trails: Array
 ) -> None:
-    plain, settings, present = world.settings, settings_of(world), presence_of(world)
+    plain, settings, present = world.settings, settings_of(world), world.present
     colours, sizes, hollow, links = looks_of(scene, plain.n_discs)
     radius = drawn_radius(settings, camera)
     centres, radii = camera.to_pixels(world.positions), radius * sizes

@@ -2,7 +2,7 @@
 
 from bots_env.arrays import Array
 from bots_env.compilation import kernel
-from bots_env.compilation.instructions import either
+from bots_env.compilation.simd import either
 from bots_env.physics.grid import count_members, index, visit
 from bots_env.physics.sight import look
 from bots_env.physics.worlds import Worlds

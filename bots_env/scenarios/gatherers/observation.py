@@ -2,7 +2,7 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either, unsigned
+from bots_env.compilation.simd import either, unsigned
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.vectors import unit
 from bots_env.physics.worlds import Worlds

@@ -4,7 +4,7 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either
+from bots_env.compilation.simd import either
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.motion import limit_speed
 from bots_env.physics.placement import spot_beside, spot_beyond

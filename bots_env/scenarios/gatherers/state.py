@@ -6,7 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.instructions import either, unsigned
+from bots_env.compilation.simd import either, unsigned
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.states import WORLD, seat_at, write_discs
 from bots_env.scenarios.view import WorldView

@@ -1,0 +1,194 @@
+"""The order in which the kernels of the bots, the game and the physics are called."""
+
+import operator
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from itertools import starmap
+
+import numpy as np
+
+from bots_env.arrays import Array
+from bots_env.batch import varying
+from bots_env.physics.clock import begin_episode, settle_endings
+from bots_env.physics.motion import move
+from bots_env.physics.placement import scatter
+from bots_env.physics.worlds import Worlds
+from bots_env.policies.actions import take_actions
+from bots_env.policies.bots import Move
+from bots_env.policies.compiled import Call, Turn, blame, call_for
+from bots_env.policies.seating import Seating
+from bots_env.scenarios.draws import WorldSettings
+from bots_env.scenarios.scenario import Scenario, State
+from bots_env.scenarios.settings import Settings
+
+_NO_OBSERVATIONS = np.zeros((0, 0, 0), np.float32)  # for its type
+
+
+class Listener:
+    """Follows a simulation's episodes, as a recorder does. By default each method does nothing."""
+
+    def for_copies(self) -> Callable[..., object] | None:
+        """What is to be pickled with the simulation, and called with each copy of it."""
+        return None
+
+    def ending(self, which: Array) -> None:
+        """The worlds of a mask have finished in a step, or are about to be reset or closed."""
+
+    def began(self, which: Array, staged: Mapping[int, Array]) -> None:
+        """The worlds of a mask are at cycle 0. `staged` has the discs that a caller placed."""
+
+    def acted(self, worlds: Worlds) -> None:
+        """In a share's thread: every seat has its action, and the rules have not yet seen them."""
+
+    def concluded(self, worlds: Worlds) -> None:
+        """In a share's thread: its cycle is over, but absent agents may still have rewards."""
+
+    def played(self) -> None:
+        """In the caller's thread: the cycle is over in every world."""
+
+    def arrays(self) -> list[Array]:
+        """Its own arrays, which go back with the worlds when a step is undone."""
+        return []
+
+
+class Kernels:
+    """The machine code of one simulation. Each method works on one thread's share of the worlds.
+
+    The types of the arrays never change, so each kernel is looked up once and then called directly.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario[Settings],
+        worlds: Worlds,
+        state: State,
+        world_settings: WorldSettings,
+        seating: Seating,
+    ) -> None:
+        scenario.check_kernels()
+        for bot in seating.bots:
+            bot.compile(scenario.settings)
+        self._worlds, self._state, self._world_settings, self._seating = (
+            worlds,
+            state,
+            world_settings,
+            seating,
+        )
+        self._offsets = scenario.settings.layout.offsets()
+        self._is_discrete = not scenario.settings.continuous_actions
+
+        rules = (worlds, state, world_settings.records)
+        self._take_actions = take_actions.compiled_for(
+            worlds, worlds.active, worlds.actions, False, False
+        )
+        self._begin = scenario.begin.compiled_for(*rules)
+        self._interact = scenario.interact.compiled_for(*rules)
+        self._move = move.compiled_for(worlds)
+        self._conclude = scenario.conclude.compiled_for(*rules)
+        self._observe = scenario.observe.compiled_for(*rules, self._offsets, _NO_OBSERVATIONS)
+        self.settle_endings = settle_endings.compiled_for(worlds.clocks)
+
+    @cached_property
+    def _ignore_absent(self) -> Callable[..., None]:
+        return varying.ignore_absent.compiled_for(self._worlds, self._world_settings.absent)
+
+    @cached_property
+    def _blank_absent(self) -> Callable[..., None]:
+        return varying.blank_absent.compiled_for(
+            self._worlds, self._world_settings.absent, _NO_OBSERVATIONS
+        )
+
+    def begin(self, worlds: Worlds, staged: Mapping[int, Array], seen: Array) -> None:
+        """Begin the next episode. `staged` has the discs of each world that a caller has placed."""
+        begin_episode(worlds)
+        scattered = worlds
+        if staged:
+            scattered = worlds._replace(active=np.setdiff1d(worlds.active, list(staged)))
+            for w in staged.keys() & worlds.active.tolist():
+                for name in ("x", "y", "vx", "vy"):
+                    worlds.discs[w][name] = staged[w][name]
+                worlds.clocks["staged"][w] = True
+        scatter(scattered, self._world_settings.keep_clear)
+        self._begin(worlds, self._state, self._world_settings.records)
+        self.observe(worlds, seen)
+
+    def play(
+        self,
+        worlds: Worlds,
+        actions: Array,
+        moves: Sequence[Move],
+        seen: tuple[Array, Array],
+        is_last: bool,
+        listener: Listener | None,
+    ) -> None:
+        """Play one cycle.
+
+        Args:
+            worlds: The share.
+            actions: The learners', (W, learners, width).
+            moves: What the bots that are not compiled have chosen.
+            seen: Every seat's observations from before, and the array for the new ones.
+            is_last: Whether the step ends with this cycle. If not, only the bots need to see.
+            listener: It is told when the actions are taken, and when the rules have run.
+        """
+        seating, world_settings, (before, after) = self._seating, self._world_settings, seen
+        state, records = self._state, world_settings.records
+        for chosen in moves:
+            self._take_move(worlds, chosen)
+
+        calls: list[Call] = []
+        for bot in seating.compiled:
+            arrays = (before, worlds.seat_streams, worlds.actions, self._offsets, records)
+            turn = Turn(bot.among(worlds.active), bot.seats, *arrays)
+            calls.append(call_for(bot.policy, turn, bot.memory))
+        calls.append(
+            (self._take_actions, worlds, seating.learners, actions, self._is_discrete, True)
+        )
+        if world_settings.counts_vary:
+            calls.append((self._ignore_absent, worlds, world_settings.absent))
+        if listener is not None:
+            calls.append((listener.acted, worlds))
+        calls.append((self._interact, worlds, state, records))
+        calls.append((self._move, worlds))
+        calls.append((self._conclude, worlds, state, records))
+        if listener is not None:
+            calls.append((listener.concluded, worlds))
+        if is_last:
+            calls += self._observing(worlds, after)
+        elif (
+            seating.has_bots or world_settings.counts_vary
+        ):  # this also clears the rewards of the absent
+            calls += self._observing(worlds.for_observers(seating.span), after)
+
+        # No bytecode runs between these calls, so Ctrl-C cannot come between them.
+        remaining = iter(calls)
+        try:
+            deque(starmap(operator.call, remaining), 0)
+        except Exception as error:
+            failed = len(calls) - operator.length_hint(remaining) - 1
+            if failed < len(seating.compiled):
+                blame(seating.compiled[failed].policy, error)
+            raise
+
+    def _take_move(self, worlds: Worlds, chosen: Move) -> None:
+        bot = chosen.bot
+        if bot.plays is not None:
+            worlds = worlds._replace(active=bot.among(worlds.active))
+        self._take_actions(worlds, bot.seats, chosen.actions, chosen.discrete, False)
+        if bot.memory is not None and chosen.memory is not None:
+            bot.memory[worlds.active] = chosen.memory[worlds.active]
+
+    def observe(self, worlds: Worlds, seen: Array) -> None:
+        """Write what every seat sees into `seen`, (W, seats, D)."""
+        for function, *arguments in self._observing(worlds, seen):
+            function(*arguments)
+
+    def _observing(self, worlds: Worlds, seen: Array) -> list[Call]:
+        world_settings = self._world_settings
+        calls: list[Call] = [
+            (self._observe, worlds, self._state, world_settings.records, self._offsets, seen)
+        ]
+        if world_settings.counts_vary:
+            calls.append((self._blank_absent, worlds, world_settings.absent, seen))
+        return calls
