@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, get_origin
+from typing import Any, NamedTuple, cast, get_origin
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def _require(condition: bool | np.bool_, otherwise: str) -> None:
 def _header_from(stored: Mapping[str, Any]) -> Header:
     values = {}
     for name, annotation in Header.__annotations__.items():
-        kind: type = get_origin(annotation) or annotation  # dict for dict[str, str]
+        kind = cast(type, get_origin(annotation) or annotation)  # dict for dict[str, str]
         _require(type(stored[name]) is kind, f"its header's {name} is not a {kind.__name__}")
         values[name] = stored[name]
     values["columns"] = {

@@ -119,9 +119,8 @@ def folder_for(
         target = Folder(path, overwrite) if keep is None else Extremes(path, keep, overwrite)
         with contextlib.closing(target):
             yield target
-        if (
-            overwrite
-        ):  # with `keep`, what is left of an earlier evaluation would pass for this one's
+        # With `keep`, what is left of an earlier evaluation would pass for this one's.
+        if overwrite:
             for stale in set(folders.replays_of(path, seeds)) - {own for _, own in target.written}:
                 stale.unlink()
 

@@ -69,7 +69,8 @@ def test_ctrl_c_at_any_moment_leaves_a_step_whole_or_undone(case, extra, ctrl_c_
         try:
             ctrl_c_in(1e-6 + moments.random() * duration)
             step(env)
-            time.sleep(60)
+            time.sleep(2)
+            pytest.fail("The Ctrl-C was lost")
         except KeyboardInterrupt:
             pass
         if snapshot(env) != snapshot(twin):

@@ -10,7 +10,7 @@ from bots_env.scenarios.gatherers import GatherersGame
 from bots_env.scenarios.scene import ORANGE, WHITE, Scene, Score
 from bots_env.scenarios.settings import setting
 from bots_env.viewer import live as viewer_module
-from bots_env.viewer.controls import PANEL_WIDTH, checkbox_settings, slider_ranges
+from bots_env.viewer.controls import PANEL_WIDTH, widgets_for
 from bots_env.viewer.inspection import describe_agent, observed_discs
 from bots_env.viewer.live import LiveViewer
 from bots_env.viewer.live_world import LiveWorld
@@ -224,11 +224,26 @@ def test_the_widgets_follow_from_the_settings():
     class Mine(FriendlySettings):
         n_wolves: int = setting(2, "Wolves", 1, 6)
         night: bool = setting(False, "Whether it is dark")
+        wind: float = setting(0.25, "How hard it blows", -1, 1)
 
-    ranges = {limits.name: (limits.low, limits.high) for limits in slider_ranges(Mine())}
-    assert list(ranges) == ["n_agents", "n_wolves", "sight", "max_speed"]
-    assert ranges["n_wolves"] == (1, 6)
-    assert checkbox_settings(Mine()) == ["night"]
+    widgets = widgets_for(Mine())
+    assert list(widgets)[:5] == ["n_agents", "n_wolves", "sight", "max_speed", "night"]
+    assert (widgets["n_wolves"].low, widgets["n_wolves"].high) == (1, 6)
+    assert (widgets["wind"].low, widgets["wind"].high) == (-1, 1)
+    assert widgets["night"] is None
+
+
+def test_a_float_setting_of_a_users_game_has_a_slider_that_takes_effect(open_viewer):
+    @dataclass(frozen=True, kw_only=True)
+    class Windy(FriendlySettings):
+        wind: float = setting(0.25, "How hard it blows", -1, 1)
+
+    class WindyGame(FriendlyGame):
+        settings_type = Windy
+
+    user = open_viewer(WindyGame)
+    user.slide(user.controls.sliders["wind"], 500)
+    assert user.live.settings.wind == 1
 
 
 def test_the_plot_of_a_long_episode_spans_it_in_bounded_memory():
