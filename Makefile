@@ -7,7 +7,7 @@ BENCHMARL = .venv-benchmarl
 LOWEST = .venv-lowest
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
+.PHONY: demo test test-quick lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
 .PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
 .PHONY: benchmark-coverage benchmark-suite benchmark-training
 
@@ -16,6 +16,14 @@ demo: $(VENV)/.base
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+# The physics, the games' rules, a step of each API, and what earlier releases played and stored.
+test-quick: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 tests/physics tests/released \
+		tests/scenarios/test_*_rules.py tests/scenarios/test_settings.py \
+		tests/batch/test_batch_env.py tests/batch/test_autoreset.py tests/batch/test_hold.py \
+		tests/adapters/test_pettingzoo.py tests/adapters/test_bad_actions.py \
+		tests/policies/test_seats.py tests/replays/test_reruns.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Runs this checkout and the last release, and rewrites their table in performance.md.
+"""Runs this checkout and the last release side by side, and rewrites the ratios in performance.md.
 
 Each gets an environment with the same libraries and no others, since numba imports some if it finds
 them. In a case for one core, both run on it at once and are timed by their CPU time, so they meet
@@ -15,7 +15,7 @@ from importlib import metadata
 import tyro
 from run import HERE, describe_run, install, measure, rewrite, spread, table
 
-RELEASE = "32a4f7e"
+RELEASE = "6ad22f5"
 CHECKOUT_VENV, RELEASE_VENV = HERE.parent / ".venv-checkout", HERE.parent / ".venv-release"
 SAME = ("numba", "numpy", "pettingzoo", "gymnasium", "pygame-ce")
 
@@ -36,12 +36,12 @@ SPEEDS = [
     ("Import to first step, empty cache", "cold", 1),
 ]
 
-# Each of these cases compares two set-ups itself: (what, case, cores, whether the release can).
+# Each of these cases compares two set-ups itself: (what, case, cores).
 RATIOS = [
-    ("Cost of `hold=4` against `gatherer`, over four steps", "ours hold", 1, False),
-    ("Speed of two threads over one", "ours two_threads", 2, True),
-    ("Cost of 20,000 agents over 2,000, at rest with `max_speed=1e4`", "ours at_rest", 1, True),
-    ("The same, staged in a corner of a huge arena", "ours in_a_corner", 1, True),
+    ("Cost of `hold=4` against `gatherer`, over four steps", "ours hold", 1),
+    ("Speed of two threads over one", "ours two_threads", 2),
+    ("Cost of 20,000 agents over 2,000, at rest with `max_speed=1e4`", "ours at_rest", 1),
+    ("The same, staged in a corner of a huge arena", "ours in_a_corner", 1),
 ]
 
 PYTHONS = [CHECKOUT_VENV / "bin/python", RELEASE_VENV / "bin/python"]
@@ -59,14 +59,11 @@ def main(rounds: int = 5, write: bool = True, only: str = "") -> None:
         measure("ours compile_all", 1, python)
     speeds = [(what, speed_over_release(rounds, *how)) for what, *how in SPEEDS if only in what]
     ratios = [(what, *ratio_of_each(rounds, *how)) for what, *how in RATIOS if only in what]
-    text = (
-        f"{describe_run(rounds)}\n\n"
-        f"{table(('Measure', 'Speed over the release'), speeds)}\n"
-        f"{table(('Ratio', 'This version', 'The release'), ratios)}"
-    )
-    print(text)
+    print(describe_run(rounds), table(("Measure", "Speed over the release"), speeds), sep="\n\n")
+    print(table(("Ratio", "This version", "The release"), ratios))
     if write and not only:
-        rewrite("release figures", text)
+        ours = table(("Ratio", "This version"), [row[:2] for row in ratios])
+        rewrite("release figures", f"{describe_run(rounds)}\n\n{ours}")
 
 
 def speed_over_release(rounds: int, case: str, cores: int) -> str:
@@ -80,11 +77,10 @@ def speed_over_release(rounds: int, case: str, cores: int) -> str:
     return spread(ratios, ".2f")
 
 
-def ratio_of_each(rounds: int, case: str, cores: int, release_can: bool) -> tuple[str, str]:
-    pythons = PYTHONS if release_can else PYTHONS[:1]
-    ratios = [[measure(case, cores, python)["ratio"] for python in pythons] for _ in range(rounds)]
-    ours, *theirs = (spread(list(each), ".2f") for each in zip(*ratios, strict=True))
-    return ours, theirs[0] if theirs else "It has none"
+def ratio_of_each(rounds: int, case: str, cores: int) -> tuple[str, str]:
+    ratios = [[measure(case, cores, python)["ratio"] for python in PYTHONS] for _ in range(rounds)]
+    ours, theirs = (spread(list(each), ".2f") for each in zip(*ratios, strict=True))
+    return ours, theirs
 
 
 def speed(case: str, cores: int, python: object) -> float:

@@ -57,7 +57,7 @@ def play(env, cycles, seed=0):
     return b"".join(array.tobytes() for array in trace)
 
 
-def snapshot(env):
+def all_state(env):
     """Everything that decides the future of an environment, random streams included."""
     simulation = getattr(env, "simulation", env)
     arrays = named_arrays(simulation.scenario, simulation.worlds, simulation.state)

@@ -56,7 +56,7 @@ def test_no_source_inspects_the_stack():
 
 
 def test_a_short_name_means_the_highest_version_of_a_game(monkeypatch):
-    monkeypatch.setattr(registry, "_games", dict(registry._games))
+    monkeypatch.setattr(registry, "_games", {})
     games = {v: type("Race", (bots_env.TagGame,), {"name": f"race_v{v}"}) for v in (0, 10, 9)}
     for game in games.values():
         registry.add_game(game, "mine")

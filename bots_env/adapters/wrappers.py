@@ -46,8 +46,8 @@ def _hook(kind: type) -> None:
 
     def __setattr__(wrapper: object, name: str, value: object) -> None:
         is_passed_on = name in _names and _pass_on(wrapper, name, value)
-        # A wrapper with a `__getattr__` reads the value back from the environment.
-        if not is_passed_on or not hasattr(type(wrapper), "__getattr__"):
+        # A wrapper keeps the value too, unless it can read it back from the environment.
+        if not is_passed_on or name in vars(wrapper) or not hasattr(wrapper, name):
             assign(wrapper, name, value)  # type: ignore[arg-type, call-arg]
 
     kind.__setattr__ = __setattr__  # type: ignore[assignment]

@@ -428,6 +428,8 @@ class Simulation(Restorable):
             self.vary = varying["vary"]
             self.world_settings.restore(varying)
             self._make_room(int(self.worlds.arena["n_movable"].max()))
+        # Older pickles have the last cycle's order of turns, which no later cycle reads.
+        arrays = {name: array for name, array in arrays.items() if name != "order"}
         fill(storage.named_arrays(scenario, self.worlds, self.state), arrays)
         self.started, self.lineage.stepped, self.cut_after = started, stepped, cut_after
         if source is not None:
@@ -441,9 +443,8 @@ class Simulation(Restorable):
             listen(self)
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        """Version 1 had tuples for names, whole records, and the last cycle's order of turns."""
+        """Version 1 had tuples for names, and whole records."""
         scenario, num_worlds, threads, copy = attributes["arguments"]
-        arrays = {name: array for name, array in attributes["arrays"].items() if name != "order"}
         names = ("label", "policy", "seats")
         return {
             "scenario": scenario,
@@ -452,7 +453,7 @@ class Simulation(Restorable):
             "copy": copy,
             "bots": [dict(zip(names, bot, strict=True)) for bot in attributes["bots"]],
             "started": attributes["started"],
-            "arrays": storage.split_by_name(scenario, arrays),
+            "arrays": storage.split_by_name(scenario, attributes["arrays"]),
         }
 
     def _without_own(self, attributes: dict[str, Any]) -> dict[str, Any]:

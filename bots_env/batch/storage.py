@@ -28,9 +28,9 @@ def allocate(scenario: Scenario[Settings], num_worlds: int) -> tuple[Worlds, Sta
 def blank_view(scenario: Scenario[Settings], pads_state: bool) -> WorldView:
     """That of one world before any episode, from which shapes can be read."""
     worlds, state = allocate(scenario, 1)
-    own = WorldSettings(scenario.settings, worlds)
-    own.pads_state = pads_state
-    return scenario.view_type(own, worlds, state, 0)
+    world_settings = WorldSettings(scenario.settings, worlds)
+    world_settings.pads_state = pads_state
+    return scenario.view_type(world_settings, worlds, state, 0)
 
 
 def make_state_space(scenario: Scenario[Settings], pads_state: bool) -> spaces.Box:

@@ -81,12 +81,12 @@ def _write_video(
     playback: Playback, path: str | os.PathLike[str], cycles: range, options: Options
 ) -> None:
     check_pygame()
-    from bots_env.render.recording import recording
+    from bots_env.render.video import writing_video
 
     every = 1 if options.every is None else checked_every("every", options.every)
     side = FRAME_SIDE if options.size is None else checked_side("size", options.size)
     size = frame_size(playback.drawn, side)
-    with recording(path, size, RENDER_FPS / every, options.overwrite) as add:
+    with writing_video(path, size, RENDER_FPS / every, options.overwrite) as add:
         for cycle in [*cycles[:-1:every], cycles[-1]]:
             playback.seek(cycle)
             add(playback.picture(Camera.fitting(playback.drawn, size)))

@@ -141,8 +141,10 @@ class Controls:
 
         # The list's scroll bar is 20 pixels wide, and lies in the panel's margin.
         place = pygame.Rect(0, _TOP, PANEL_WIDTH + 4, _ROW * min(len(widgets), _MOST_ROWS))
-        self.list = UIScrollingContainer(place, self._manager, allow_scroll_x=False)
-        self.list.set_scrollable_area_dimensions((place.width, _ROW * len(widgets)))
+        self._list_place, self.list = place, None
+        if widgets:
+            self.list = UIScrollingContainer(place, self._manager, allow_scroll_x=False)
+            self.list.set_scrollable_area_dimensions((place.width, _ROW * len(widgets)))
         self.sliders: dict[str, UIHorizontalSlider] = {}
         self.boxes: dict[str, UICheckBox] = {}
         for row, (name, limits) in enumerate(widgets.items()):
@@ -213,7 +215,7 @@ class Controls:
         self._manager.draw_ui(surface)
         self._label(surface, self.playback_slider, "Playback", f"{self.playback:g}x")
         whole = surface.get_clip()
-        surface.set_clip(whole.clip(self.list.rect))
+        surface.set_clip(whole.clip(self._list_place))
         for name, slider in self.sliders.items():
             self._label(surface, slider, caption(name), f"{self.wanted[name]:z,g}")
         surface.set_clip(whole)

@@ -8,7 +8,7 @@ from bots_env.arrays import Array
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.palette import faded
-from bots_env.render.drawing.pieces import draw_arrows, drawn_radius
+from bots_env.render.drawing.pieces import draw_arrows, shown_radius
 from bots_env.render.drawing.raster import outline, stroke
 from bots_env.scenarios.layout import Group
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
@@ -52,7 +52,7 @@ def agent_at(shown: Shown, camera: Camera, point: tuple[int, int]) -> int | None
     centres = camera.to_pixels(shown.world.positions[seats])
     distances = np.hypot(*(centres - point).T)
     nearest = int(distances.argmin())
-    is_near = distances[nearest] <= drawn_radius(shown.drawn, camera) + _CLICK_SLACK
+    is_near = distances[nearest] <= shown_radius(shown.drawn, camera) + _CLICK_SLACK
     return seats[nearest] if is_near else None
 
 
@@ -74,7 +74,7 @@ def mark_agent(pixels: Array, shown: Shown, camera: Camera, seat: int) -> None:
     """Draw its range of sight, a ring round each disc that it observes, and its acceleration."""
     settings, world = shown.drawn, shown.world
     sight = settings.sight_of(team_of(shown.settings.seats[seat]))
-    centre, radius = camera.to_pixels(world.positions[[seat]]), drawn_radius(settings, camera)
+    centre, radius = camera.to_pixels(world.positions[[seat]]), shown_radius(settings, camera)
     outline(pixels, centre, (sight + settings.radius) * camera.scale, 1.5, faded(WHITE, 0.5))
     observed = observed_discs(shown, seat).values()
     others = camera.to_pixels(np.concatenate([np.zeros((0, 2)), *observed]))

@@ -151,10 +151,10 @@ def _filming(
     live: "LiveWorld", path: str | os.PathLike[str], *, side: int, every: int, overwrite: bool
 ) -> Iterator[None]:
     """Write a video of the cycles that are played inside the block."""
-    from bots_env.render.recording import recording
+    from bots_env.render.video import writing_video
 
     size = frame_size(live.drawn, side)
-    with recording(path, size, RENDER_FPS / every, overwrite) as add:
+    with writing_video(path, size, RENDER_FPS / every, overwrite) as add:
 
         def add_frame() -> None:
             if live.cycle % every == 0 or live.is_over:

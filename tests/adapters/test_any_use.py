@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 from bots_env import UsageError, friendly_v0, gatherers_v0
 from tests.adapters.kinds import KINDS, advance, make
 from tests.released.golden import digest
-from tests.scenes import snapshot
+from tests.scenes import all_state
 
 ARRAY_ABUSE = [
     lambda a: a.fill(7),
@@ -139,7 +139,7 @@ class AnyUse(RuleBasedStateMachine):
 
     @invariant()
     def the_world_is_the_twins(self):
-        assert snapshot(self.env) == snapshot(self.twin)
+        assert all_state(self.env) == all_state(self.twin)
         assert np.array_equal(self.env.state(), self.twin.state())
 
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bots_env import UsageError, gatherers_v0
-from tests.scenes import snapshot, step
+from tests.scenes import all_state, step
 
 
 def started(**settings):
@@ -29,7 +29,7 @@ def test_actions_come_in_many_types_and_finite_ones_are_clipped(action):
     env, reference = started(), started()
     step(env, red_0=action)
     step(reference, red_0=np.float32([1, -1, 1]))
-    assert snapshot(env) == snapshot(reference)
+    assert all_state(env) == all_state(reference)
 
 
 @pytest.mark.parametrize("action", [3, 3.0, np.int32(3), np.uint8(3), np.array(3)])
@@ -65,10 +65,10 @@ def test_a_bad_action_is_refused_by_name_and_a_corrected_retry_works(continuous,
     good = dict.fromkeys(env.agents, (1, 0, 1) if continuous else 10)
     with pytest.raises(UsageError, match=message):
         env.step({agent: action for agent, action in (good | change).items() if action is not ...})
-    assert snapshot(env) == snapshot(reference)
+    assert all_state(env) == all_state(reference)
     env.step(good)
     reference.step(good)
-    assert snapshot(env) == snapshot(reference)
+    assert all_state(env) == all_state(reference)
 
 
 scalars = st.one_of(st.none(), st.floats(), st.integers(), st.booleans(), st.text(max_size=2))
@@ -78,11 +78,11 @@ scalars = st.one_of(st.none(), st.floats(), st.integers(), st.booleans(), st.tex
 @given(st.booleans(), st.recursive(scalars, lambda inner: st.lists(inner, max_size=3)))
 def test_any_action_is_played_or_refused_with_the_world_unchanged(continuous, action):
     env = started(continuous_actions=continuous)
-    before = snapshot(env)
+    before = all_state(env)
     try:
         env.step(dict.fromkeys(env.agents, (0, 0, 0) if continuous else 0) | {"red_1": action})
     except UsageError as error:
-        outcome = ("red_1" in str(error), snapshot(env) == before)
+        outcome = ("red_1" in str(error), all_state(env) == before)
     else:
         outcome = (env.world.cycle == 1, env.state_space.contains(env.state()))
     assert outcome == (True, True)
@@ -143,7 +143,7 @@ def test_a_bad_reset_is_refused_and_the_episode_goes_on(arguments, message):
         env.reset(*arguments)
     step(env)
     step(reference)
-    assert snapshot(env) == snapshot(reference)
+    assert all_state(env) == all_state(reference)
 
 
 def test_any_moment_of_an_episode_can_be_staged_and_an_unknown_option_is_mentioned(caplog):

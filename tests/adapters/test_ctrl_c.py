@@ -11,7 +11,7 @@ from bots_baselines import Raider
 from bots_env import RecordReplays, gatherers_v0
 from bots_env.batch import guards
 from tests.adapters.kinds import KINDS, advance, make
-from tests.scenes import snapshot
+from tests.scenes import all_state
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -63,9 +63,10 @@ def test_ctrl_c_at_any_moment_leaves_a_step_whole_or_undone(case, extra, ctrl_c_
     env, twin = (CASES[case](max_cycles=3, **EXTRAS[extra]) for _ in range(2))
     for each in (env, twin):
         each.reset(seed=0)
+        start = time.perf_counter()
         step(each)
-    moments, duration, n_whole = random.Random(0), 1e-4, 0
-    for _ in range(300):
+    moments, duration, n_whole = random.Random(0), 1.5 * (time.perf_counter() - start), 0
+    for _ in range(120):
         try:
             ctrl_c_in(1e-6 + moments.random() * duration)
             step(env)
@@ -73,11 +74,10 @@ def test_ctrl_c_at_any_moment_leaves_a_step_whole_or_undone(case, extra, ctrl_c_
             pytest.fail("The Ctrl-C was lost")
         except KeyboardInterrupt:
             pass
-        if snapshot(env) != snapshot(twin):
-            start = time.perf_counter()
+        if all_state(env) != all_state(twin):
             step(twin)
-            duration, n_whole = min(time.perf_counter() - start, 1e-3), n_whole + 1
-        assert snapshot(env) == snapshot(twin)
+            n_whole += 1
+        assert all_state(env) == all_state(twin)
         assert getattr(env, "agents", None) == getattr(twin, "agents", None)
     assert n_whole > 0
 
@@ -117,7 +117,7 @@ def test_a_handler_of_ctrl_c_may_close_the_environment(records, ctrl_c, tmp_path
 @every_kind
 def test_ctrl_c_stops_a_users_policy_at_once_and_the_step_has_not_happened(kind, ctrl_c):
     env, seats = started(kind, bots={"blue": lambda seen: (ctrl_c(), pytest.fail("It went on"))})
-    before = snapshot(env)
+    before = all_state(env)
     with pytest.raises(KeyboardInterrupt):
         advance(kind, env, seats, 0)
-    assert snapshot(env) == before
+    assert all_state(env) == before

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bots_env import UsageError, gatherers_v0
-from tests.scenes import half_bots, snapshot
+from tests.scenes import all_state, half_bots
 
 QUICK_WINS = {"n_food": 1, "width": 130, "height": 130, "max_cycles": 60}
 
@@ -73,13 +73,13 @@ def test_a_bad_action_names_its_world_and_agent_and_changes_nothing():
     with pytest.raises(UsageError, match="before reset"):
         env.step(np.zeros((4, 10, 3)))
     env.reset(seed=0)
-    before, actions = snapshot(env), np.ones((4, 10, 3), np.float32)
+    before, actions = all_state(env), np.ones((4, 10, 3), np.float32)
     actions[3, 6, 2] = np.nan
     with pytest.raises(UsageError, match="blue_1 in world 3 must be finite"):
         env.step(actions)
     with pytest.raises(UsageError, match=r"shape \(4, 10, 3\), not \(10, 3\)"):
         env.step(actions[0])
-    assert snapshot(env) == before
+    assert all_state(env) == before
 
 
 def test_actions_may_have_any_memory_layout():

@@ -3,7 +3,7 @@ import pytest
 
 from bots_env import UsageError, gatherers_v0
 from tests.released.golden import actions
-from tests.scenes import snapshot
+from tests.scenes import all_state
 
 MASK = np.array([False, True, False, True])
 
@@ -67,10 +67,10 @@ def test_each_world_can_have_options_of_its_own_and_other_worlds_rows_are_not_re
 @pytest.mark.parametrize("mask", [[1, 3], [0, 1, 0, 1], MASK[:3], MASK[:, None], True, "all"])
 def test_a_mask_that_is_not_a_bool_for_each_world_is_refused(mask):
     env, _ = played()
-    before = snapshot(env)
+    before = all_state(env)
     with pytest.raises(UsageError, match=r"True or False for each world, in shape \(4,\)"):
         env.reset(options={"reset_mask": mask})
-    assert snapshot(env) == before
+    assert all_state(env) == before
 
 
 def test_the_first_reset_cannot_leave_a_world_out():

@@ -30,7 +30,7 @@ NO_RED = {"n_red": [0], "n_blue": Between(1, 5)}
 
 class SameTurns(Listener):
     def __init__(self, varied, present):
-        self.varied, self.present = varied._inner.worlds, present
+        self.varied, self.present = varied.simulation.worlds, present
 
     def acted(self, worlds):
         order = self.varied.order[0]
@@ -44,7 +44,7 @@ def start_alike(plain, varied, seed):
     staged = {"positions": world.positions[present], "velocities": world.velocities[present]}
     seats = present[: varied.settings.n_seats]
     plain.reset(seed, staged)
-    ours, theirs = plain._inner, varied._inner
+    ours, theirs = plain.simulation, varied.simulation
     if hasattr(world, "is_it"):  # which is drawn too
         ours.state.agents[0] = theirs.state.agents[0, seats]
         ours.worlds.discs[0] = theirs.worlds.discs[0, present]

@@ -11,7 +11,7 @@ from scipy import stats
 from bots_env import Between, UsageError, evaluate, friendly_v0, gatherers_v0, tag_v0
 from tests.games import race_v0
 from tests.released.golden import actions
-from tests.scenes import half_bots, snapshot
+from tests.scenes import all_state, half_bots
 
 COMMON = {
     "width": Between(150, 400),
@@ -198,10 +198,10 @@ def test_a_step_that_fails_after_a_restart_would_have_drawn_changes_nothing():
 
     batch = gatherers_v0.batch_env(2, bots={"blue": fails_later}, hold=4, vary=COMMON)
     batch.reset(0)
-    before = snapshot(batch), dict(batch.world.drawn)
+    before = all_state(batch), dict(batch.world.drawn)
     with pytest.raises(UsageError, match="failed"):
         run(batch, 1)
-    assert_equal((snapshot(batch), dict(batch.world.drawn)), before)
+    assert_equal((all_state(batch), dict(batch.world.drawn)), before)
 
 
 @pytest.mark.parametrize(

@@ -101,9 +101,10 @@ def test_a_name_that_several_games_have_needs_an_id_unless_it_is_ours(own_regist
     later, mine = type("Later", (Race,), {"name": "race_v1"}), type("Mine", (GatherersGame,), {})
     Entries(later).register("tests")
     Entries(mine).register("tests")
-    with pytest.raises(UsageError, match="tests/race_v0, tests/race_v1"):
+    Entries(type("Theirs", (Race,), {"name": "race_v1"})).register("theirs")
+    with pytest.raises(UsageError, match="tests/race_v1, theirs/race_v1"):
         registry.find_game("race")
-    found = map(registry.find_game, ["race_v1", "gatherers_v0", "tests/gatherers_v0"])
+    found = map(registry.find_game, ["tests/race_v1", "gatherers_v0", "tests/gatherers_v0"])
     assert [*found] == [later, GatherersGame, mine]
 
 

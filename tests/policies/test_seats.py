@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import bots_env
 from bots_baselines import Gatherer, Idle
 from bots_env import UsageError, gatherers_v0
-from tests.scenes import snapshot, step
+from tests.scenes import all_state, step
 
 
 def rightwards(observations):
@@ -100,10 +100,10 @@ def crashes(observations):
 def test_a_faulty_policy_is_named_and_the_world_is_unchanged(policy, message):
     env = gatherers_v0.parallel_env(bots={"blue": policy, "red_1": "random"})
     env.reset(seed=0)
-    before = snapshot(env)
+    before = all_state(env)
     with pytest.raises(UsageError, match=message):
         step(env, red_0=(1, 1, 1))
-    assert snapshot(env) == before
+    assert all_state(env) == before
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def started(mode="human"):
 
 
 def window_of(env):
-    return env._display._window
+    return env.simulation.display._window
 
 
 def press_close(env):
@@ -202,7 +202,7 @@ def test_after_someones_display_quit_the_window_stays_shut_and_the_world_goes_on
     assert env.world.cycle == 1
     assert not restarted or pygame.display.get_window_size() == theirs.size
     env.reset()
-    assert env._display._window.is_open
+    assert env.simulation.display._window.is_open
 
 
 def test_on_macos_a_window_is_refused_off_the_main_thread_before_the_cycle(clock, monkeypatch):

@@ -38,7 +38,7 @@ def looks_of(scene: Scene, count: int) -> Looks:
     )
 
 
-def drawn_radius(settings: Settings, camera: Camera) -> float:
+def shown_radius(settings: Settings, camera: Camera) -> float:
     """The radius of a disc, in pixels."""
     room = _MOST_COVER * camera.size[0] * camera.size[1] / settings.n_discs
     least = min(max((room / np.pi) ** 0.5, 0.4), _LEAST_RADIUS)
@@ -50,7 +50,7 @@ def draw_pieces(
 ) -> None:
     plain, settings, present = world.settings, settings_of(world), world.present
     colours, sizes, hollow, links = looks_of(scene, plain.n_discs)
-    radius = drawn_radius(settings, camera)
+    radius = shown_radius(settings, camera)
     centres, radii = camera.to_pixels(world.positions), radius * sizes
 
     if len(trails) > 1:

@@ -20,7 +20,7 @@ _LAST_FRAME_MILLISECONDS = 1500
 
 
 @contextlib.contextmanager
-def recording(
+def writing_video(
     path: str | os.PathLike[str], size: Size, fps: float, overwrite: bool = False
 ) -> Iterator[AddFrame]:
     """Yield a function that takes each frame. The file appears whole or not at all.

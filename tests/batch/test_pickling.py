@@ -66,8 +66,8 @@ def test_state_that_the_game_has_no_place_for_is_refused_not_dropped(monkeypatch
 
 def test_named_state_from_a_later_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        snapshot = BatchEnv._stored_state
-        patch.setattr(BatchEnv, "_stored_state", lambda env: snapshot(env) | {"novelty": 1})
+        stored = BatchEnv._stored_state
+        patch.setattr(BatchEnv, "_stored_state", lambda env: stored(env) | {"novelty": 1})
         newer = pickled_race()
     with pytest.raises(UsageError, match=r"newer bots-env.*novelty"):
         pickle.loads(newer)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from bots_env import UsageError, gatherers_v0, watch
-from bots_env.render.recording import recording
+from bots_env.render.video import writing_video
 from bots_env.scenarios.gatherers import GatherersGame
 
 
@@ -40,7 +40,7 @@ def test_a_gif_shows_the_match_at_its_true_speed(tmp_path):
 
 def test_a_gif_may_stand_still(tmp_path):
     still = np.full((10, 12, 3), 77, np.uint8)
-    with recording(tmp_path / "still.gif", (12, 10), 30) as add:
+    with writing_video(tmp_path / "still.gif", (12, 10), 30) as add:
         for _ in range(3):
             add(still)
     assert np.array_equal([frame for frame, _ in read_gif(tmp_path / "still.gif")], [still] * 3)
@@ -59,7 +59,7 @@ def test_an_mp4_shows_the_match(tmp_path):
 @pytest.mark.parametrize("name", ["long.gif", "long.mp4"])
 def test_memory_does_not_grow_with_the_length(tmp_path, name):
     noise = np.random.default_rng(0).integers(0, 2, (2, 100, 100, 3), np.uint8) * 255
-    with recording(tmp_path / name, (100, 100), 30) as add:
+    with writing_video(tmp_path / name, (100, 100), 30) as add:
         add(noise[0])
         add(noise[1])
         tracemalloc.start()
@@ -99,7 +99,7 @@ def test_what_cannot_be_recorded_is_refused_before_the_match(tmp_path, monkeypat
 @pytest.mark.parametrize("frames", [1, 5000], ids=["at the end", "midway"])
 def test_a_failure_of_ffmpeg_is_reported(tmp_path, frames):
     def write():
-        with recording(tmp_path / "odd.mp4", (11, 11), 30) as add:
+        with writing_video(tmp_path / "odd.mp4", (11, 11), 30) as add:
             for _ in range(frames):
                 add(np.zeros((11, 11, 3), np.uint8))
 
