@@ -83,7 +83,7 @@ def _own_neighbours(path: Path) -> Iterator[None]:
         ImportError: It would get another folder's module all the same.
     """
     folder, clashes = path.parent, clashes_in(path.parent)
-    for name, neighbour in neighbours_of(path, folder).items():
+    for name, neighbour in neighbours_of([path], folder).items():
         if name in clashes and neighbour.is_late:
             raise ImportError(
                 f"a function imports {name}, and would get {clashes[name]} in place of the one "
@@ -129,5 +129,5 @@ def source_files(path: str) -> list[Path]:
         packages = [above for above in origin.parents if above.name == name]
         folder = packages[0].parent if packages and origin.stem != name else origin.parent
         files = files_of(name, folder)
-    neighbours = [each for file in files for each in neighbours_of(file, folder).values()]
+    neighbours = neighbours_of(files, folder).values()
     return sorted({*files, *(file for each in neighbours for file in each.files)})

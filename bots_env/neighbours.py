@@ -1,6 +1,7 @@
 """Finding the modules beside a user's Python file, and which of them it imports. None is run."""
 
 import ast
+import functools
 import importlib.util
 import site
 import sys
@@ -19,14 +20,15 @@ class Neighbour(NamedTuple):
     is_late: bool  # it is imported inside a function, and so only when that is called
 
 
-def neighbours_of(path: Path, folder: Path) -> dict[str, Neighbour]:
-    """The modules and packages of `folder` that a file imports, itself or through those."""
+def neighbours_of(paths: list[Path], folder: Path) -> dict[str, Neighbour]:
+    """The modules and packages of `folder` that some files import, directly or through those."""
     found: dict[str, Neighbour] = {}
-    waiting = [(path, False)]
+    waiting = [(path, False) for path in paths]
+    files_named = functools.cache(lambda name: files_of(name, folder))
     while waiting:
         file, file_is_late = waiting.pop()
         for name, is_in_function in _imports_of(file):
-            files, is_late = files_of(name, folder), file_is_late or is_in_function
+            files, is_late = files_named(name), file_is_late or is_in_function
             is_news = name not in found or (is_late and not found[name].is_late)
             if files and is_news:
                 found[name] = Neighbour(files, is_late)

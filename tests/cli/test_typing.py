@@ -35,7 +35,8 @@ def parsed(flags):
         ("--stationary-food false", "--no-stationary-food"),
         ("--stationary-food=0 --overwrite yes", "--no-stationary-food --overwrite"),
         ("--stationary-food --no-stationary-food --stationary-food", ""),
-        ("--red 'raider , gatherer' --blue ' idle'", "--red raider,gatherer --blue idle"),
+        ("--red raider, gatherer", "--red raider,gatherer"),
+        ("--red raider , gatherer --blue ' idle'", "--red raider,gatherer --blue idle"),
     ],
 )
 def test_a_clear_spelling_is_understood(typed, meant):
@@ -55,8 +56,7 @@ def test_a_clear_spelling_is_understood(typed, meant):
         ("--decisions nan", "such as 1000 or 1e3"),
         ("--hidden 1,024", "type 1024"),
         ("--stationary-food maybe", "takes true or false"),
-        ("--red raider gatherer", "type a list as a,b with no spaces"),
-        ("--red raider, gatherer", "type a list as a,b with no spaces"),
+        ("--red raider gatherer", "type a list as a,b"),
         ("--out my policy.npz", 'a name as "my policy.npz"'),
     ],
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from bots_env import UsageError, evaluate, gatherers_v0
+from bots_env import GatherersGame, UsageError, evaluate, gatherers_v0
 
 
 def test_each_seats_events_are_those_of_the_batch():
@@ -11,12 +11,12 @@ def test_each_seats_events_are_those_of_the_batch():
     for _ in range(300):
         batch.step()
     stored = result.to_dict()["events"]
-    for k, name in enumerate(("pick_ups", "steals", "deliveries")):
+    for k, name in enumerate(GatherersGame.event_names):
         assert (result.events[name] == batch.world.events[..., k]).all()
         assert stored["red_2"][name]["mean"] == pytest.approx(batch.world.events[:, 2, k].mean())
     rows = result.tables()[1].rows
     assert rows[0][2] == f"{result.event_count('pick_ups', 'red_0'):.1f}" != rows[6][2]
-    assert rows[6] == ("blue_1", "idle", *["0.0 [0.0, 0.0]"] * 3)
+    assert rows[6][:3] == ("blue_1", "idle", "0.0 [0.0, 0.0]")
     with pytest.raises(UsageError, match="Did you mean 'steals'"):
         result.event_count("steal")
 

@@ -149,9 +149,8 @@ def test_set_attr_on_make_vec_env_takes_effect_or_is_refused():
     rows.set_attr("max_cycles", 1)
     assert rows.step(np.zeros((2, 3)))[2].all()
     assert [world.drawn["sight"] for world in rows.get_attr("world")] == [30, 30]
-    rows.set_attr("sight", 90)
-    with pytest.raises(UsageError, match="sight was assigned to Monitor"):
-        rows.reset()
+    with pytest.raises(UsageError, match="sight is fixed"):
+        rows.set_attr("sight", 90)
 
 
 def test_an_assignment_to_supersuits_vector_reaches_every_world():

@@ -311,7 +311,7 @@ def test_a_resumed_run_replaces_its_own_curve_and_no_other(capsys):
 def test_a_flag_that_is_left_out_takes_the_checkpoints_value(caplog):
     shutil.copy(SAMPLE, "a v b.npz")
     own = "--reward dense --no-stationary-food --n-blue 6 --vary n_blue=2..6 sight=40,90 --seed 3"
-    own += " --league raider --blue league+learner --red learner,idle"
+    own += " --league raider --blue league --red learner,idle"
     command = ["train", "gatherers", *SMALL.split(), *own.split()]
     command[-1] += "+learner,a v b.npz"
     assert main([*command, "--decisions", "160", "--out", "typed.npz"]) == 0

@@ -4,6 +4,7 @@ tyro parses the flags, from the fields of dataclasses.
 """
 
 import dataclasses
+import itertools
 import re
 import typing
 from collections.abc import Sequence
@@ -161,8 +162,6 @@ def _respell_flag(flag: str, texts: list[str], kind: object) -> list[str]:
         return [f"{flag}={values.read_whole_number(flag, text)}"]
     if float in kinds:
         return [f"{flag}={values.read_number(flag, text)}"]
-    if len(texts) > 1:
-        raise UsageError(
-            f'{flag} takes one word: type a list as a,b with no spaces, or a name as "{text}".'
-        )
+    if any(a[-1:] != "," != b[:1] for a, b in itertools.pairwise(texts)):
+        raise UsageError(f'{flag} takes one word: type a list as a,b or a name as "{text}".')
     return [f"{flag}={text}"]
