@@ -20,6 +20,9 @@ from bots_env.errors import UsageError, UsageTypeError
 
 __all__ = ["check_writable", "exiting_cleanly", "expanded", "reading_arrays", "replacing"]
 
+# A closed terminal sends SIGHUP, which Windows lacks.
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """`path` with ~ expanded. Unlike pathlib, this leaves a name like ~plot.png as it is."""
@@ -28,19 +31,19 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 
 @contextlib.contextmanager
 def exiting_cleanly() -> Iterator[None]:
-    """Within the block, SIGTERM raises `SystemExit`, so that `finally` clauses run.
+    """Within the block, SIGTERM and SIGHUP raise `SystemExit`, so that `finally` clauses run.
 
-    This does nothing outside the main thread, or if SIGTERM has a handler already.
+    This does nothing outside the main thread, and leaves alone a signal that has a handler.
     """
     is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    taken = [each for each in _ENDINGS if is_main and signal.getsignal(each) == signal.SIG_DFL]
     try:
+        for each in taken:
+            signal.signal(each, lambda number, _: sys.exit(128 + number))
         yield
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
 
 
 @contextlib.contextmanager

@@ -139,8 +139,9 @@ def test_a_finished_file_is_kept_if_its_target_cannot_be_replaced(tmp_path, monk
         "watch gatherers --red slow:act --record match.mp4",
     ],
 )
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
-def test_a_signal_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command, name):
+    number = getattr(signal, name)
     (tmp_path / "slow.py").write_text(
         "import sys, time\n"
         "def act(seen):\n"
@@ -153,7 +154,7 @@ def test_a_signal_ends_a_command_cleanly_and_leaves_no_file(tmp_path, command, n
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         playing = (line for line in process.stderr if line == "playing\n")
         assert all(next(playing) for _ in range(3))
