@@ -26,12 +26,17 @@ _WRAPPERS = {
 # The attributes in which a wrapper keeps its environment, or a list of them.
 _INSIDE = ("env", "aec_env", "par_env", "venv", "envs", "vec_envs", "batch")
 
+_ARGUMENTS = (*ASSIGNABLE, "bots", "hold")
+
 _hooked: set[type] = set()
-_names = {*ASSIGNABLE, "bots", "hold"}  # and the settings of each game that has been made
+_names = set(_ARGUMENTS)  # and the settings of each game that has been made
 
 
 def hook_wrappers(settings: Settings) -> None:
-    """For each library that the program has imported. An environment calls this when it is made."""
+    """Hook each library that the program has imported so far.
+
+    An environment calls this when it is made, and again where a later library would first meet it.
+    """
     _names.update(settings.names())
     for module, names in _WRAPPERS.items():
         for name in names:
@@ -45,23 +50,23 @@ def _hook(kind: type) -> None:
     assign = kind.__setattr__
 
     def __setattr__(wrapper: object, name: str, value: object) -> None:
-        is_passed_on = name in _names and _pass_on(wrapper, name, value)
+        envs = _takers(wrapper, name) if name in _names else []
+        for env in envs:
+            setattr(env, name, value)
+        if envs and name == "vary":
+            value = envs[0].vary  # which is read-only, where a change to a dict would be lost
         # A wrapper keeps the value too, unless it can read it back from the environment.
-        if not is_passed_on or name in vars(wrapper) or not hasattr(wrapper, name):
+        if not envs or name in vars(wrapper) or not hasattr(wrapper, name):
             assign(wrapper, name, value)  # type: ignore[arg-type, call-arg]
 
     kind.__setattr__ = __setattr__  # type: ignore[assignment]
 
 
-def _pass_on(wrapper: object, name: str, value: object) -> bool:
-    """Whether the name is one for an environment of ours inside, which has then taken the value."""
+def _takers(wrapper: object, name: str) -> list[Environment]:
+    """The environments of ours inside a wrapper for which an assignment to `name` is meant."""
     if name in _own_names(type(wrapper)):  # type: ignore[arg-type]
-        return False
-    arguments = (*ASSIGNABLE, "bots", "hold")
-    envs = [env for env in _ours_in(wrapper) if name in (*arguments, *env.settings.names())]
-    for env in envs:
-        setattr(env, name, value)
-    return bool(envs)
+        return []
+    return [env for env in _ours_in(wrapper) if name in (*_ARGUMENTS, *env.settings.names())]
 
 
 def _ours_in(wrapper: object) -> list[Environment]:

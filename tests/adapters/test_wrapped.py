@@ -1,6 +1,8 @@
 """What is assigned to another library's wrapper takes effect, or is refused."""
 
 import copy
+import sys
+import types
 
 import gymnasium
 import numpy as np
@@ -44,6 +46,14 @@ def test_vary_applies_from_the_next_episode_and_max_cycles_from_the_next_step(na
     assert (env.max_cycles, set(env.vary)) == (1, {"sight", "n_food"})
     wrapped.reset()
     assert np.all(env.world.drawn["n_food"] == 4)
+
+
+@every_wrapper
+def test_a_change_to_one_entry_of_a_wrappers_vary_is_refused(name):
+    wrapped = WRAPPED[name]()
+    wrapped.vary = {"sight": [30]}
+    with pytest.raises(UsageError, match="as a whole"):
+        wrapped.vary["sight"] = [60]
 
 
 @every_wrapper
@@ -126,6 +136,24 @@ def test_the_same_ranges_can_be_assigned_to_a_wrapper_again():
         owner.vary = {"sight": [sight]}
         wrapped.reset()
         assert wrapped.unwrapped.world.drawn["sight"] == sight
+
+
+@pytest.mark.parametrize("kind", ["gymnasium", "parallel"])
+def test_a_library_that_is_imported_after_the_environment_is_made_passes_on_too(kind, monkeypatch):
+    class VecEnv:
+        def __init__(self, env):
+            self.envs = [env]
+
+    env = gymnasium.make(GYM) if kind == "gymnasium" else gatherers_v0.parallel_env()
+    library = types.SimpleNamespace(VecEnv=VecEnv)
+    monkeypatch.setitem(sys.modules, "stable_baselines3.common.vec_env", library)
+    if kind == "gymnasium":
+        vector = VecEnv(env.unwrapped)  # as SB3's DummyVecEnv asks for it
+    else:
+        vector = VecEnv(env)
+        env.reset()
+    vector.vary = {"sight": [30]}
+    assert set(env.vary) == {"sight"}
 
 
 def test_a_wrapper_of_another_environment_keeps_what_it_is_given():
