@@ -24,6 +24,7 @@ from bots_env.adapters.sb3_wrappers import MADE_FOR, is_known
 from bots_env.adapters.tensors import playing
 from bots_env.adapters.torch import NetworkPolicy
 from bots_env.arrays import Array
+from bots_env.batch.base import Environment
 from bots_env.errors import UsageError, UsageTypeError
 from bots_env.files import expanded
 from bots_env.policies.actions import checked_hold
@@ -233,7 +234,7 @@ def _layers(env: Any) -> Iterator[Any]:
             env = env.envs[0]
         yield env
         is_gym_env = isinstance(env, gymnasium.Env) and not isinstance(env, gymnasium.Wrapper)
-        if is_gym_env or _is_ours(env):
+        if is_gym_env or isinstance(env, Environment):
             return
         own = getattr(env, "__dict__", {})
         inside = [own[name] for name in ("venv", "env", "par_env", "aec_env") if name in own]
@@ -241,10 +242,6 @@ def _layers(env: Any) -> Iterator[Any]:
         if not inside:
             return
         env = inside[0]
-
-
-def _is_ours(env: object) -> bool:
-    return any(kind.__module__.startswith("bots_env.") for kind in type(env).__mro__)
 
 
 def _may_mask(env: VecEnv, wrappers: list[VecEnv]) -> bool:
@@ -325,7 +322,7 @@ def _slices_and_holds(
     """The layout and the holds of a training, as far as the model's space and its env show them."""
     spaces_seen = (space, getattr(env, "observation_space", None))
     notes = [getattr(each, MADE_FOR) for each in spaces_seen if hasattr(each, MADE_FOR)]
-    if _is_ours(env):
+    if isinstance(env, Environment):
         notes.append({"holds": [env.hold], "slices": env.settings.layout.slices})
     holds = {hold for note in notes for hold in note["holds"]}
     if notes and max(place.stop for place in notes[0]["slices"].values()) == space.shape[0]:
