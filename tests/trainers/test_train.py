@@ -310,8 +310,8 @@ def test_a_resumed_run_replaces_its_own_curve_and_no_other(capsys):
 
 def test_a_flag_that_is_left_out_takes_the_checkpoints_value(caplog):
     shutil.copy(SAMPLE, "a v b.npz")
-    own = "--reward dense --no-stationary-food --n-blue 6 --vary n_blue=2..6 sight=40,90 --seed 3"
-    own += " --league raider --blue league --red learner,idle"
+    own = "--reward dense --no-stationary-food --n-food 12 --vary n_food=2..12 sight=40,90 --seed 3"
+    own += " --league raider --blue league+learner --red learner,idle"
     command = ["train", "gatherers", *SMALL.split(), *own.split()]
     command[-1] += "+learner,a v b.npz"
     assert main([*command, "--decisions", "160", "--out", "typed.npz"]) == 0
@@ -360,8 +360,18 @@ def test_a_run_whose_opponent_is_missing_says_so_and_is_kept(flag, capsys):
     Path("foe.npz").unlink()
     before = contents()
     assert train(f"--decisions 160 {flag}") == 2
-    assert re.search(r"cannot be resumed.*foe\.npz", capsys.readouterr().err)
+    assert re.search(r"cannot be resumed.*foe\.npz.*choose another --out", capsys.readouterr().err)
     assert contents() == before
+
+
+def test_overwrite_starts_afresh_if_the_game_now_refuses_a_stored_setting(capsys):
+    assert train("--decisions 80") == 0
+    stored = saved()
+    stored["flags"]["reward"] = "since_renamed"
+    torch.save(stored, "policy.checkpoint.pt")
+    assert train("--decisions 160") == 2
+    assert re.search(r"checkpoint\.pt.*since_renamed.*--overwrite", capsys.readouterr().err)
+    assert (train("--decisions 160 --overwrite"), saved()["flags"]["reward"]) == (0, "net")
 
 
 def test_a_start_is_trained_gently_unless_its_run_began_otherwise():

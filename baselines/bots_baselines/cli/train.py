@@ -115,7 +115,8 @@ def _resumed_run(request: Request[Recipe], game_entry: str) -> "Run | None":
         try:
             course = _course_of(completed, game_entry)
         except UsageError as error:
-            raise UsageError(f"{recipe.checkpoint} cannot be resumed. {error}") from error
+            advice = "To start afresh, choose another --out."
+            raise UsageError(f"{recipe.checkpoint} cannot be resumed. {error} {advice}") from error
         _check_files(course, stored)
         run = _run_of(course)
         run.restore(stored)
@@ -154,13 +155,17 @@ def _completed(request: Request[Recipe], stored: Checkpoint) -> Request[Recipe]:
             flags[name] = given.get(name)
             if _unspaced(flags[name]) != _unspaced(value):
                 raise OtherRunError(f"{other_run} {name}={value}, not {flags[name]}.")
+    try:
+        scenario = type(game)(**{name: flags[name] for name in game.settings.names()})
+    except UsageError as error:
+        raise OtherRunError(f"{other_run} settings that the game now refuses. {error}") from error
     choices = {name: flags[name] for name in recipe.choices()}
     if "decisions" not in request.typed:
         choices["decisions"] = stored.goal
     return dataclasses.replace(
         request,
         options=dataclasses.replace(recipe, **choices),
-        scenario=type(game)(**{name: flags[name] for name in dataclasses.asdict(game.settings)}),
+        scenario=scenario,
         line_up={team: flags[team] for team in request.line_up},
         vary={n: Between(**v) if isinstance(v, dict) else v for n, v in flags["vary"].items()},
     )
