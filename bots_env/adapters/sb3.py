@@ -150,7 +150,7 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
 
     def step_async(self, actions: Any) -> None:
         """Check an action for each row, and keep them for `step_wait`."""
-        with self._guard.whole():
+        with self._guard.alone():
             one = self.settings.action_shape
             rows = as_numbers(actions, (self.num_envs, *one), "The actions").take(
                 self._places, axis=0

@@ -1,7 +1,7 @@
 """Finding the discs near a disc: through a grid of cells, or in a small world by trying all."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -44,7 +44,6 @@ class _Arrays(NamedTuple):
     points: Array  # (2, discs) in float32, the x and the y of each member
     found: Array  # (discs,) the answer to the last search
     distances: Array  # (discs,) squared, beside `found`
-    labels: Array  # (discs,) for a game's own use within one kernel
     groups: Array  # (discs,) LABEL
     starts_in_row: Array  # (ROW,) int16, those of `groups` again, in a world of up to ROW discs
     grades: Array  # (ROW, ROW) int16, for `sense_groups` in such a world
@@ -57,6 +56,11 @@ class Grid(Packed, _Arrays):
     together. The cells wrap round at the grid's edges, so they may be smaller than would cover the
     arena. A small world is one cell.
     """
+
+    def __new__(cls, *parts: object, **named: object) -> Self:
+        if len(parts) > len(cls._fields):  # a view that release 0.2 pickled has one more array
+            parts = parts[:10] + parts[11:]
+        return super().__new__(cls, *parts, **named)  # type: ignore[arg-type]
 
 
 def make_grid(width: float, height: float, n_discs: int) -> Grid:
@@ -77,7 +81,6 @@ def make_grid(width: float, height: float, n_discs: int) -> Grid:
         points=_private(2 * room, np.float32).reshape(2, room),
         found=_private(room, np.uint32),
         distances=_private(room, np.float64),
-        labels=_private(room, np.uint32),
         groups=_private(3 * n_discs, np.uint32).view(LABEL),
         starts_in_row=_private(ROW, np.int16),
         grades=_private(ROW * ROW, np.int16).reshape(ROW, ROW),

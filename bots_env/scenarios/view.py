@@ -46,6 +46,10 @@ class WorldView:
             raise FixedError(f"world.{name} is read-only. A reset's options can stage a start.")
         super().__setattr__(name, value)
 
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        """Release 0.2 had another name for the worlds' settings."""
+        vars(self).update({"_world_settings": stored.get("_own"), **stored})
+
     def read(self, array: Array) -> Any:
         """For subclasses: a frozen copy of this view's part of an array over all worlds."""
         return _frozen(np.array(array[self._which]))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bots_env import PolicySpec, UsageError, evaluate
+from bots_env import PolicySpec, UsageError, evaluate, importing, neighbours
 
 AT_THE_TOP = "import {}\n\ndef act(seen):\n    return {}(seen)\n"
 IN_THE_FUNCTION = "def act(seen):\n    import {}\n    return {}(seen)\n"
@@ -76,3 +76,21 @@ def test_the_sources_of_a_policy_are_its_code_and_the_files_of_its_arguments(wri
     names = {key: [file.name for file in files] for key, files in sources.items()}
     assert names == {"net.pt": ["net.pt"], entry: ["agent.py", "baselines_of.py", "model.py"]}
     assert PolicySpec.parse("json:loads").sources() == {"json:loads": []}
+
+
+def test_the_files_of_a_package_are_found_without_reading_each_once_for_every_other(
+    tmp_path, monkeypatch
+):
+    package = tmp_path / "many_files"
+    package.mkdir()
+    for name in ("__init__", *(f"part_{k}" for k in range(20))):
+        (package / f"{name}.py").write_text("import many_files.part_0, beside_them\n")
+    (tmp_path / "beside_them.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    read, imports_of = [], neighbours._imports_of
+    monkeypatch.setattr(
+        neighbours, "_imports_of", lambda file: read.append(file) or imports_of(file)
+    )
+    files = importing.source_files("many_files.part_3:Game")
+    assert files == sorted(tmp_path.resolve().rglob("*.py"))
+    assert len(read) <= 3 * len(files)

@@ -35,6 +35,12 @@ def test_everything_that_was_stored_goes_on_as_it_would_have(name, version):
     assert go_on(pickle.loads(pickled)) == expected
 
 
+def test_a_view_that_a_bot_or_a_subclass_kept_opens():
+    view, state, scores = sample("view-v2.pickle")
+    assert (view.state().tolist(), view.scores.tolist()) == (state, scores)
+    assert (view.drawn["n_blue"], view.settings.reward) == (3, "dense")
+
+
 def test_a_pickle_from_a_newer_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("bots_env.pickling.FORMAT_VERSION", 3)
