@@ -47,7 +47,7 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
 
-    _last_infos: tuple[bytes | None, list[tuple[str, dict[str, float]]]]
+    _last_infos: tuple[bytes | None, list[dict[str, float]]]
     _own_attributes = (
         *("agents", "possible_agents", "_agents", "_playing", "_listed", "_names", "_in_order"),
         *("_observation_spaces", "_action_spaces", "_last_infos", "_final_infos"),
@@ -205,9 +205,9 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             for name, drawn in simulation.seating.draws().items():
                 names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
             pairs, playing = zip(self._agents, rows), self._playing
-            infos = [(agent, dict(zip(names, row))) for agent, row in pairs if agent in playing]
+            infos = [dict(zip(names, row)) for agent, row in pairs if agent in playing]
             self._last_infos = measures.tobytes(), infos
-        return {agent: info.copy() for agent, info in self._last_infos[1]}
+        return dict(zip(self._playing, map(dict.copy, self._last_infos[1])))
 
     def current_observations(self) -> dict[str, Array]:
         """What each agent observes now, (D,), as the last step or reset gave it.

@@ -23,6 +23,7 @@ from bots_env.scenarios.scenario import Scenario, State
 from bots_env.scenarios.settings import Settings
 
 _NO_OBSERVATIONS = np.zeros((0, 0, 0), np.float32)  # for its type
+_exhaust = deque[object](maxlen=0).extend  # runs through an iterator, in C
 
 
 class Listener:
@@ -132,8 +133,9 @@ class Kernels:
             is_last: Whether the step ends with this cycle. If not, only the bots need to see.
             listener: It is told when the actions are taken, and when the rules have run.
         """
-        seating, world_settings, (before, after) = self._seating, self._world_settings, seen
-        state, records = self._state, world_settings.records
+        seating, (before, after) = self._seating, seen
+        state, records = self._state, self._world_settings.records
+        counts_vary = self._world_settings.counts_vary
         for chosen in moves:
             self._take_move(worlds, chosen)
 
@@ -145,8 +147,8 @@ class Kernels:
         calls.append(
             (self._take_actions, worlds, seating.learners, actions, self._is_discrete, True)
         )
-        if world_settings.counts_vary:
-            calls.append((self._ignore_absent, worlds, world_settings.absent))
+        if counts_vary:
+            calls.append((self._ignore_absent, worlds, self._world_settings.absent))
         if listener is not None:
             calls.append((listener.acted, worlds))
         calls.append((self._interact, worlds, state, records))
@@ -154,17 +156,16 @@ class Kernels:
         calls.append((self._conclude, worlds, state, records))
         if listener is not None:
             calls.append((listener.concluded, worlds))
-        if is_last:
-            calls += self._observing(worlds, after)
-        elif (
-            seating.has_bots or world_settings.counts_vary
-        ):  # this also clears the rewards of the absent
-            calls += self._observing(worlds.for_observers(seating.span), after)
+        if is_last or seating.has_bots or counts_vary:
+            observers = worlds if is_last else worlds.for_observers(seating.span)
+            calls.append((self._observe, observers, state, records, self._offsets, after))
+        if counts_vary:  # this also clears the rewards of the absent
+            calls.append((self._blank_absent, worlds, self._world_settings.absent, after))
 
         # No bytecode runs between these calls, so Ctrl-C cannot come between them.
         remaining = iter(calls)
         try:
-            deque(starmap(operator.call, remaining), 0)
+            _exhaust(starmap(operator.call, remaining))
         except Exception as error:
             failed = len(calls) - operator.length_hint(remaining) - 1
             if failed < len(seating.compiled):
@@ -181,14 +182,6 @@ class Kernels:
 
     def observe(self, worlds: Worlds, seen: Array) -> None:
         """Write what every seat sees into `seen`, (W, seats, D)."""
-        for function, *arguments in self._observing(worlds, seen):
-            function(*arguments)
-
-    def _observing(self, worlds: Worlds, seen: Array) -> list[Call]:
-        world_settings = self._world_settings
-        calls: list[Call] = [
-            (self._observe, worlds, self._state, world_settings.records, self._offsets, seen)
-        ]
-        if world_settings.counts_vary:
-            calls.append((self._blank_absent, worlds, world_settings.absent, seen))
-        return calls
+        self._observe(worlds, self._state, self._world_settings.records, self._offsets, seen)
+        if self._world_settings.counts_vary:
+            self._blank_absent(worlds, self._world_settings.absent, seen)

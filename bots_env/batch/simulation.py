@@ -79,6 +79,7 @@ class Simulation(Restorable):
         self.seating, self._threads, self._copy = seating, threads, copy
         self._workers = WorkerPool(choose_threads(threads, num_worlds, settings.n_seats))
         self._action_layout = settings.action_layout
+        self._learners_shape = (num_worlds, len(seating.agents))
         self.worlds, self.state = storage.allocate(scenario, num_worlds)
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
@@ -260,14 +261,12 @@ class Simulation(Restorable):
 
     def read_actions(self, actions: object) -> Array:
         """Check the learners' actions, (W, learners, width) or discrete (W, learners)."""
-        shape, layout = (self.num_worlds, len(self.seating.agents)), self._action_layout
+        shape, layout = self._learners_shape, self._action_layout
         if actions is None and not self.seating.agents:
             return np.zeros((*shape, layout.width), np.float32)
-        absent = (
-            self.of_learners(self.world_settings.absent)
-            if self.world_settings.counts_vary
-            else None
-        )
+        absent = None
+        if self.world_settings.counts_vary:
+            absent = self.of_learners(self.world_settings.absent)
         continuous = self.settings.continuous_actions
         return read_actions(
             actions, shape, layout, continuous, "The actions", self._name_action, absent
@@ -328,12 +327,12 @@ class Simulation(Restorable):
         shares = self._leave_finished() if self.n_finished else self._all_shares
         if is_first and observations.renew() and self.n_finished:
             self._observe(self.finished(), observations.all)
-        play, seen = self._kernels.play, (before, observations.all)
+        kernels, seen = self._kernels, (before, observations.all)
         try:
             if len(shares) == 1:
-                play(shares[0], chosen, moves, seen, is_last, listener)
+                kernels.play(shares[0], chosen, moves, seen, is_last, listener)
             else:
-                self._workers.run(play, shares, chosen, moves, seen, is_last, listener)
+                self._workers.run(kernels.play, shares, chosen, moves, seen, is_last, listener)
             self._count_finished()
         except BaseException:  # a Ctrl-C that came during the kernels is raised right after them
             self._count_finished()

@@ -14,9 +14,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import serialize, types
 from numba.core.base import BaseContext
 from numba.core.codegen import Codegen
@@ -87,7 +90,9 @@ class _DiskCache:
             if not self._storage.check_cachable(compiled):
                 return
             path, stem = self._path(signature, compiled.codegen), self._stem(compiled.codegen)
-            _write(path, serialize.dumps((signature, self._storage.reduce(compiled))))
+            _write(
+                path, serialize.dumps((signature, _without_bitcode(self._storage.reduce(compiled))))
+            )
             for other in path.parent.glob(f"{stem}-*.nbc"):
                 if not other.name.startswith(f"{stem}-{self._version}-"):
                     other.unlink(missing_ok=True)
@@ -103,6 +108,17 @@ class _DiskCache:
         options = [str(getattr(numba.config, name, None)) for name in _CODE_OPTIONS]
         rest = fingerprint(machine, options, np.__version__, sys.implementation.cache_tag)[:8]
         return f"{self._name}-numba{numba.__version__}-{machine[1]}-{rest}"
+
+
+def _without_bitcode(reduced: tuple[Any, ...]) -> tuple[object, ...]:
+    """numba also stores bitcode, for callers to link. No code links a kernel, and reading that
+    would slow each program's start by a tenth, so only the names of its functions are kept."""
+    (name, kind, (machine_code, bitcode)), *rest = reduced
+    names, flag = ir.Module(), ir.IntType(1)
+    for function in llvm.parse_bitcode(bitcode).functions:
+        if not function.is_declaration and function.name.startswith("_ZN"):
+            ir.GlobalVariable(names, flag, function.name).initializer = flag(0)
+    return (name, kind, (machine_code, llvm.parse_assembly(str(names)).as_bitcode())), *rest
 
 
 def _describe_type(kind: types.Type) -> object:

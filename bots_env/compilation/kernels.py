@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import event, serialize, types
 from numba.core.dispatcher import Dispatcher
@@ -202,29 +203,38 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-class _Vectorising(event.Listener):  # type: ignore[misc]
-    """Sets how LLVM vectorises the games' own code, which makes a step about a tenth quicker.
+class _Tuning(event.Listener):  # type: ignore[misc]
+    """Sets how LLVM optimises the games' own code, which makes a step about a tenth quicker.
 
-    Their loops have few rounds, so vectorising a loop only adds jumps, while doing x and y in one
-    instruction (SLP) pays. numba has only global switches for these, so they are set while each
-    function compiles, under numba's lock. Drawing and users' code get the program's own values.
+    Their loops have few rounds, so vectorising or unrolling one only adds jumps, while doing x and
+    y in one instruction (SLP) pays. There are only global switches for these, so they are set while
+    each function compiles, under numba's lock. Drawing and users' code get the program's own.
     """
 
     def __init__(self) -> None:
-        self._outer: list[tuple[int, int]] = []  # a function's callees are compiled within it
+        self._outer: list[tuple[int, int, object]] = []  # a function's callees compile within it
 
     def on_start(self, compilation: event.Event) -> None:
         config = numba.config
         config.reload_config()  # or numba would do so later, and undo this
-        self._outer.append((config.LOOP_VECTORIZE, config.SLP_VECTORIZE))
+        options = llvm.create_pipeline_tuning_options
+        self._outer.append((config.LOOP_VECTORIZE, config.SLP_VECTORIZE, options))
         module = str(compilation.data["dispatcher"].__module__)
-        if module.startswith("bots_env.") and not module.startswith("bots_env.render."):
-            config.LOOP_VECTORIZE, config.SLP_VECTORIZE = 0, 1
-        else:
-            config.LOOP_VECTORIZE, config.SLP_VECTORIZE = self._outer[0]
+        is_a_games = module.startswith("bots_env.") and not module.startswith("bots_env.render.")
+        self._set(*(0, 1, _without_unrolling) if is_a_games else self._outer[0])
 
     def on_end(self, compilation: event.Event) -> None:
-        numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE = self._outer.pop()
+        self._set(*self._outer.pop())
+
+    def _set(self, loops: int, slp: int, options: object) -> None:
+        numba.config.LOOP_VECTORIZE, numba.config.SLP_VECTORIZE = loops, slp
+        llvm.create_pipeline_tuning_options = options
 
 
-event.register("numba:compile", _Vectorising())
+def _without_unrolling(*args: int, **kwargs: int) -> llvm.PipelineTuningOptions:
+    options = llvm.PipelineTuningOptions(*args, **kwargs)
+    options.loop_unrolling = options.loop_interleaving = False
+    return options
+
+
+event.register("numba:compile", _Tuning())

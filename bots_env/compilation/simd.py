@@ -114,6 +114,17 @@ def lowest_bit(do: IRBuilder, bits: Value) -> Value:
     return do.cttz(bits, cgutils.false_bit)
 
 
+def _type_as_floats(numbers: types.BaseTuple) -> Signature:
+    floats = types.UniTuple(float64, len(numbers))
+    return floats(floats)
+
+
+@_instruction(_type_as_floats)
+def as_floats(do: IRBuilder, numbers: Value) -> Value:
+    """A tuple of any numbers as one of floats, which a variable can index."""
+    return numbers
+
+
 def _type_either(condition: types.Type, first: types.Type, second: types.Type) -> Signature:
     kind = cpu_target.typing_context.unify_types(first, second)
     return kind(boolean, kind, kind)

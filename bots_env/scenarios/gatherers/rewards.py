@@ -2,6 +2,7 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
+from bots_env.compilation.simd import either
 from bots_env.physics.vectors import length
 from bots_env.scenarios.gatherers.state import BLUE, NONE, RED, base_at, way_home
 
@@ -31,6 +32,9 @@ def carrying_reward(
     reward = PROGRESS_WEIGHT * (agent.potential - before)
     piece.potentials[team] = agent.potential
     piece.paid[team] += reward
+    # Unless the other team may be charged for this move, `take_back` can skip it, and save 2%.
+    piece.x = either(piece.paid[1 - team] > 0, piece.x, load.x)
+    piece.y = either(piece.paid[1 - team] > 0, piece.y, load.y)
     return float(reward)
 
 
