@@ -52,6 +52,14 @@ def batch_friendly() -> Figures:
     return time_batch(games().friendly_v0.batch_env(WORLDS, threads=1, copy=False))
 
 
+def couriers() -> Figures:
+    """Its agent-steps a second over those of Gatherers."""
+    modules = games().gatherers_v0, games().couriers_v0
+    first, second = (module.batch_env(WORLDS, threads=1, copy=False) for module in modules)
+    seats = second.settings.n_seats / first.settings.n_seats
+    return {"ratio": seats * cost_ratio(stepper(first), stepper(second))}
+
+
 def varied() -> Figures:
     bots_env = games()
     vary = {"sight": bots_env.Between(40, 90), "n_blue": [2, 3, 4, 5]}
@@ -167,7 +175,7 @@ def stepper(env, drawn: int = 61):
     import numpy as np
 
     env.reset(seed=0)
-    shape = (drawn, env.num_worlds, len(env.possible_agents), 3)
+    shape = (drawn, env.num_worlds, len(env.possible_agents), *env.single_action_space.shape)
     actions = itertools.cycle(2 * np.random.default_rng(0).random(shape, np.float32) - 1)
     return lambda: env.step(next(actions))
 

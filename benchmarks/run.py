@@ -39,6 +39,7 @@ CASES = [
     ("peers jaxmarl", 1),
     ("ours batch", 1),
     ("ours varied", 1),
+    ("ours couriers", 1),
     ("ours batch_two_threads", 2),
     ("peers mpe2 tag", 1),
     ("ours tag_parallel", 1),
@@ -160,9 +161,10 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
     growth = only("ours memory 10240", "megabytes") - only("ours memory 1", "megabytes")
     warm, crowded = column(results, "ours start", "seconds"), column(results, "ours frames 1000")
     steps = [rate / 100_000 for rate in column(results, "ours crowd 100000")]
-    varied = column(results, "ours varied", "ratio")
+    varied, couriers = (column(results, f"ours {case}", "ratio") for case in ("varied", "couriers"))
     rows += [
         ("A step's cost with sight and n_blue varied, over a plain one", spread(varied, ".2f")),
+        ("Couriers' agent-steps a second over Gatherers'", spread(couriers, ".2f")),
         ("Two threads give the same bits as one", only("ours threads_agree", "same")),
         ("Frames a second with 1,000 agents", spread(crowded, ".0f")),
         ("100,000 agents, steps a second", spread(steps, ".0f")),

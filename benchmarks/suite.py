@@ -24,6 +24,7 @@ BASELINES = {
     ],
     "friendly": ["learned", "friendly", "shy", "polite"],
     "tag": ["learned", "tagger", "dodger", "sidestepper"],
+    "couriers": ["courier"],
 }
 
 Results = dict[str, SuiteResult]
@@ -89,7 +90,7 @@ def time_a_network() -> str:
 
 
 def plot(games: dict[str, Results]) -> None:
-    with new_chart(DOCS / "images/suite.png", 11, 3.8, overwrite=True) as chart:
+    with new_chart(DOCS / "images/suite.png", 14, 3.8, overwrite=True) as chart:
         for axes, results in zip(chart.subplots(1, len(games)), games.values(), strict=True):
             ranked = dict(sorted(results.items(), key=lambda entry: entry[1].score.mean))
             mean, low, high = np.array([[*vars(r.score).values()] for r in ranked.values()]).T

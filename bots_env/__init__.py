@@ -1,9 +1,9 @@
-"""Multi-agent disc worlds: Friendly, Gatherers and Tag, from Erik Rasmussen's Applet Bots."""
+"""Disc worlds: Friendly, Gatherers and Tag, from Erik Rasmussen's Applet Bots, and Couriers."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bots_env import friendly_v0, gatherers_v0, tag_v0
+from bots_env import couriers_v0, friendly_v0, gatherers_v0, tag_v0
 from bots_env.adapters.aec import AECEnv
 from bots_env.adapters.parallel import ParallelEnv
 from bots_env.batch.env import BatchEnv
@@ -14,6 +14,7 @@ from bots_env.policies.pools import Pool
 from bots_env.policies.recurrent import Recurrent
 from bots_env.policies.seating import Bots
 from bots_env.policies.specs import PolicySpec, policy_names
+from bots_env.scenarios.couriers import CouriersGame, CouriersSettings, CouriersState, CouriersView
 from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings, FriendlyState, FriendlyView
 from bots_env.scenarios.gatherers import (
     GatherersGame,
@@ -36,6 +37,10 @@ __all__ = [
     "BatchEnv",
     "Between",
     "Bots",
+    "CouriersGame",
+    "CouriersSettings",
+    "CouriersState",
+    "CouriersView",
     "FriendlyGame",
     "FriendlySettings",
     "FriendlyState",
@@ -57,6 +62,7 @@ __all__ = [
     "UsageError",
     "__version__",
     "check_scenario",
+    "couriers_v0",
     "evaluate",
     "friendly_v0",
     "gatherers_v0",
@@ -81,6 +87,7 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
+couriers_v0.entries.register("bots")
 friendly_v0.entries.register("bots")
 gatherers_v0.entries.register("bots")
 tag_v0.entries.register("bots")

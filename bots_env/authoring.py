@@ -3,11 +3,12 @@
 from bots_env.adapters.entries import Entries
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.simd import either, unsigned
 from bots_env.conformance import check_scenario
 from bots_env.errors import UsageError
 from bots_env.physics.grid import index
 from bots_env.physics.motion import limit_speed
-from bots_env.physics.sight import look
+from bots_env.physics.sight import look, may_see
 from bots_env.physics.streams import below, random_direction, uniform
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT, NO_DISC, Worlds
@@ -16,10 +17,23 @@ from bots_env.policies.compiled import CompiledPolicy
 from bots_env.policies.moves import COAST, towards, wander
 from bots_env.policies.networks import weighted_sum
 from bots_env.scenarios.actions import ActionLayout
-from bots_env.scenarios.groups import UNSEEN, label, sense_groups
+from bots_env.scenarios.groups import UNSEEN, label, label_all, sense_groups
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
+from bots_env.scenarios.messages import MessageSettings, hear
 from bots_env.scenarios.scenario import Outcome, Scenario
-from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene, Score, Zone
+from bots_env.scenarios.scene import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    WHITE,
+    YELLOW,
+    Scene,
+    Score,
+    Zone,
+)
 from bots_env.scenarios.senses import (
     NO_SLOT,
     position,
@@ -39,6 +53,7 @@ __all__ = [
     "BLUE",
     "COAST",
     "EXTRA",
+    "GREEN",
     "GREY",
     "INTERACT",
     "MAX_DISCS",
@@ -46,6 +61,7 @@ __all__ = [
     "NO_DISC",
     "NO_SLOT",
     "ORANGE",
+    "PINK",
     "RED",
     "SLOT_SIZE",
     "UNSEEN",
@@ -60,6 +76,7 @@ __all__ = [
     "Field",
     "Group",
     "Layout",
+    "MessageSettings",
     "Outcome",
     "Record",
     "Scenario",
@@ -72,13 +89,17 @@ __all__ = [
     "Zone",
     "below",
     "check_scenario",
+    "either",
+    "hear",
     "helper",
     "index",
     "kernel",
     "label",
+    "label_all",
     "length",
     "limit_speed",
     "look",
+    "may_see",
     "position",
     "random_direction",
     "seat_at",
@@ -91,6 +112,7 @@ __all__ = [
     "towards",
     "uniform",
     "unit",
+    "unsigned",
     "vector",
     "velocity",
     "wander",

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import pickle
 import re
 from typing import Any
@@ -15,12 +16,12 @@ from bots_env.batch.varying import checked_vary
 from bots_env.errors import UsageError
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
+from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.states import WORLD
-from bots_env.scenarios.view import state_size
 
 _WORLDS = 3
 
@@ -60,6 +61,9 @@ def check_scenario(game: type[Scenario[Settings]], cycles: int = 200, **settings
     batch.reset(0)
     _check_state_kernel(batch)
     first = _play_and_check(batch, actions)
+    if bits_of(scenario.settings):
+        heard = first[..., scenario.settings.layout.slices["heard"]]
+        _expect(heard.any(), "with message_bits, observe must call hear, but nothing was heard")
 
     batch.reset(0)
     _expect(
@@ -132,7 +136,9 @@ def _nearby_settings(scenario: Scenario[Settings]) -> tuple[dict[str, Any], dict
                 other for other in field.metadata["choices"] or (True, False) if other != value
             ]
         else:
-            tried = [value - 1, value + 1] if isinstance(value, int) else [value * 0.9, value + 0.5]
+            step = field.metadata["step"]
+            is_whole = isinstance(value, int)
+            tried = [value - step, value + step] if is_whole else [value * 0.9, value + 0.5]
         for other in (other for other in tried if other != value):
             with contextlib.suppress(UsageError):
                 own = counts if checked_vary(scenario, {name: [other]})[1].counts else others
@@ -201,7 +207,8 @@ def _check_one_observer(simulation: Simulation, seat: int, everyones: Array) -> 
 def _check_state_kernel(simulation: Simulation) -> None:
     """It gets room to spare here, so this comes before anything else calls it."""
     view, sizes = simulation.world, list(simulation.settings.teams.values())
-    size, first = state_size(view), simulation.worlds._replace(active=np.arange(1))
+    size = sum(map(math.prod, view.state_shapes()))
+    first = simulation.worlds._replace(active=np.arange(1))
     for viewer in (WORLD, *(sum(sizes[:k]) for k in np.flatnonzero(sizes))):
         room = np.full(16 * size, np.nan, np.float32)
         view.write_state(

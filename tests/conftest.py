@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bots_env import friendly_v0, gatherers_v0, tag_v0
+from bots_env import couriers_v0, friendly_v0, gatherers_v0, tag_v0
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
@@ -18,7 +18,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=[friendly_v0, gatherers_v0, tag_v0], ids=["friendly", "gatherers", "tag"])
+GAMES = {"friendly": friendly_v0, "gatherers": gatherers_v0, "tag": tag_v0, "couriers": couriers_v0}
+
+
+@pytest.fixture(params=GAMES.values(), ids=GAMES)
 def game(request):
     return request.param
 
@@ -26,5 +29,5 @@ def game(request):
 def pytest_sessionstart(session):
     """Compile once, before the workers would each do so."""
     if not hasattr(session.config, "workerinput"):
-        for module in (friendly_v0, gatherers_v0, tag_v0):
+        for module in GAMES.values():
             module.batch_env(1).reset()

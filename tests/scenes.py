@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from bots_env import friendly_v0, gatherers_v0, tag_v0
+from bots_env import couriers_v0, friendly_v0, gatherers_v0, tag_v0
 from bots_env.batch.storage import named_arrays
 
 COAST = (0, 0, 0)
@@ -34,17 +34,30 @@ def gatherers(red=(), blue=(), food=((150, 20),), velocities=None, seed=0, **set
     return env, env.reset(seed, {"positions": positions, "velocities": moving})[0]
 
 
+def couriers(agents, parcels=((150, 150),), velocities=None, seed=0, **settings):
+    env = couriers_v0.parallel_env(n_agents=len(agents), n_parcels=len(parcels), **settings)
+    positions = [*agents, *parcels]
+    moving = [(velocities or {}).get(i, (0, 0)) for i in range(len(positions))]
+    return env, env.reset(seed, {"positions": positions, "velocities": moving})[0]
+
+
+def silent(env, action=COAST):
+    """An action with a 0 for each number of the game's that it lacks."""
+    return (*action, *[0] * (env.settings.action_layout.width - len(action)))
+
+
 def step(env, cycles=1, **actions):
     """Agents that are not named coast. Returns the last step's result."""
     for _ in range(cycles):
-        result = env.step({agent: actions.get(agent, COAST) for agent in env.agents})
+        result = env.step({agent: silent(env, actions.get(agent, COAST)) for agent in env.agents})
     return result
 
 
 def random_actions(env, rng):
+    layout = env.settings.action_layout
     if env.settings.continuous_actions:
-        return {agent: rng.uniform(-1, 1, 3).astype(np.float32) for agent in env.agents}
-    return {agent: rng.integers(18) for agent in env.agents}
+        return {agent: rng.uniform(-1, 1, layout.width).astype(np.float32) for agent in env.agents}
+    return {agent: rng.integers(layout.n_discrete) for agent in env.agents}
 
 
 def play(env, cycles, seed=0):

@@ -3,14 +3,15 @@
 from hypothesis import reject
 from hypothesis import strategies as st
 
-from bots_env import UsageError, friendly_v0, gatherers_v0, tag_v0
+from bots_env import UsageError, couriers_v0, friendly_v0, gatherers_v0, tag_v0
 
+GAMES = (friendly_v0, gatherers_v0, gatherers_v0, tag_v0, couriers_v0)
 TEAMS = ("red", "blue")
 SHARES = st.sampled_from([1, 1, 0.5, 1e-9])
 
 
 @st.composite
-def environments(draw, games=(friendly_v0, gatherers_v0, gatherers_v0, tag_v0), **fixed):
+def environments(draw, games=GAMES, **fixed):
     game = draw(st.sampled_from(games))
     radius = draw(st.sampled_from([0.001, 0.7, 5.0, 5000.0]))
 
@@ -38,6 +39,17 @@ def environments(draw, games=(friendly_v0, gatherers_v0, gatherers_v0, tag_v0), 
             "wait_cycles": draw(st.sampled_from([0, 1, 10])),
             "start_speed": draw(st.sampled_from([0, 0.5, 1])),
         }
+    elif game is couriers_v0:
+        settings |= {
+            "n_agents": draw(st.sampled_from([2, 4, 10, 150])),
+            "n_parcels": draw(st.sampled_from([1, 5, 12, 40])),
+            "told": draw(st.sampled_from(["courier", "partner"])),
+            "shown_cycles": draw(st.sampled_from([None, 1, 5])),
+            "reward": draw(st.sampled_from(["dense", "sparse"])),
+            "depot_size": length(2.2, 4, 20),
+            "reach": length(0.4, 0.02, 3),
+            "load_cycles": draw(st.sampled_from([0, 1, 10])),
+        }
     else:
         settings |= {
             "n_red": draw(st.sampled_from([3, 0, 1, 10, 150])),
@@ -57,6 +69,9 @@ def environments(draw, games=(friendly_v0, gatherers_v0, gatherers_v0, tag_v0), 
         }
         if (settings | fixed)["reward"] != "sparse":
             settings["margin_weight"] = draw(st.sampled_from([0.1, 0, 3]))
+    if game in (gatherers_v0, couriers_v0) and draw(st.booleans()):
+        settings["message_bits"] = draw(st.integers(1, 8))
+        settings["message_noise"] = draw(st.sampled_from([0, 0.2, 0.5]))
     try:
         env = game.parallel_env(**settings | fixed)
     except UsageError:

@@ -244,11 +244,12 @@ def test_every_game_bumps_into_added_discs_and_does_not_see_them(game, moving, m
     for made in (kind, changed):
         made.__module__ = __name__
         monkeypatch.setitem(globals(), made.__name__, made)
-    check_scenario(changed, cycles=40, width=130, height=130)
+    check_scenario(changed, cycles=40, width=150, height=140)
     batch = Entries(changed).batch_env(1, sight=1000, slots=40)
     seen = batch.layout.unpack(batch.reset(0)[0][0, 0])
     shown = sum(group.present.sum() for group in seen.values() if isinstance(group, dict))
-    assert shown == batch.settings.n_discs - 4
+    unseen = batch.settings.n_seats if "parcels" in seen else 1
+    assert shown == batch.settings.n_discs - 3 - unseen
 
 
 def test_a_subclass_may_change_a_default_but_must_declare_a_new_setting():

@@ -29,7 +29,10 @@ def summary_table(env):
         ("Import", f"`from bots_env import {name}`"),
         ("Ids", f"`bots/{name}`; in Gymnasium `bots/{name.capitalize().replace('_', '-')}`"),
         ("Agents", ", ".join(teams)),
-        ("Actions", f"`{env.action_space(agents[0])}`, or `Discrete(18)`"),
+        (
+            "Actions",
+            f"`{env.action_space(agents[0])}`, or `Discrete({settings.action_layout.n_discrete})`",
+        ),
         ("Observation shape", env.observation_space(agents[0]).shape),
         ("State shape", env.state_space.shape),
         ("Info keys", ", ".join(f"`{key}`" for key in env.reset()[1][agents[0]])),
@@ -52,6 +55,7 @@ def settings_table(env):
     rows = []
     for field in dataclasses.fields(env.settings):
         valid = "{:,} to {:,}".format(*field.metadata["range"])
+        valid += ", even" * (field.metadata["step"] == 2)
         valid = "" if isinstance(field.default, bool) else valid
         valid = ", ".join(field.metadata["choices"]) or valid
         rows.append((f"`{field.name}`", f"`{field.default!r}`", valid, field.metadata["help"]))

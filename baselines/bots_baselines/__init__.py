@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from bots_baselines.learned import Champion, Finisher, Learned
+    from bots_baselines.scripted.couriers import Courier
     from bots_baselines.scripted.friendly import Friendly, Polite, Shy
     from bots_baselines.scripted.gatherers import Camper, Gang, Gatherer, Guard, Raider
     from bots_baselines.scripted.tag import Dodger, Sidestepper, Tagger
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Camper",
     "Champion",
+    "Courier",
     "Dodger",
     "Finisher",
     "Friendly",
@@ -31,6 +33,7 @@ __all__ = [
 
 _MODULES = {
     "learned": ("Champion", "Finisher", "Learned"),
+    "scripted.couriers": ("Courier",),
     "scripted.friendly": ("Friendly", "Polite", "Shy"),
     "scripted.gatherers": ("Camper", "Gang", "Gatherer", "Guard", "Raider"),
     "scripted.tag": ("Dodger", "Sidestepper", "Tagger"),

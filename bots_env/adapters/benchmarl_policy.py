@@ -104,6 +104,7 @@ class GroupPolicy(NetworkPolicy):
     """What `trained` makes. A seat's memory is the hidden states of its RNNs, end to end."""
 
     _team_sizes: tuple[int, ...] = ()
+    _n_discrete: int | None = None
 
     def __init__(
         self,
@@ -117,6 +118,7 @@ class GroupPolicy(NetworkPolicy):
         env = experiment.test_env
         self.name, self._group = experiment.algorithm_name, group
         self.observation_size, self.observed = env.batch.layout.size, env.batch.layout.slices
+        self._n_discrete = getattr(env.batch.single_action_space, "n", None)
         self._policy = experiment.algorithm.get_policy_for_loss(group)
         self._device = experiment.config.train_device
         self._n_agents = len(experiment.group_map[group])
@@ -134,6 +136,11 @@ class GroupPolicy(NetworkPolicy):
             self._hold = checked_hold(hold)
         elif self._size:
             self._hold = env.batch.hold
+
+    @property
+    def n_discrete(self) -> int | None:
+        """How many discrete actions it chooses from; None if they are continuous."""
+        return self._n_discrete
 
     def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
         """As a call, for (worlds, seats, D), with its draws made from `seed`."""

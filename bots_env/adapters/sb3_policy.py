@@ -104,6 +104,11 @@ class SB3Policy(NetworkPolicy):
         elif self._size:
             (self._hold,) = holds
 
+    @property
+    def n_discrete(self) -> int | None:
+        """How many discrete actions it chooses from; None if they are continuous."""
+        return getattr(getattr(self.policy, "action_space", None), "n", None)
+
     def act(self, observations: Array, memory: Array, seed: int | None) -> tuple[Array, Array]:
         """As a call, with its draws made from `seed`. The environment uses this."""
         rows = observations.reshape(-1, observations.shape[-1])

@@ -179,6 +179,7 @@ def play(match: Match, progress: Progress) -> Evaluation:
         sources=match.sources,
         holds=simulation.seating.holds(),
         payoff=match.scenario.payoff_name,
+        rates=match.scenario.success_rates,
         replays=dict(sorted(written)),
         **episodes,
     )

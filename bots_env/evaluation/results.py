@@ -38,6 +38,7 @@ class Evaluation:
     sources: dict[str, str]  # for each seat, a text that is equal only for the same policy
     holds: dict[str, int]  # for each policy, the cycles for which an action lasted
     payoff: str  # the game's name for `payoffs`
+    rates: tuple[tuple[str, str, str], ...] = ()  # the game's `success_rates`
 
     seeds: Array
     lengths: Array
@@ -100,6 +101,19 @@ class Evaluation:
         if name not in self.events:
             raise UsageError(unknown("event", name, self.events))
         return self._estimate(self._mean_over(seats or self.line_up, self.events[name]))
+
+    @property
+    def success_counts(self) -> dict[str, Array]:
+        """For each success rate, the successes and the failures of all seats: (2, episodes)."""
+        return {
+            name: np.array([self.events[event].sum(axis=1) for event in events])
+            for name, *events in self.rates
+        }
+
+    @property
+    def success_rates(self) -> dict[str, Estimate]:
+        """Each of the game's, such as Couriers' `accuracy`, over all seats and episodes."""
+        return {name: Estimate.of_rate(*counts) for name, counts in self.success_counts.items()}
 
     def lead(self, policy: str, other: str) -> Estimate:
         """How much more reward one policy earns than another, in the episodes that have both."""
@@ -167,13 +181,28 @@ class Evaluation:
 
     def tables(self) -> list[Table]:
         """What `bots-env evaluate` prints: the main figures, then any events of each seat."""
-        return [self._main_table(), self._events_table()] if self.events else [self._main_table()]
+        tables = [self._main_table()]
+        if rows := self._final_rows():
+            tables.insert(0, Table(("At the end", "Mean [95% interval]"), rows))
+        return [*tables, self._events_table()] if self.events else tables
+
+    @property
+    def _has_final_payoff(self) -> bool:
+        """Whether the payoff is a measure's last value, whose average over cycles means little."""
+        return self.payoff in self.finals and not isinstance(self, TeamEvaluation)
+
+    def _final_rows(self) -> list[tuple[str, str]]:
+        rows = [(caption(name), f"{rate:.1%}") for name, rate in self.success_rates.items()]
+        if self._has_final_payoff:
+            rows.insert(0, (caption(self.payoff), f"{Estimate.of_mean(self.payoffs):.2f}"))
+        return rows
 
     def _main_table(self) -> Table:
         policies = self.policies
         rows = [
             (caption(name), *(f"{figures[name]:.3f}" for figures in policies.values()))
             for name in self.averages
+            if not (name == self.payoff and self._has_final_payoff)
         ]
         return Table(("Per agent per cycle [95% interval]", *policies), rows)
 
@@ -214,6 +243,7 @@ class Evaluation:
             "episodes": self.episodes,
             "length": self.length.to_dict(),
             **self._figures_json(),
+            **({"success_rates": _to_dicts(self.success_rates)} if self.rates else {}),
             **({"events": self._events_json()} if self.events else {}),
             "results": [
                 self._episode_json(k, own) for k, own in enumerate(self._episode_figures())
@@ -221,7 +251,10 @@ class Evaluation:
         }
 
     def _figures_json(self) -> Json:
-        return {"policies": {name: _to_dicts(own) for name, own in self.policies.items()}}
+        policies = {"policies": {name: _to_dicts(own) for name, own in self.policies.items()}}
+        if self._has_final_payoff:
+            return {"payoff": Estimate.of_mean(self.payoffs).to_dict(), **policies}
+        return policies
 
     def _events_json(self) -> Json:
         return {
@@ -232,6 +265,8 @@ class Evaluation:
     def _episode_json(self, k: int, figures: Json) -> Json:
         seed = int(self.seeds[k])
         episode = {"seed": seed, "length": int(self.lengths[k]), **figures}
+        if self._has_final_payoff:
+            episode["payoff"] = float(self.finals[self.payoff][k, 0])
         for key, labels in self.drawn.items():
             episode[f"pool_{key}"] = str(labels[k])
         if self.vary:

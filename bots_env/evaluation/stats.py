@@ -64,6 +64,19 @@ class Estimate:
                 table = table[:, table.any(axis=0)]
             return jackknife(figure, statistic(*(sums[:, None] - table)))
 
+    @classmethod
+    def of_rate(cls, successes: Array, failures: Array) -> "Estimate":
+        """The successes' share of all tries, from the counts of each in each episode.
+
+        The interval covers the jackknife's, and Wilson's, which has a width even if none fails.
+        """
+        count, total = int(successes.sum()), int(successes.sum() + failures.sum())
+        if not total:
+            return cls(math.nan, 0.0, 1.0)
+        ratio = cls.of_totals(lambda good, bad: good / (good + bad), successes, failures)
+        low, high = _wilson(count, total)
+        return cls(ratio.mean, max(min(ratio.low, low), 0.0), min(max(ratio.high, high), 1.0))
+
     def __format__(self, spec: str) -> str:
         # "z", which follows the alignment and the sign, prints -0.0 as 0.0.
         spec = re.sub(r"^((?:.?[<>=^])?[-+ ]?)z?", r"\1z", spec or ".2f")

@@ -27,7 +27,10 @@ def look(arena: Record, grid: Grid, discs: Array, i: int, gap: float) -> int:
 
 @helper
 def may_see(arena: Record, grid: Grid, discs: Array, i: int, gap: float, first: int) -> bool:
-    """False only if `look` would find no disc from index `first` on. It is much quicker."""
+    """False only if `look` would find no disc from index `first` on. It is much quicker.
+
+    Disc i must be where it was at `index`.
+    """
     later = suspects(arena, grid, discs, i, gap + 2 * arena.radius) >> first
     return bool(either(is_tiny(grid, discs), later != 0, True))
 

@@ -81,7 +81,16 @@ class Bot:
         if isinstance(bot.policy, CompiledPolicy):
             bot.policy.check_can_play(settings)
         bot._columns(settings)
+        if bot._n_discrete not in (None, PLAIN_ACTIONS.n_discrete, bot._actions.n_discrete):
+            raise UsageError(
+                f"The policy {bot.label!r} chooses from {bot._n_discrete:,} actions, and this "
+                f"environment has {bot._actions.n_discrete:,}. Has it other message_bits?"
+            )
         return bot
+
+    @property
+    def _n_discrete(self) -> int | None:
+        return self.policy.n_discrete if isinstance(self.policy, Actor) else None
 
     def stored(self) -> dict[str, Any]:
         """For a pickle."""
@@ -211,7 +220,9 @@ class Bot:
         may_be_discrete = values.dtype.kind in "iu" or not settings.continuous_actions
         discrete = values.ndim == 2 and may_be_discrete
         # A policy may leave out the game's extras, which are then 0.
-        layout = PLAIN_ACTIONS if values.shape[2:] == (PLAIN_ACTIONS.width,) else self._actions
+        is_plain = values.shape[2:] == (PLAIN_ACTIONS.width,)
+        is_plain |= discrete and self._n_discrete == PLAIN_ACTIONS.n_discrete
+        layout = PLAIN_ACTIONS if is_plain else self._actions
         ignored = None if absent is None else absent[worlds[:, None], self.seats]
         actions = read_actions(given, shape, layout, not discrete, source, who, ignored)
         if layout.width < self._actions.width:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.compilation import Kernel, helper, kernel
+from bots_env.compilation.simd import as_floats
 from bots_env.errors import KernelError, PolicyError, UsageError, UsageTypeError, whole_number
 from bots_env.physics.streams import MAX_SEED, STREAM
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
@@ -55,15 +56,16 @@ def _play_seats(turn: Turn, memory: Array | None, arguments: tuple[Any, ...]) ->
         for k, seat in enumerate(turn.seats):
             seen, stream = turn.observations[w, seat], turn.streams[w, seat]
             rest = _recall(memory, w, k) + arguments
-            ax, ay, interact = _decide(seen, at, settings, stream, *rest)
+            chosen = as_floats(_decide(seen, at, settings, stream, *rest))
             action = turn.actions[w, seat]
-            action[AX], action[AY], action[INTERACT] = clipped(ax), clipped(ay), clipped(interact)
+            action[AX], action[AY] = clipped(chosen[AX]), clipped(chosen[AY])
+            action[INTERACT] = clipped(chosen[INTERACT])
             for j in range(EXTRA, len(action)):
-                action[j] = 0
+                action[j] = clipped(chosen[j]) if j < len(chosen) else 0
 
 
 @functools.cache
-def _kernel_for(decide: Callable[..., Action], remembers: bool) -> Kernel[..., None]:
+def _kernel_for(decide: Callable[..., object], remembers: bool) -> Kernel[..., None]:
     loop = _play_seats.calling("_recall", _recall if remembers else _recall_nothing)
     return loop.calling("_decide", helper(inspect.unwrap(decide)))
 
@@ -86,8 +88,12 @@ class CompiledPolicy(Restorable):
     settings_type: ClassVar[type] = Settings
     """The settings of the game that it can play. By default it plays any."""
 
-    decide: ClassVar[Callable[..., Action]]
-    """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`."""
+    decide: ClassVar[Callable[..., tuple[float, ...]]]
+    """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`.
+
+    Any further numbers are the extras, such as a message, of which the game takes as many as it
+    has. Extras that it leaves out are 0.
+    """
 
     memory_type: ClassVar[Any] = None
     """The fields of a record, such as `[("x", "f4")]`, that `decide` gets after `stream`.
@@ -276,7 +282,7 @@ def blame(policy: CompiledPolicy, error: Exception) -> NoReturn:
         raise PolicyError(
             f"The policy {policy.name!r} cannot be compiled. Its `decide` takes (seen, at, "
             f"settings, stream, {memory}*arguments()), allocates nothing and returns three "
-            f"floats.\n{error.cause}"
+            f"floats, and then any extras.\n{error.cause}"
         ) from error
     if isinstance(error, UsageError | MemoryError | IndexError):
         raise error

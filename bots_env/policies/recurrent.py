@@ -27,6 +27,11 @@ class Actor:
     _size, _hold = 0, 1
 
     @property
+    def n_discrete(self) -> int | None:
+        """How many discrete actions it chooses from, if that is known."""
+        return None
+
+    @property
     def size(self) -> int:
         """The numbers that each seat remembers."""
         return self._size

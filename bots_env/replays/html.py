@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import AX, AY
 from bots_env.policies.names import printable
 from bots_env.render.display import PLAYBACKS, RENDER_FPS
 from bots_env.render.drawing import palette
-from bots_env.render.drawing.pieces import looks_of
+from bots_env.render.drawing.pieces import Looks, looks_of
 from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
 from bots_env.replays.playback import Playback
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
@@ -125,6 +124,7 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
     parts: dict[str, _Track] = defaultdict(lambda: _Track([], []))
     discs = [_Track([], []) for _ in range(n_discs)]
     notes = [_Track([], []) for _ in range(n_seats)]
+    said = np.empty((len(cycles), *playback.world.said.shape), np.int8)
     last_looks = np.full((n_discs, 6), np.nan)
     last_notes: dict[int, list[object]] = {}
     thrusts = np.empty((len(cycles), n_seats, 2), np.int8)
@@ -132,10 +132,11 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
         playback.seek(cycle)
         facing = playback.world.facing[:n_seats, None]
         thrusts[cycle - cycles.start] = 127 * facing * playback.actions[:, [AX, AY]]
+        said[cycle - cycles.start] = playback.world.said
         with playback.drawing():
             scene = playback.scene()
             looks, columns = looks_of(scene, n_discs), notes_of(scene, n_seats)
-            for name, value in _words_and_zones(scene, looks.links).items():
+            for name, value in _words_and_zones(scene, looks).items():
                 parts[name].note(cycle, value)
         parts["labels"].note(cycle, [*map(str, columns)])
 
@@ -150,12 +151,14 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
             if values != last_notes.get(k):
                 notes[k].note(cycle, [*map(format_value, values)])
                 last_notes[k] = values
-    return {**parts, "discs": discs, "notes": notes, "thrusts": _base64(thrusts.tobytes())}
+    arrays = {"thrusts": _base64(thrusts.tobytes()), "said": _base64(said.tobytes())}
+    return {**parts, **arrays, "discs": discs, "notes": notes, "bits": said.shape[2]}
 
 
-def _words_and_zones(scene: Scene, links: Array) -> dict[str, object]:
+def _words_and_zones(scene: Scene, looks: Looks) -> dict[str, object]:
     return {
-        "arrows": links.ravel().tolist(),
+        "arrows": looks.links.ravel().tolist(),
+        "captions": [*looks.labels.items()],
         "zones": [
             [*map(float, z.box), palette.as_hex(z.colour), str(z.label)] for z in scene.zones
         ],

@@ -11,7 +11,7 @@ from bots_env.arrays import Array
 from bots_env.errors import unknown
 from bots_env.physics.clock import draw_for_episodes
 from bots_env.physics.worlds import Worlds, skin_of
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.settings import Settings, kernel_value
 from bots_env.scenarios.variation import (
     Between,
     Extent,
@@ -64,21 +64,22 @@ class WorldSettings:
         self._write_arenas(slice(None))
 
     def values(self, name: str) -> Array:
-        """(W,): a setting in each world, in a new array. No limit of cycles is 0."""
+        """(W,): a setting in each world, in a new array. None is 0."""
         if name in self.drawn:
             return self.drawn[name].copy()
-        value = getattr(self.plain, name)
-        choices = self.plain.__dataclass_fields__[name].metadata["choices"]
-        value = value or 0 if name == "max_cycles" else value
-        return np.full(len(self.records), value, np.array(choices).dtype if choices else None)
+        field, value = self.plain.__dataclass_fields__[name], getattr(self.plain, name)
+        if choices := field.metadata["choices"]:
+            return np.full(len(self.records), value or "", np.array(choices).dtype)
+        return np.full(len(self.records), kernel_value(field, value))
 
     def of_world(self, w: int) -> Any:
         """One world's settings."""
         if not self.drawn:
             return self.plain
         values = {name: column[w].item() for name, column in self.drawn.items()}
-        if values.get("max_cycles") == 0:
-            values["max_cycles"] = None
+        for name, value in values.items():
+            if not value and getattr(self.plain, name) is None:
+                values[name] = None
         return with_values(self.plain, values)
 
     def draw(self, which: Array, clocks: Array) -> None:
@@ -89,7 +90,8 @@ class WorldSettings:
         coming["episode"] += 1
         for name, column in self.drawn.items():
             if name in self.variation:
-                column[worlds] = _draw(self.variation[name], coming, name)
+                step = self.plain.__dataclass_fields__[name].metadata["step"]
+                column[worlds] = _draw(self.variation[name], coming, name, step)
             else:
                 column[worlds] = getattr(self.plain, name) or column.dtype.type()
         self.derive(worlds)
@@ -143,14 +145,15 @@ class WorldSettings:
         return [*self.drawn.values(), self.records, self.keep_clear, self.absent, self._arena]
 
 
-def _draw(given: Range, clocks: Array, name: str) -> Array:
+def _draw(given: Range, clocks: Array, name: str, step: int) -> Array:
     """Each setting has a stream of its own, so varying one more changes no other's draws."""
     draws = np.empty(len(clocks))
     draw_for_episodes(clocks, -2 - zlib.crc32(name.encode()), draws)
     if not isinstance(given, Between):
         return np.asarray(np.array(given)[(draws * len(given)).astype(np.int64)])
     if isinstance(given.low, int):
-        return given.low + (draws * (given.high - given.low + 1)).astype(np.int64)
+        n_values = (given.high - given.low) // step + 1
+        return given.low + step * (draws * n_values).astype(np.int64)
     return np.asarray(np.minimum(given.low + draws * (given.high - given.low), given.high))
 
 

@@ -37,6 +37,17 @@ def label(grid: Grid, discs: Array, j: int, group: int, n_flags: int, flags: int
 
 
 @helper
+def label_all(grid: Grid, discs: Array, first: int, end: int, group: int) -> None:
+    """Put discs `first` to `end` - 1 in a group without flags, and leave all others unseen."""
+    for j in range(first):
+        grid.groups[unsigned(j)].start = grid.starts_in_row[unsigned(j & ROW - 1)] = UNSEEN
+    for j in range(first, end):
+        label(grid, discs, j, group, 0, 0)
+    for j in range(end, len(discs)):
+        label(grid, discs, j, UNSEEN, 0, 0)
+
+
+@helper
 def sense_groups(
     observations: Array,
     slots: int,

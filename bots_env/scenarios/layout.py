@@ -186,8 +186,12 @@ class Layout:
         return low, high
 
     def offsets(self) -> Array:
-        """For kernels: one record that holds where each part starts, as in `seen[at.walls]`."""
-        return make_record({name: place.start for name, place in self.slices.items()})
+        """For kernels: one record that holds where each part starts, as in `seen[at.walls]`.
+
+        It always has `heard`, so that one kernel serves with and without messages.
+        """
+        starts = {name: place.start for name, place in self.slices.items()}
+        return make_record({"heard": self.size, **starts})
 
 
 def _unpack_group(group: Group, values: Any) -> Unpacked:

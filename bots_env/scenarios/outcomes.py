@@ -18,6 +18,10 @@ def read_outcome(scenario: Scenario[Settings], worlds: WorldView, which: Array) 
     if scenario.payoff_name not in payoffs:
         advice = " A margin needs a `team_outcome`." * (outcome is None)
         raise UsageError(f"{game}: {unknown('payoff', scenario.payoff_name, payoffs)}{advice}")
+    for event in (event for _, *events in scenario.success_rates for event in events):
+        if event not in scenario.event_names:
+            advice = unknown("event", event, scenario.event_names)
+            raise UsageError(f"{game}.success_rates: {advice}")
     if outcome is None:
         return None
     if len(scenario.settings.teams) != 2:

@@ -73,6 +73,9 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     event_names: ClassVar[tuple[str, ...]] = ()
     """The names of `worlds.events`: what its kernels count for each agent, from 0 each episode."""
 
+    success_rates: ClassVar[tuple[tuple[str, str, str], ...]] = ()
+    """For evaluations: each rate's name, and the events that are its successes and its failures."""
+
     payoff_name: ClassVar[str] = "reward"
     """What evaluations and tournaments rank by.
 

@@ -18,6 +18,8 @@ RED: Colour = (232, 94, 50)
 BLUE: Colour = (86, 180, 233)
 YELLOW: Colour = (245, 235, 110)
 ORANGE: Colour = (240, 165, 20)
+GREEN: Colour = (40, 190, 140)
+PINK: Colour = (220, 135, 185)
 GREY: Colour = (140, 148, 164)
 WHITE: Colour = (232, 236, 244)
 
@@ -70,6 +72,9 @@ class Scene:
 
     notes: Mapping[str, ArrayLike] = field(default_factory=dict)
     """Labelled values, each of shape (agents,), which the viewer lists for the selected agent."""
+
+    labels: Mapping[int, str] = field(default_factory=dict)
+    """From the index of a disc to a word or two, which are written under it."""
 
 
 def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -34,10 +35,21 @@ def setting(
     *,
     choices: tuple[str, ...] = (),
     optional: bool = False,
+    step: int = 1,
 ) -> Any:
-    """Declare a setting. Its type is that of `default`; `low` and `high` bound a number."""
-    metadata = {"help": meaning, "range": (low, high), "choices": choices, "optional": optional}
-    return dataclasses.field(default=default, metadata=metadata)
+    """Declare a setting.
+
+    Args:
+        default: Its type is the setting's. For None, the annotation says `int` or `float`.
+        meaning: For the command line's help.
+        low: The least value of a number.
+        high: The greatest.
+        choices: The values of a setting that is text.
+        optional: Whether it may be None, which kernels read as 0.
+        step: A whole number must be a multiple of this.
+    """
+    rules = {"range": (low, high), "choices": choices, "optional": optional, "step": step}
+    return dataclasses.field(default=default, metadata={"help": meaning, **rules})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -53,7 +65,7 @@ class Settings(ABC):
     max_cycles: int | None = setting(
         1000, "Cycles until truncation; None for no limit", 1, MAX_CYCLES, optional=True
     )
-    continuous_actions: bool = setting(True, "Box actions if true, else Discrete(18)")
+    continuous_actions: bool = setting(True, "Box actions if true, else Discrete")
 
     former_defaults: ClassVar[Mapping[str, Any]] = {}
     """The settings whose defaults have changed, with the values that older stored data means."""
@@ -137,13 +149,26 @@ class Settings(ABC):
         return tuple(field.name for field in dataclasses.fields(cls))
 
     @classmethod
+    def is_whole(cls, name: str) -> bool:
+        """Whether a setting is a whole number."""
+        return _is_whole(cls.__dataclass_fields__[name])
+
+    @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """Like calling the class, but a misspelt name is answered with the nearest valid one."""
         names = cls.names()
         for name in values:
             if name not in names:
-                raise UsageTypeError(unknown("setting", name, names))
+                raise UsageTypeError(cls.no_such_setting(name))
         return cls(**values)
+
+    @classmethod
+    def no_such_setting(cls, name: str, kind: str = "setting") -> str:
+        """The message for a name that is not one of its settings."""
+        if name in ("message_bits", "message_noise"):
+            game = cls.__name__.removesuffix("Settings") or "This game"
+            return f"{game} has no messages, so it takes no {name}."
+        return unknown(kind, name, cls.names())
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -175,8 +200,8 @@ class Settings(ABC):
         capacity = 1 + self._fit_on(open_floor) if open_floor >= floor / 10 else 0
         if self.n_objects > capacity:
             raise UsageError(
-                f"The bases leave room for {capacity:,} discs that must start outside them, not "
-                f"{self.n_objects:,}. Raise width and height, or make the bases smaller."
+                f"The bases or depots leave room for {capacity:,} discs that must start outside "
+                f"them, not {self.n_objects:,}. Raise width and height, or make those smaller."
             )
 
     def _floor_in(self, box: Box) -> float:
@@ -196,8 +221,8 @@ class Settings(ABC):
             value = getattr(self, field.name)
             for choice in field.metadata["choices"]:
                 values[f"{field.name}_{choice}"] = value == choice
-            if not field.metadata["choices"] and not field.metadata["optional"]:
-                values[field.name] = value
+            if not field.metadata["choices"] and field.name != "max_cycles":  # the arena has that
+                values[field.name] = kernel_value(field, value)
         return make_record(values)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -227,8 +252,28 @@ def checked_value(field: dataclasses.Field[Any], value: object) -> object:
         if not isinstance(value, bool | np.bool_):
             raise UsageTypeError(f"{name} must be True or False, not {value!r}.")
         return bool(value)
-    check = whole_number if isinstance(field.default, int) or name == "max_cycles" else real_number
-    return check(name, value, *rules["range"])
+    if not _is_whole(field):
+        return real_number(name, value, *rules["range"])
+    number = whole_number(name, value, *rules["range"])
+    if number % rules["step"]:
+        rule = "even" if rules["step"] == 2 else f"a multiple of {rules['step']}"
+        raise UsageError(f"{name} must be {rule}, not {number:,}.")
+    return number
+
+
+def _is_whole(field: dataclasses.Field[Any]) -> bool:
+    if field.default is None:
+        return re.search(r"\bint\b", str(field.type)) is not None
+    return isinstance(field.default, int)
+
+
+def kernel_value(field: dataclasses.Field[Any], value: object) -> object:
+    """A setting as kernels read it, with 0 for None."""
+    if value is not None:
+        return value
+    if isinstance(field.default, bool):
+        return False
+    return 0 if _is_whole(field) else 0.0
 
 
 def format_setting(value: object) -> str:

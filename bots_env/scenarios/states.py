@@ -8,7 +8,8 @@ from typing import Any
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
 from bots_env.compilation.simd import unsigned
-from bots_env.physics.worlds import Worlds
+from bots_env.physics.worlds import EXTRA, Worlds
+from bots_env.scenarios.messages import sign
 
 WORLD = -1
 
@@ -34,6 +35,17 @@ def write_discs(row: Array, worlds: Worlds, w: int, viewer: int) -> int:
         row[place], row[place + 1], row[motion], row[motion + 1] = x, y, vx, vy
     row[4 * count] = min(worlds.clocks[w].cycle / arena.max_cycles, 1) if arena.max_cycles else 0
     return 4 * count + 1
+
+
+@kernel
+def write_messages(worlds: Worlds, viewer: int, rows: Array, start: int, bits: int) -> None:
+    """From `start` in each row, write what each agent has said, in the order of `write_discs`."""
+    n_seats = worlds.rewards.shape[1]
+    for n, w in enumerate(worlds.active):
+        for k in range(n_seats):
+            action = worlds.actions[w, seat_at(viewer, k, n_seats)]
+            for j in range(bits):
+                rows[n, start + k * bits + j] = sign(action[EXTRA + j])
 
 
 @kernel

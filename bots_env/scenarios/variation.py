@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from bots_env.errors import FixedError, UsageError, UsageTypeError, unknown
+from bots_env.errors import FixedError, UsageError, UsageTypeError
 from bots_env.scenarios.settings import Settings, checked_value
 
 MAX_CHOICES = 10_000
@@ -101,11 +101,9 @@ def read_vary(plain: Settings, vary: Any) -> Variation:
     fields = {field.name: field for field in dataclasses.fields(plain)}
     for name in vary:
         if name not in fields:
-            raise UsageError(unknown("setting to vary", name, fields))
+            raise UsageError(plain.no_such_setting(name, "setting to vary"))
         if name == "continuous_actions":
             raise UsageError("continuous_actions cannot vary, for it fixes the action space.")
-        if fields[name].metadata["optional"] and name != "max_cycles":
-            raise UsageError(f"{name} cannot vary, for kernels do not see an optional setting.")
     return Variation({name: _read_range(fields[name], given) for name, given in vary.items()})
 
 
@@ -190,6 +188,8 @@ def _check_fits(plain: Settings, name: str, value: Any, is_count: bool) -> None:
     is_alike = list(own.teams) == list(plain.teams) and len(own.keep_clear) == len(plain.keep_clear)
     if not is_alike or not (is_count or own.layout == plain.layout):
         raise UsageError(f"{name} cannot vary, for it changes the layout.")
+    if own.action_layout != plain.action_layout:
+        raise UsageError(f"{name} cannot vary, for it changes the action space.")
 
 
 def with_values(plain: S, values: Mapping[str, Any]) -> S:

@@ -10,9 +10,10 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.compilation import Kernel
 from bots_env.errors import FixedError, UsageError, UsageTypeError, unknown
-from bots_env.physics.worlds import Worlds
+from bots_env.physics.worlds import EXTRA, Worlds
 from bots_env.scenarios.draws import Drawn, WorldSettings
-from bots_env.scenarios.states import WORLD, write_presence, write_state
+from bots_env.scenarios.messages import bits_of
+from bots_env.scenarios.states import WORLD, write_messages, write_presence, write_state
 
 
 class WorldView:
@@ -28,12 +29,8 @@ class WorldView:
     def __init__(
         self, world_settings: WorldSettings, worlds: Worlds, state: Any, which: int | slice
     ) -> None:
-        self._world_settings, self._worlds, self._state, self._which = (
-            world_settings,
-            worlds,
-            state,
-            which,
-        )
+        self._world_settings, self._worlds = world_settings, worlds
+        self._state, self._which = state, which
 
     def __getitem__(self, world: int) -> Self:
         if not isinstance(self._which, slice):
@@ -125,6 +122,12 @@ class WorldView:
         """In shape (agents, events), this episode's count of each of the game's `event_names`."""
         return self.read(self._worlds.events)
 
+    @property
+    def said(self) -> Any:
+        """(agents, message_bits): what each said in the last cycle, as -1, +1, or 0 for silence."""
+        bits = slice(EXTRA, EXTRA + bits_of(self.settings))
+        return _frozen(np.sign(self._worlds.actions[self._which, :, bits]).astype(np.int8))
+
     def state_shapes(self) -> list[tuple[int, ...]]:
         """The shapes of the pieces that `write_state` writes for one world."""
         return [(self.settings.n_discs, 2), (self.settings.n_discs, 2), ()]
@@ -171,6 +174,8 @@ class WorldView:
         if self._which != slice(None):
             arrays = arrays._replace(active=worlds.reshape(-1).copy())
         self.write_state(arrays, self._state, self._world_settings.records, viewer, rows)
+        if bits := bits_of(self.settings):
+            write_messages(arrays, viewer, rows, sum(map(math.prod, self.state_shapes())), bits)
         if self._world_settings.pads_state:
             write_presence(arrays, viewer, rows)
         return rows if worlds.ndim else rows[0]
@@ -199,7 +204,10 @@ def state_size(view: WorldView) -> int:
 
 
 def _padded_shapes(view: WorldView) -> list[tuple[int, ...]]:
-    shapes = view.state_shapes()
+    """The game's pieces, then any messages, then any flags of presence."""
+    shapes = list(view.state_shapes())
+    if bits := bits_of(view.settings):
+        shapes.append((view.settings.n_seats, bits))
     return [*shapes, (view.settings.n_discs,)] if view._world_settings.pads_state else shapes
 
 

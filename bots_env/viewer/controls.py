@@ -11,6 +11,7 @@ from pygame_gui.elements import UIButton, UICheckBox, UIHorizontalSlider, UIScro
 from bots_env.render.display import PLAYBACKS
 from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, PANEL, WALL, as_hex
 from bots_env.render.drawing.text import render_text
+from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.scene import BLUE, WHITE
 from bots_env.scenarios.settings import Settings
 
@@ -65,13 +66,16 @@ _THEME = {
 
 @dataclasses.dataclass(frozen=True)
 class SliderRange:
-    """A number from `low` to `high`, rounded to `digits` after the point."""
+    """A number from `low` to `high`, rounded to `digits` after the point, or to a `step`."""
 
     low: float
     high: float
     digits: int
+    step: int = 1
 
     def snapped(self, value: float) -> float:
+        if self.step > 1:
+            value = self.step * round(value / self.step)
         return min(max(round(value, self.digits), self.low), self.high)
 
 
@@ -89,11 +93,13 @@ def widgets_for(settings: Settings) -> dict[str, SliderRange | None]:
         if type(value) is bool:
             if name not in shared:
                 boxes.append(name)
-        elif low == high:
+        elif low == high or (name == "message_noise" and not bits_of(settings)):
             continue
         elif type(value) is int and name.startswith("n_"):
             top = min(max(_HEADROOM * value, _LEAST_COUNT), high)
-            counts[name] = SliderRange(math.ceil(low), math.floor(top), 0)
+            step = field.metadata["step"]
+            ends = step * math.ceil(low / step), step * math.floor(top / step)
+            counts[name] = SliderRange(*ends, 0, step)
         elif name in _LENGTHS:
             lengths[name] = _float_range(value, low, high)
         elif type(value) is float and name not in shared:
@@ -141,10 +147,10 @@ class Controls:
 
         # The list's scroll bar is 20 pixels wide, and lies in the panel's margin.
         place = pygame.Rect(0, _TOP, PANEL_WIDTH + 4, _ROW * min(len(widgets), _MOST_ROWS))
-        self._list_place, self.list = place, None
-        if widgets:
-            self.list = UIScrollingContainer(place, self._manager, allow_scroll_x=False)
-            self.list.set_scrollable_area_dimensions((place.width, _ROW * len(widgets)))
+        self.list = UIScrollingContainer(
+            place, self._manager, allow_scroll_x=False, allow_scroll_y=len(widgets) > _MOST_ROWS
+        )
+        self.list.set_scrollable_area_dimensions((place.width, _ROW * len(widgets)))
         self.sliders: dict[str, UIHorizontalSlider] = {}
         self.boxes: dict[str, UICheckBox] = {}
         for row, (name, limits) in enumerate(widgets.items()):
@@ -215,7 +221,7 @@ class Controls:
         self._manager.draw_ui(surface)
         self._label(surface, self.playback_slider, "Playback", f"{self.playback:g}x")
         whole = surface.get_clip()
-        surface.set_clip(whole.clip(self._list_place))
+        surface.set_clip(whole.clip(self.list.rect))
         for name, slider in self.sliders.items():
             self._label(surface, slider, caption(name), f"{self.wanted[name]:z,g}")
         surface.set_clip(whole)

@@ -11,6 +11,7 @@ from bots_env.render.drawing.palette import faded
 from bots_env.render.drawing.pieces import draw_arrows, shown_radius
 from bots_env.render.drawing.raster import outline, stroke
 from bots_env.scenarios.layout import Group
+from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
 from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.view import WorldView
@@ -94,14 +95,24 @@ def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:
     action, senses = shown.action_of(seat).tolist(), shown.senses_of(seat)
     notes = notes_of(shown.scene, shown.settings.n_seats)
     interact = "yes" if action[INTERACT] > 0 else "no"
-    extras = zip(shown.settings.action_layout.extras, action[EXTRA:], strict=False)
+    bits = bits_of(shown.settings)
+    extras = zip(shown.settings.action_layout.extras[bits:], action[EXTRA + bits :], strict=True)
+    messages = [("says", _signs(action[EXTRA : EXTRA + bits]))] if bits else []
+    if bits and senses is not None:
+        heard = senses[0][shown.settings.layout.slices["heard"]].reshape(-1, bits).tolist()
+        messages.append(("hears", ", ".join(map(_signs, heard))))
     groups = observed_discs(shown, seat)
     seen = ", ".join(f"{name}\xa0{len(discs)}" for name, discs in groups.items() if len(discs))
     return [
         (shown.settings.seats[seat], shown.policy_of(seat)),
         ("last action", f"({action[AX]:+z.2f}, {action[AY]:+z.2f}), interact {interact}"),
+        *messages,
         *((name, f"{value:+z.2f}") for name, value in extras),
         ("reward", "..." if senses is None else f"{senses[1]:+z.3f}"),
         *((label, format_value(values.item(seat))) for label, values in notes.items()),
         ("observes", "..." if senses is None else seen or "nothing"),
     ]
+
+
+def _signs(bits: list[float]) -> str:
+    return "\xa0".join("+" if bit > 0 else "-" if bit < 0 else "0" for bit in bits)

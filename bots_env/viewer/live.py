@@ -8,6 +8,7 @@ import pygame
 
 from bots_env.errors import UsageError
 from bots_env.render.display import RENDER_FPS
+from bots_env.scenarios.messages import bits_of
 from bots_env.viewer import panel
 from bots_env.viewer.base import BaseViewer
 from bots_env.viewer.controls import Controls
@@ -77,7 +78,10 @@ class LiveViewer(BaseViewer):
                 break
 
     def _keys(self) -> panel.Keys:
-        return _KEYS if self.live.player is None else _PLAYER_KEYS + _KEYS
+        if self.live.player is None:
+            return _KEYS
+        bits = bits_of(self.live.settings)
+        return (*_PLAYER_KEYS, *([(f"0 to {bits}", "speak")] if bits else []), *_KEYS)
 
     def _rows(self, seat: int | None) -> panel.Rows:
         rows = self._line_up() if seat is None else describe_agent(self.live, seat)

@@ -12,11 +12,12 @@ from bots_env.batch.simulation import Simulation
 from bots_env.batch.varying import may_be_absent
 from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
-from bots_env.physics.worlds import AX, AY, INTERACT
+from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
 from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
+from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings, format_setting
@@ -36,14 +37,15 @@ _WEAKEST = 1e-6  # where the strength of an interact chooses a disc, this asks f
 
 
 class Keyboard:
-    """A person, seated like any other policy. A game's extra actions stay at 0.
+    """A person, seated like any other policy. A game's own extras stay at 0.
 
-    The arrows accelerate along the screen, whichever way the agent's frame is `facing`.
+    The arrows accelerate along the screen, whichever way the agent's frame is `facing`. While any
+    digit is held it speaks: key k makes bit k +1, and the other bits are -1.
     """
 
     name = "keyboard"
     facing: float
-    action_width: int
+    settings: Settings
 
     def __init__(self) -> None:
         self._held: set[int] = set()
@@ -57,8 +59,13 @@ class Keyboard:
             self._held.discard(event.key)
 
     def __call__(self, observations: Array) -> Array:
-        action = np.zeros((*observations.shape[:-1], self.action_width), np.float32)
-        for key in self._held | self._tapped:
+        keys, width = self._held | self._tapped, self.settings.action_layout.width
+        action = np.zeros((*observations.shape[:-1], width), np.float32)
+        digits = range(pygame.K_0, pygame.K_1 + bits_of(self.settings))
+        if keys.intersection(digits):
+            signs = [1 if key in keys else -1 for key in digits[1:]]
+            action[..., EXTRA : EXTRA + len(signs)] = signs
+        for key in keys:
             if key in _ARROWS:
                 axis, sign = _ARROWS[key]
                 action[..., axis] += sign * self.facing
@@ -94,9 +101,8 @@ class LiveWorld:
     def _begin(self, scenario: Scenario[Settings], seed: int) -> None:
         """If the scenario cannot be played, the present episode is left as it was."""
         simulation = Simulation(scenario, bots=self._bots(scenario), vary=self._vary)
-        if self.player is not None and may_be_absent(
-            [self.player], simulation.world_settings.extent
-        ):
+        extent = simulation.world_settings.extent
+        if self.player is not None and may_be_absent([self.player], extent):
             raise UsageError(f"With this vary {self.player} may be absent; play another seat.")
         if self._replays is not None:
             from bots_env.replays.recording import Recorder
@@ -107,7 +113,7 @@ class LiveWorld:
         self.world = simulation.world[0]
         self.settings: Settings = simulation.settings
         self.drawn: Settings = settings_of(self.world)
-        self.keyboard.action_width = self.settings.action_layout.width
+        self.keyboard.settings = self.settings
         if self.player is not None:
             self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
         self._note_cycle()

@@ -6,7 +6,7 @@ import pytest
 from pettingzoo.utils.conversions import aec_to_parallel
 
 from bots_env import UsageError, gatherers_v0
-from tests.scenes import half_bots, play, random_actions, step
+from tests.scenes import half_bots, play, random_actions, silent, step
 
 with warnings.catch_warnings():  # the suite imports PettingZoo's own deprecated modules
     warnings.simplefilter("ignore", DeprecationWarning)
@@ -31,7 +31,7 @@ def test_pettingzoos_max_cycles_and_render_tests_pass(game):
 
 @pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="it has no registry before 1.27")
 @pytest.mark.parametrize("kind", ["parallel", "aec"])
-@pytest.mark.parametrize("name", ["friendly_v0", "gatherers_v0", "tag_v0"])
+@pytest.mark.parametrize("name", ["friendly_v0", "gatherers_v0", "tag_v0", "couriers_v0"])
 def test_the_games_are_registered(kind, name):
     env = pettingzoo.make(kind, f"bots/{name}", sight=90, max_cycles=7)
     assert (env.metadata["name"], env.settings.sight, env.max_cycles) == (name, 90, 7)
@@ -43,7 +43,7 @@ def test_the_aec_environment_plays_the_same_episode(game):
         env.reset(seed=4)
         rng = np.random.default_rng(0)
         while env.agents:
-            actions = {agent: rng.uniform(-1, 1, 3) for agent in env.agents}
+            actions = random_actions(env.unwrapped, rng)
             observations, rewards, *_ = env.step(actions)
         traces.append({agent: (*observations[agent], rewards[agent]) for agent in observations})
     assert traces[0] == traces[1]
@@ -138,7 +138,7 @@ def test_the_aec_environment_enforces_the_order_of_calls_as_pettingzoos_own_do(g
         list(env.agent_iter())
     turns = env.agent_iter(2)
     for expected in (env.possible_agents[:2], env.possible_agents[2:4]):
-        assert [(agent, env.step([0, 0, 0]))[0] for agent in turns] == expected
+        assert [(agent, env.step(silent(env)))[0] for agent in turns] == expected
     with pytest.raises(UsageError, match="Bots have every seat"):
         game.env(bots=dict.fromkeys(env.settings.teams, "idle"))
 
@@ -156,5 +156,5 @@ def test_an_aec_episode_logs_nothing(game, caplog):
     env = game.env(max_cycles=1)
     env.reset(seed=0)
     for agent in env.agent_iter():
-        env.step(None if env.truncations[agent] else [0, 0, 0])
+        env.step(None if env.truncations[agent] else silent(env))
     assert "attribute" not in caplog.text

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.scenes import half_bots, play
+from tests.scenes import half_bots, play, silent
 
 
 def started(game, seed, **settings):
@@ -86,11 +86,11 @@ def test_a_copy_made_mid_episode_continues_identically(game, clone, mode):
 def test_an_aec_copy_made_mid_turn_continues_identically(game):
     env = game.env()
     env.reset(seed=0)
-    env.step([1, 0, 1])
+    env.step(silent(env, [1, 0, 1]))
     twin = pickle.loads(pickle.dumps(env))
     for each in (env, twin):
         for _ in range(100):
-            each.step([0, 1, 1])
+            each.step(silent(env, [0, 1, 1]))
     assert np.array_equal(env.state(), twin.state())
 
 

@@ -11,7 +11,7 @@ QUICK_WINS = {"n_food": 1, "width": 130, "height": 130, "max_cycles": 60}
 
 def run(env, cycles, seed=0):
     rng = np.random.default_rng(seed)
-    shape = (env.num_worlds, len(env.possible_agents), 3)
+    shape = (env.num_worlds, len(env.possible_agents), *env.settings.action_shape)
     return [copy.deepcopy(env.step(rng.uniform(-1, 1, shape))) for _ in range(cycles)]
 
 
@@ -29,7 +29,7 @@ def test_world_i_plays_the_episodes_of_a_parallel_env_with_seed_plus_i(
         rng = np.random.default_rng(0)
         assert np.array_equal([*env.reset(seed=10 + w)[0].values()], first[w])
         for observations, rewards, terminated, truncated, info in steps:
-            actions = rng.uniform(-1, 1, (5, len(env.agents), 3))[w]
+            actions = rng.uniform(-1, 1, (5, len(env.agents), *env.settings.action_shape))[w]
             result = env.step(dict(zip(env.agents, actions, strict=True)))
             seen, paid, won, timed_out, infos = ([*part.values()] for part in result)
             assert np.array_equal(seen, info["final_obs"][w])
@@ -59,7 +59,7 @@ def test_threads_change_no_bit(bots):
 
 def test_by_default_nothing_returned_is_written_again(game):
     env = game.batch_env(3, max_cycles=2)
-    actions = np.ones((3, len(env.possible_agents), 3))
+    actions = np.ones((3, len(env.possible_agents), *env.settings.action_shape))
     kept = [env.reset(seed=0)]
     copies = copy.deepcopy(kept)
     for _ in range(5):

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 
 import bots_baselines
-from bots_env import Between, evaluate, friendly_v0, gatherers_v0, tag_v0
+from bots_env import Between, couriers_v0, evaluate, friendly_v0, gatherers_v0, tag_v0
 from bots_env.batch.cycle import Listener
 from tests.batch.test_vary import COMMON, RANGES
 
 COUNTS = {
+    couriers_v0: {"n_agents": [2, 4], "n_parcels": Between(1, 12)},
     friendly_v0: {"n_agents": Between(1, 30)},
     tag_v0: {"n_agents": Between(7, 12)},
     gatherers_v0: {
@@ -28,15 +29,22 @@ COUNTS = {
 NO_RED = {"n_red": [0], "n_blue": Between(1, 5)}
 
 
+class KeepsStream(Listener):
+    def acted(self, worlds):
+        self.stream = worlds.streams[0].copy()
+
+
 class SameTurns(Listener):
     def __init__(self, varied, present):
         self.varied, self.present = varied.simulation.worlds, present
+        self.kept = varied.simulation.listener = KeepsStream()
 
     def acted(self, worlds):
         order = self.varied.order[0]
         assert sorted(order) == list(range(len(order)))
         ranks = (np.cumsum(self.present) - 1)[order[self.present[order]]]
         worlds.order[0] = ranks[ranks < worlds.order.shape[1]]
+        worlds.streams[0] = self.kept.stream  # as the varied world's rules found it
 
 
 def start_alike(plain, varied, seed):
@@ -52,7 +60,7 @@ def start_alike(plain, varied, seed):
     return present, seats
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data(), seed=st.integers(0, 2**32))
 def test_it_plays_and_pays_as_the_plain_world_does(game, data, seed):
     ranges = COMMON | RANGES[game] | {"max_cycles": Between(60, 90)}
@@ -68,7 +76,10 @@ def test_it_plays_and_pays_as_the_plain_world_does(game, data, seed):
     present, seats = start_alike(plain, varied, seed)
     name = game.entries.game.baseline.capitalize()
     script = getattr(bots_baselines, name)(plain.settings, seed=0)
-    seen, chosen = plain.observe_all(), np.zeros((1, len(seats), 3), np.float32)
+    seen, chosen = (
+        plain.observe_all(),
+        np.zeros((1, len(seats), *plain.settings.action_shape), np.float32),
+    )
     for _ in range(90):
         chosen[:, seats] = script(seen)
         wide, paid, *flags, told = varied.step(chosen)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 from scipy import stats
 
-from bots_env import Between, UsageError, evaluate, friendly_v0, gatherers_v0, tag_v0
+from bots_env import Between, UsageError, couriers_v0, evaluate, friendly_v0, gatherers_v0, tag_v0
 from tests.games import race_v0
 from tests.released.golden import actions
 from tests.scenes import all_state, half_bots
@@ -23,6 +23,15 @@ COMMON = {
     "max_cycles": Between(10, 40),
 }
 RANGES = {
+    couriers_v0: {
+        "told": ["courier", "partner"],
+        "shown_cycles": Between(1, 12),
+        "reward": ["dense", "sparse"],
+        "depot_size": Between(20, 40),
+        "reach": Between(0, 5),
+        "load_cycles": [0, 3],
+        "message_noise": Between(0, 0.5),
+    },
     friendly_v0: {"collision_penalty": Between(0, 2)},
     tag_v0: {
         "n_it": Between(1, 6),
@@ -47,6 +56,7 @@ RANGES = {
     },
 }
 COUNTS = {
+    couriers_v0: {"n_agents": Between(2, 4), "n_parcels": Between(1, 12)},
     friendly_v0: {"n_agents": Between(3, 30)},
     tag_v0: {"n_agents": Between(3, 12)},
     gatherers_v0: {"n_red": Between(2, 5), "n_blue": [0, 3, 5], "n_food": Between(1, 10)},
@@ -55,7 +65,8 @@ COUNTS = {
 
 def run(batch, cycles, first=0):
     shape = (batch.num_worlds, len(batch.possible_agents))
-    return [batch.step(actions(first + k, shape)) for k in range(cycles)]
+    width = batch.settings.action_layout.width
+    return [batch.step(actions(first + k, shape, width=width)) for k in range(cycles)]
 
 
 @settings(max_examples=30)
@@ -70,7 +81,9 @@ def test_a_world_plays_bit_for_bit_as_a_plain_one_with_the_settings_that_it_drew
     plain = game.batch_env(1, **shared, **{name: drawn[name] for name in names})
     assert_equal(first[0][2], plain.reset(seed + 2)[0][0])
     for k in range(40):
-        chosen = actions(k, (3, len(batch.possible_agents)))
+        chosen = actions(
+            k, (3, len(batch.possible_agents)), width=batch.settings.action_layout.width
+        )
         *varied, info = batch.step(chosen)
         *expected, own = plain.step(chosen[2:])
         assert_equal([part[2:] for part in (*varied, *info.values())], [*expected, *own.values()])
@@ -100,12 +113,12 @@ def test_with_fewer_discs_the_results_are_distributed_as_a_plain_worlds(name, co
 @settings(max_examples=10)
 @given(seed=st.integers(0, 999), junk=st.sampled_from([np.nan, 1, -np.inf]))
 def test_the_absent_see_nothing_earn_nothing_and_touch_nothing(game, seed, junk):
-    small = {"width": 130, "height": 130, "max_cycles": 12, "vary": COUNTS[game]}
+    small = {"width": 150, "height": 140, "max_cycles": 12, "vary": COUNTS[game]}
     batch, twin = (game.batch_env(4, stats=True, state=True, **small) for _ in range(2))
     present, count = batch.reset(seed)[1]["present"], batch.settings.n_discs
     twin.reset(seed)
     for k in range(30):
-        chosen = actions(k, present.shape)
+        chosen = actions(k, present.shape, width=batch.settings.action_layout.width)
         result = batch.step(np.where(present[..., None], chosen, junk))
         assert_equal(result, twin.step(chosen))
         seen, rewards, _, _, info = result

@@ -148,12 +148,30 @@ def test_each_game_fits_and_a_clicked_agent_shows_its_sight(show, game, device, 
     (arena.click if device is WIDE else arena.tap)(position=place_of(page, replay, 10, 3))
     assert page.input_value("#agent") == "3"
     gaps = np.hypot(*(replay.positions[10] - replay.positions[10, 3]).T)
-    carried = getattr(replay.env_at(10).world, "carrier", np.zeros(0)) >= 0
-    is_solid = np.append(np.ones(len(gaps) - len(carried), bool), ~carried)
+    is_solid = replay.env_at(10).simulation.worlds.discs["solid"][0]
     assert rows_of(page, "details")["in sight"] == str(((gaps <= 70) & is_solid).sum() - 1)
     assert arena.screenshot() != before
     page.keyboard.press("Escape")
     assert arena.screenshot() == before
+
+
+def test_an_address_and_a_message_are_drawn_and_listed(show, tmp_path):
+    replay = Replay.load(recorded(tmp_path, "couriers", told="partner", max_cycles=60))
+    world = replay.env_at(50).world
+    speaker = int(world.said.any(axis=1).argmax())
+    page = show(replay, start=50)
+    written = page.evaluate("""async () => {
+        const words = [], { prototype } = CanvasRenderingContext2D;
+        prototype.fillText = (text) => words.push(text);
+        (await player).arena.draw(50, null);
+        return words;
+    }""")
+    addresses = [f"to {'ABCD'[depot]}" for depot in world.addresses if depot >= 0]
+    assert written == [f"depot {letter}" for letter in "ABCD"] + addresses
+    page.select_option("#agent", str(speaker))
+    signs = " ".join("+" if bit > 0 else "-" for bit in world.said[speaker])
+    assert addresses
+    assert rows_of(page, "details")["says"] == signs
 
 
 def test_a_tap_on_the_bare_floor_does_not_flash_the_arena(show, replay):

@@ -89,3 +89,19 @@ def test_a_maker_of_policies_without_its_brackets_is_told_so(run):
 def test_a_flag_that_cannot_take_effect_is_refused(run, flags, message):
     status, _, errors = run(f"suite gatherers {flags}")
     assert (status, message in errors, [*Path().iterdir()]) == (2, True, [])
+
+
+def test_couriers_has_seven_tasks_that_may_have_policies_of_their_own(run):
+    command = "suite couriers --episodes 2 --policy random,idle --marl-eval c.json --json"
+    status, out, _ = run(f"{command} --by-task tell=courier idle tell_and_remember=a=idle,courier")
+    policies = {task["name"]: task["policies"] for task in json.loads(out)["tasks"]}
+    assert (status, policies["tell"]) == (0, ["courier", "idle"])
+    assert (policies["tell-and-remember"], policies["crowd"]) == (
+        ["a", "courier"],
+        ["random", "idle"],
+    )
+    stored = json.loads(Path("c.json").read_bytes())["couriers_v0-suite-1"]
+    assert (len(stored), [*stored["tell"]["random"]]) == (7, ["run_1", "run_2"])
+    for flags, message in (("courier", "takes a task and ="), ("tell=", "no policy after tell=")):
+        status, _, errors = run(f"suite couriers --policy idle --by-task {flags}")
+        assert (status, message in errors) == (2, True)

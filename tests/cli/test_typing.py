@@ -107,3 +107,13 @@ def test_a_folder_for_plots_may_start_with_a_tilde(run, tmp_path, monkeypatch):
     assert run("behaviours --only F1 --effort 0.01 --plots=~/plots")[0] == 0
     assert (tmp_path / "home/plots/F1.png").exists()
     assert not Path("~").exists()
+
+
+def test_the_flags_of_messages_and_couriers_take_effect_or_are_refused(run):
+    flags = "--shown-cycles 5 --told partner --message-noise .2 --vary shown_cycles=2..3"
+    result = json.loads(run(f"evaluate couriers --episodes 1 --max-cycles 9 --json {flags}")[1])
+    assert (result["settings"]["shown_cycles"], result["settings"]["message_noise"]) == (5, 0.2)
+    assert result["results"][0]["drawn"]["shown_cycles"] in (2, 3)
+    for flags in ("--message-bits 2", "--message_noise=0.1", "--vary message-noise=0.1,0.2"):
+        status, _, errors = run(f"evaluate tag {flags}")
+        assert (status, "Tag has no messages" in errors) == (2, True)

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import bots_env
-from bots_env import Pool, Recurrent, UsageError, friendly_v0, gatherers_v0, tag_v0
+from bots_env import Pool, Recurrent, UsageError, friendly_v0, gatherers_v0
 from bots_env.evaluation import Estimate
 
 QUICK = {"n_food": 2, "width": 150, "height": 150, "max_cycles": 150}
@@ -16,7 +16,7 @@ def test_the_result_depends_on_the_seed_alone(game):
     bots = (
         {"blue": "learned"}
         if game is gatherers_v0
-        else {"agent_0": "random" if game is tag_v0 else "learned"}
+        else {"agent_0": "learned" if game is friendly_v0 else "random"}
     )
     settings = QUICK if game is gatherers_v0 else {"max_cycles": 50}
 

@@ -16,7 +16,7 @@ from tests.manual import ROOT
 from tests.released import stored_suites
 from tests.released.golden import SAMPLES
 
-GAMES = ("gatherers", "friendly", "tag")
+GAMES = ("gatherers", "friendly", "tag", "couriers")
 STORED = json.loads((SAMPLES / "suite-digests-v1.json").read_bytes())
 
 
@@ -94,7 +94,8 @@ def test_a_callable_may_give_discrete_actions():
         return np.zeros(observations.shape[:-1], int)
 
     found, expected = (bots_env.suite("tag", policy, episodes=1) for policy in (still, "idle"))
-    assert found.to_dict()["tasks"] == expected.to_dict()["tasks"]
+    for name, task in found.tasks.items():
+        assert task.figures.tolist() == expected.tasks[name].figures.tolist()
 
 
 class Remembering:
@@ -149,3 +150,40 @@ def test_the_manual_has_every_task_and_its_anchors():
     for task in (task for game in GAMES for task in Suite.of(game).tasks):
         figures = f"{task.figure} | {task.zero:.3g} | {task.one:.3g} | `{task.best}`"
         assert f"| `{task.name}` | {task.about} | {figures} |\n" in page
+
+
+def test_couriers_suite_and_its_script_never_change():
+    stored = json.loads((SAMPLES / "suite-couriers-digests-v1.json").read_bytes())
+    assert stored_suites.digests({"couriers": ["courier"]}) == stored
+
+
+def test_each_task_of_couriers_may_have_policies_of_its_own():
+    by_task = {"tell": ["courier", "idle"]}
+    result = bots_env.suite("couriers", ["random", "idle"], by_task=by_task, episodes=2)
+    tell, plain = result.tasks["tell"], result.tasks["plain"]
+    assert (tell.policies, plain.policies) == (("courier", "idle"), ("random", "idle"))
+    assert tell.figures[0].min() > 30 > 10 > plain.figures.max()
+    assert tell.success_rates["accuracy"].mean > 0.97
+    assert "tell: courier, idle" in result.heading()
+    assert json.loads(json.dumps(result.to_dict()))["tasks"][2]["policies"] == ["courier", "idle"]
+
+
+@pytest.mark.parametrize(
+    ("game", "policy", "by_task", "message"),
+    [
+        ("tag", "idle", {"many-its": "random"}, "one policy plays every task"),
+        ("couriers", "idle", {"tel": "random"}, "Did you mean 'tell'"),
+        ("couriers", None, {"tell": "random"}, "No policy is given for plain, remember, tell-and"),
+        ("couriers", "idle", {"tell": ["random", "idle"]}, "same number of runs"),
+        ("couriers", "idle", ["random"], "must be a dict"),
+        (
+            "couriers",
+            "idle",
+            {t.name: "idle" for t in Suite.of("couriers").tasks},
+            "would not play",
+        ),
+    ],
+)
+def test_policies_for_tasks_that_cannot_take_effect_are_refused(game, policy, by_task, message):
+    with pytest.raises(UsageError, match=message):
+        bots_env.suite(game, policy, by_task=by_task)

@@ -29,6 +29,20 @@ def check_world(env):
         red = (food < rules.base_size).all(axis=1).sum()
         blue = (food > np.array([rules.width, rules.height]) - rules.base_size).all(axis=1).sum()
         assert world.scores.tolist() == [red, blue]
+    elif hasattr(world, "addresses"):
+        carriers = np.flatnonzero(world.parcels >= 0)
+        loads = rules.n_seats + world.parcels[carriers]
+        solid[rules.n_seats :], solid[loads] = ~world.unplaced, False
+        assert len(set(loads)) == len(loads)
+        assert (positions[loads] == positions[carriers]).all()
+        assert ((world.addresses >= 0) == (world.parcels >= 0)).all()
+        assert not speeds[rules.n_seats :].any()
+        assert not speeds[: rules.n_seats][world.load_timers > 0].any()
+        lying = positions[rules.n_seats :][solid[rules.n_seats :]]
+        to_walls = np.minimum(lying, np.array([rules.width, rules.height]) - lying)
+        assert (to_walls.max(axis=1, initial=0) >= rules.depot_size).all()
+        picked, right, wrong = world.events.sum(axis=0)
+        assert (picked - right - wrong, right) == (len(carriers), world.measures[0, 0])
     elif hasattr(world, "is_it"):
         assert world.is_it.sum() == rules.n_it
         assert (speeds[world.is_it] <= rules.it_speed * rules.max_speed).all()

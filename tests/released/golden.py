@@ -42,12 +42,13 @@ def _parts(value):
         yield f"{array.dtype}{array.shape}".encode() + array.tobytes()
 
 
-def actions(cycle, shape, continuous=True):
+def actions(cycle, shape, continuous=True, width=3):
     """Varied actions that depend on no library's random numbers."""
     codes = (cycle // 7 * 5 + 11 * np.arange(np.prod(shape, dtype=int)).reshape(shape)) % 18
     if not continuous:
         return codes
-    return np.stack([codes % 5 / 2 - 1, codes % 3 - 1, codes / 8 - 1], axis=-1)
+    extras = [(codes >> k) % 3 - 1 for k in range(width - 3)]
+    return np.stack([codes % 5 / 2 - 1, codes % 3 - 1, codes / 8 - 1, *extras], axis=-1)
 
 
 def _trace(step, cycles):

@@ -15,11 +15,16 @@ PLAYERS = {
 }
 
 
-def digests():
+def _fields_of(frozen):
+    """`policy_per_task` counts only where it is true, as the first suites had no such field."""
+    return {name: value for name, value in dataclasses.asdict(frozen).items() if value is not False}
+
+
+def digests(players=PLAYERS):
     found = {}
-    for game, names in PLAYERS.items():
+    for game, names in players.items():
         frozen = Suite.of(game, 1)
-        found[frozen.name] = json.dumps(dataclasses.asdict(frozen)).encode()
+        found[frozen.name] = json.dumps(_fields_of(frozen)).encode()
         for name in names:
             entries = getattr(bots_env, f"{game}_v0")
             bots = dict.fromkeys(entries.batch_env(1).settings.teams, name)

@@ -43,7 +43,7 @@ def test_a_misspelt_setting_gets_the_nearest_name(game):
         ({"reward": "spars"}, "Did you mean 'sparse'"),
         ({"base_size": 151}, "at most 150.* without overlap"),
         ({"base_size": 5}, "base_size must be over radius"),
-        ({"height": 150, "base_size": 150}, "bases leave room for 0"),
+        ({"height": 150, "base_size": 150}, "leave room for 0"),
         ({"height": 9, "base_size": 8}, "height must be over 2 x radius"),
         ({"n_red": 900}, "at most 536 fit"),
         ({"render_mode": "rgb"}, "rgb_array"),

@@ -247,6 +247,18 @@ def test_a_policy_plays_a_game_with_a_wider_action(tmp_path):
     assert evaluate(Shouting, {"red": policy}, episodes=2, max_cycles=9).episodes == 2
 
 
+@pytest.mark.parametrize("continuous", [True, False])
+def test_a_policy_of_couriers_speaks_as_in_its_own_evaluation(continuous, tmp_path):
+    made = task("couriers", continuous_actions=continuous, max_cycles=8)
+    experiment = experiment_of(made, algorithm("Mappo"), GRU, tmp_path)
+    data = own_evaluation(experiment, deterministic=True)
+    assert data["next", "agent", "observation"][..., -2:].abs().min() == 1
+    policy = trained(made.settings(), experiment, deterministic=True)
+    actions = first_actions(policy, data["agent", "observation"][:, 0].numpy())
+    assert_allclose(actions, data["agent", "action"][:, 0], atol=1e-5)
+    assert evaluate("couriers", {"agent": policy}, episodes=2, max_cycles=9).episodes == 2
+
+
 def test_only_a_policy_with_memory_keeps_its_tasks_hold(tmp_path):
     for model, usual in [(MLP, 1), (GRU, 4)]:
         experiment = untrained(model, tmp_path)

@@ -109,9 +109,9 @@ def test_the_pattern_of_pettingzoos_sb3_tutorials_gives_eight_different_worlds(g
     env.reset(seed=0)
     vector = supersuit.pettingzoo_env_to_vec_env_v1(env)
     vector = supersuit.concat_vec_envs_v1(vector, 8, base_class=base_class)
-    first = vector.reset()
+    first, width = vector.reset(), env.settings.action_layout.width
     starts = [first[0] if base_class == "gymnasium" else first]
-    starts += [vector.step(np.zeros((vector.num_envs, 3)))[0] for _ in range(4)][1::2]
+    starts += [vector.step(np.zeros((vector.num_envs, width)))[0] for _ in range(4)][1::2]
     assert len({world.tobytes() for start in starts for world in np.split(start, 8)}) == 24
 
 

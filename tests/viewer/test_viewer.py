@@ -5,6 +5,7 @@ import pygame
 import pytest
 
 from bots_env.render.window import start_video
+from bots_env.scenarios.couriers import CouriersGame
 from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings
 from bots_env.scenarios.gatherers import GatherersGame
 from bots_env.scenarios.scene import ORANGE, WHITE, Scene, Score
@@ -173,11 +174,44 @@ def test_arrows_mean_screen_directions_for_either_team_and_space_picks_up(
     assert user.world.velocities[seat, 1] < 0
 
 
+@pytest.mark.parametrize("continuous", [True, False])
+def test_a_person_delivers_a_parcel_and_speaks_with_the_digits(open_viewer, continuous):
+    settings = {"n_agents": 2, "n_parcels": 1, "continuous_actions": continuous}
+    user = open_viewer(CouriersGame, {"agent": "idle"}, "agent_0", **settings)
+    user.stage([(100, 25), (150, 150), (80, 25)])
+    user.post(pygame.KEYDOWN, key=pygame.K_LEFT)
+    user.wait(35)
+    assert user.world.events[0].sum() == 2
+    assert not user.world.said.any()
+    for keys, said in (("0", [-1, -1]), ("2", [-1, 1]), ("12", [1, 1]), ("3", [0, 0])):
+        for kind in (pygame.KEYDOWN, pygame.KEYUP):
+            for key in keys:
+                user.post(kind, key=ord(key))
+            assert user.world.said[0].tolist() == (said if kind == pygame.KEYDOWN else [0, 0])
+    user.post(pygame.KEYDOWN, key=pygame.K_1)
+    assert dict(describe_agent(user.live, 1))["hears"].split() == ["+", "-"]
+
+
+def test_the_slider_of_an_even_count_stops_only_at_even_ones(open_viewer):
+    user, counts = open_viewer(CouriersGame), set()
+    for _ in range(6):
+        user.slide(user.controls.sliders["n_agents"], 7)
+        assert not user.viewer.refusal
+        counts.add(user.live.settings.n_agents)
+    assert len(counts) > 1
+
+
 def test_space_asks_for_the_nearest_friend(open_viewer):
     user = open_viewer(FriendlyGame, {"agent": "idle"}, "agent_0", n_agents=3)
     user.stage([(100, 100), (150, 100), (100, 120)])
     user.press(pygame.K_SPACE)
     assert user.world.friend[0] == 2
+
+
+def test_each_games_panel_stays_up_without_a_warning(open_viewer, game):
+    user = open_viewer(game.entries.game)
+    user.wait(20)
+    assert user.live.cycle == 20
 
 
 def test_the_arena_follows_the_size_of_the_window(open_viewer):

@@ -62,6 +62,9 @@ def read_flags(
         "settings": game.settings_type,
     }
     words = _respell(arguments[1:], list(parts.values()))
+    for name in {"message_bits", "message_noise"}.difference(game.settings_type.names()):
+        if f"--{name.replace('_', '-')}" in words:
+            raise UsageError(game.settings_type.no_such_setting(name))
     parsed: Any = tyro.cli(
         dataclasses.make_dataclass("Flags", parts.items()),
         args=words,

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ class Options:
 
     policy: tuple[str, ...] = ()
     """An entry as in a line-up; or several, which are runs of one method"""
+    by_task: tuple[str, ...] = ()
+    """In Couriers, policies for single tasks, in place of --policy: remember=a.npz,b.npz"""
     version: int | None = None
     """Of the suite; None for the newest"""
     episodes: int | None = None
@@ -41,14 +44,16 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     game = read_game("suite", Options, arguments)
     options = read_options(f"suite {arguments[0]}", Options, arguments[1:])
-    entries = listed_entries(options.policy)
-    if not entries:
+    entries, by_task = listed_entries(options.policy), _read_by_task(options.by_task)
+    if not entries and not by_task:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
-    method = _method(options, entries, Suite.of(game, options.version))
+    first_runs = entries or next(iter(by_task.values()))
+    method = _method(options, first_runs, Suite.of(game, options.version))
     with playing() as progress:
         result = suite(
             game,
-            entries,
+            entries or None,
+            by_task=by_task,
             version=options.version,
             episodes=options.episodes,
             threads=options.threads,
@@ -64,6 +69,22 @@ def main(arguments: Sequence[str]) -> None:
     finally:  # neither result is lost for the other's failure
         if options.marl_eval is not None:
             add_method(options.marl_eval, result, method)
+
+
+def _read_by_task(words: Sequence[str]) -> dict[str, list[str]]:
+    """A word without a task is a further run of the task before, as from a shell's pattern."""
+    by_task: dict[str, list[str]] = {}
+    task = ""
+    for word in words:
+        if named := re.fullmatch(r"([\w-]+)=(.*)", word, re.DOTALL):
+            task, word = named[1].lower().replace("_", "-"), named[2]
+        if not task:
+            raise UsageError(f"--by-task takes a task and =, as in tell=a.npz; not {word!r}.")
+        by_task.setdefault(task, []).extend(listed_entries([word]))
+    for task, entries in by_task.items():
+        if not entries:
+            raise UsageError(f"--by-task has no policy after {task}=.")
+    return by_task
 
 
 def _method(options: Options, entries: list[str], frozen: Suite) -> str:

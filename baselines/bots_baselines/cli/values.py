@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from bots_env import Between
 from bots_env.authoring import Settings
-from bots_env.errors import UsageError, unknown
+from bots_env.errors import UsageError
 
 Range = Between | Sequence[float | str]
 
@@ -69,7 +69,7 @@ def read_vary(words: Sequence[str], settings: Settings) -> dict[str, Range]:
     for typed, text in zip(pairs[::2], pairs[1::2], strict=True):
         name = typed if typed in fields else typed.replace("-", "_").lower()
         if name not in fields:
-            raise UsageError(unknown("setting to vary", typed, fields))
+            raise UsageError(settings.no_such_setting(name, "setting to vary"))
         if name in vary:
             raise UsageError(f"--vary has {name} twice.")
         vary[name] = _read_range(fields[name], text.strip(" ,;"), settings)
@@ -85,7 +85,7 @@ def _read_range(field: dataclasses.Field[object], text: str, settings: Settings)
         return split_list(flag, text)
     if isinstance(field.default, bool):
         return [read_truth(flag, part) for part in split_list(flag, text)]
-    read = read_whole_number if isinstance(field.default, int) else read_number
+    read = read_whole_number if settings.is_whole(field.name) else read_number
     ends = re.split(_BETWEEN_ENDS, text.strip("[]()"))
     if len(ends) == 1:
         values = [read(flag, part) for part in split_list(flag, text)]

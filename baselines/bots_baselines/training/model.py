@@ -42,7 +42,7 @@ def make_model(
     if extras := settings.action_layout.extras:
         raise UsageError(
             f"A policy file cannot choose {', '.join(extras)}, which this game's actions have. "
-            "Train it with a library, as through SB3VecEnv."
+            "Turn off any messages with --message-bits 0, or train through SB3VecEnv."
         )
     rows = recipe.rollout * recipe.worlds * settings.n_seats
     if 4 * rows * settings.layout.size > _MAX_ROLLOUT_GIB * 2**30:

@@ -4,11 +4,10 @@ import copy
 import dataclasses
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
-
-import numpy as np
+from typing import TypeAlias
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError
+from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.evaluation.matches import Match, Progress
 from bots_env.evaluation.run import play_all
 from bots_env.evaluation.suites.results import SuiteResult, TaskResult, check_method
@@ -24,11 +23,14 @@ from bots_env.scenarios.settings import Settings
 
 __all__ = ["Suite", "SuiteResult", "Task", "TaskResult", "check_method", "suite"]
 
+Runs: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice]
+
 
 def suite(
     game: object,
-    policy: Choice | Iterable[Choice] | Mapping[str, Choice],
+    policy: Runs = None,
     *,
+    by_task: Mapping[str, Runs] | None = None,
     version: int | None = None,
     episodes: int | None = None,
     threads: int | None = None,
@@ -40,6 +42,8 @@ def suite(
     Args:
         game: A registered game's name or id, such as "gatherers".
         policy: As `bots` takes it. Or, for several runs, a list of such, or a dict from labels.
+        by_task: In Couriers' suite, from a task's name to what plays it in place of `policy`.
+            Every task needs the same number of runs.
         version: Of the suite; by default the newest.
         episodes: For each task, for a quick look. Only the default gives a score to cite.
         threads: How many share the worlds; None for as many as pay.
@@ -51,21 +55,13 @@ def suite(
     """
     frozen, kind = Suite.of(game, version), find_game(game)
     defaults = kind().settings
-    is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
-    runs, holds = {}, {}
-    for label, choice in labelled([policy] if is_one else policy, "A suite's policies").items():
-        if choice is None or isinstance(choice, Pool):
-            raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
-        runs[label] = read_now(choice, defaults)
-        # Seating the policy now refuses one that cannot play, before any task.
-        seating = Seating.of(defaults, 1, dict.fromkeys(defaults.teams, runs[label]))
-        holds[label] = seating.fixed[0].hold
+    runs = _runs_of_tasks(frozen, policy, {} if by_task is None else by_task, defaults)
 
     episodes = frozen.episodes if episodes is None else episodes
     matches = []
     for task in frozen.tasks:
         scenario = kind(**task.settings)
-        for label, choice in runs.items():
+        for label, choice in runs[task.name].items():
             if scenario.settings.layout.size > defaults.layout.size:
                 spec = PolicySpec(_with_default_observation, choice, defaults, label=label)
             else:
@@ -74,12 +70,53 @@ def suite(
             match = Match.checked(scenario, bots, episodes=episodes, threads=threads)
             seeds = range(frozen.seed, frozen.seed + len(match.seeds))
             matches.append(dataclasses.replace(match, seeds=seeds))
-    played = iter(play_all(matches, executor, progress))
-    tasks = {
-        task.name: TaskResult(task, np.array([task.figures(next(played)) for _ in runs]))
-        for task in frozen.tasks
-    }
-    return SuiteResult(frozen, list(runs), tasks, holds)
+    played, tasks = iter(play_all(matches, executor, progress)), {}
+    holds: dict[str, int] = {}
+    for task in frozen.tasks:
+        results = {label: next(played) for label in runs[task.name]}
+        holds |= {label: result.holds[label] for label, result in results.items()}
+        tasks[task.name] = TaskResult.of(task, results)
+    labels = [*runs[frozen.tasks[0].name]]
+    if any([*own] != labels for own in runs.values()):
+        labels = [f"run {k}" for k, _ in enumerate(labels, 1)]
+    return SuiteResult(frozen, labels, tasks, holds)
+
+
+def _runs_of_tasks(
+    frozen: Suite, policy: Runs, by_task: Mapping[str, Runs], defaults: Settings
+) -> dict[str, dict[str, Choice]]:
+    """For each task, its checked policies by their labels."""
+    names = [task.name for task in frozen.tasks]
+    if not isinstance(by_task, Mapping):
+        raise UsageTypeError(f"by_task must be a dict from tasks to policies, not {by_task!r:.80}.")
+    if by_task and not frozen.policy_per_task:
+        raise UsageError(f"In {frozen.name} one policy plays every task.")
+    for name in by_task:
+        if name not in names:
+            raise UsageError(unknown("task", name, names))
+    others = [name for name in names if name not in by_task]
+    if by_task and others and policy is None:
+        raise UsageError(f"No policy is given for {', '.join(others)}.")
+    if not others and policy is not None:
+        raise UsageError("Every task has a policy of its own, so the general one would not play.")
+    runs = dict.fromkeys(others, _checked_runs(policy, defaults)) if others else {}
+    runs |= {name: _checked_runs(own, defaults) for name, own in by_task.items()}
+    if len({len(own) for own in runs.values()}) > 1:
+        counts = ", ".join(f"{name} {len(runs[name])}" for name in names)
+        raise UsageError(f"Every task needs the same number of runs, not: {counts}.")
+    return runs
+
+
+def _checked_runs(policy: Runs, defaults: Settings) -> dict[str, Choice]:
+    is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
+    runs = {}
+    for label, choice in labelled([policy] if is_one else policy, "A suite's policies").items():
+        if choice is None or isinstance(choice, Pool):
+            raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
+        runs[label] = read_now(choice, defaults)
+        # Seating the policy now refuses one that cannot play, before any task.
+        Seating.of(defaults, 1, dict.fromkeys(defaults.teams, runs[label]))
+    return runs
 
 
 def _with_default_observation(settings: Settings, choice: Choice, defaults: Settings) -> Policy:

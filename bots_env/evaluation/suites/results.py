@@ -1,19 +1,21 @@
 """The raw results of a suite, and the scores that follow from them."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
-from bots_env.evaluation.results import Json
+from bots_env.evaluation.results import Evaluation, Json
 from bots_env.evaluation.stats import Estimate, jackknife, with_errors
 from bots_env.evaluation.suites.tasks import Suite, Task
-from bots_env.evaluation.tables import Table, as_html, describe_holds
+from bots_env.evaluation.tables import Table, as_html, caption, describe_holds
 
 FORMAT_VERSION = 1
 
-_FORMATS = {"margin": "+.2f", "wins": ".1%", "reward": "+.3f"}
+_FORMATS = {"margin": "+.2f", "wins": ".1%", "reward": "+.3f", "score": ".1f"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +27,32 @@ class TaskResult:
 
     figures: Array
     """The raw figure of each episode, (runs, episodes)."""
+
+    policies: tuple[str, ...] = ()
+    """The label of the policy that played it in each run."""
+
+    counts: tuple[tuple[str, Array], ...] = ()
+    """Each of the game's success rates, with its successes and failures, (2, runs, episodes)."""
+
+    @classmethod
+    def of(cls, task: Task, runs: Mapping[str, Evaluation]) -> Self:
+        """From each run's evaluation, by its policy's label."""
+        counts = [result.success_counts for result in runs.values()]
+        stacked = ((name, np.stack([run[name] for run in counts], axis=1)) for name in counts[0])
+        figures = np.array([task.figures(result) for result in runs.values()])
+        return cls(task, figures, tuple(runs), tuple(stacked))
+
+    @property
+    def success_rates(self) -> dict[str, Estimate]:
+        """Such as Couriers' `accuracy`. The interval allows for other starts and other runs."""
+        rates = {}
+        for name, counts in self.counts:
+            errors = [Estimate.of_rate(*counts.sum(axis=1))]
+            if len(self.figures) > 1:
+                errors.append(Estimate.of_rate(*counts.sum(axis=2)))
+            rate = with_errors(errors[0].mean, *errors)
+            rates[name] = Estimate(rate.mean, max(0.0, rate.low), min(1.0, rate.high))
+        return rates
 
     @property
     def raw(self) -> Estimate:
@@ -46,7 +74,9 @@ class TaskResult:
     def to_dict(self) -> Json:
         """For JSON, with the task itself and each run's mean."""
         figures = {"raw": self.raw.to_dict(), "score": self.score.to_dict()}
-        return vars(self.task) | figures | {"runs": self.figures.mean(axis=1).tolist()}
+        runs = {"runs": self.figures.mean(axis=1).tolist(), "policies": list(self.policies)}
+        rates = {name: rate.to_dict() for name, rate in self.success_rates.items()}
+        return vars(self.task) | figures | runs | ({"success_rates": rates} if rates else {})
 
     def __repr__(self) -> str:
         return f"<{self.task.name}: {self.task.figure} {self.raw}, score {self.score}>"
@@ -60,13 +90,13 @@ class SuiteResult:
     """What was played."""
 
     runs: list[str]
-    """The label of each policy."""
+    """The label of each policy; or "run 1" and so on, if the tasks have policies of their own."""
 
     tasks: dict[str, TaskResult]
     """By the task's name."""
 
     holds: dict[str, int] = dataclasses.field(default_factory=dict)
-    """For each run, the cycles for which an action lasted."""
+    """For each policy, the cycles for which an action lasted."""
 
     @property
     def episodes(self) -> int:
@@ -99,17 +129,21 @@ class SuiteResult:
         if self.episodes != self.suite.episodes:
             lines[0] += f"; a score to cite takes {self.suite.episodes}"
         what = "policy" if len(self.runs) == 1 else "pooled as runs of one method"
-        lines.append(f"{what}: {', '.join(self.runs)}")
+        if len({each.policies for each in self.tasks.values()}) > 1:
+            lines += [f"{name}: {', '.join(each.policies)}" for name, each in self.tasks.items()]
+        else:
+            lines.append(f"{what}: {', '.join(self.runs)}")
         return lines + describe_holds(self.holds)
 
     def table(self) -> Table:
         """What `bots-env suite` prints."""
         rows: list[tuple[str, ...]] = []
         for name, each in self.tasks.items():
-            figure = each.task.figure
-            rows.append((name, figure, format(each.raw, _FORMATS[figure]), f"{each.score:.2f}"))
-        rows.append(("Interquartile mean", "", "", f"{self.score:.2f}"))
-        return Table(("Task", "Figure", "Raw [95% interval]", "Score"), rows)
+            figure, rates = each.task.figure, each.success_rates
+            raw = [format(each.raw, _FORMATS[figure]), *(f"{rate:.0%}" for rate in rates.values())]
+            rows.append((name, figure, *raw, f"{each.score:.2f}"))
+        rows.append(("Interquartile mean", "", *[""] * len(raw), f"{self.score:.2f}"))
+        return Table(("Task", "Figure", "Raw [95% interval]", *map(caption, rates), "Score"), rows)
 
     def _repr_html_(self) -> str:
         return as_html(self.heading(), [self.table()])

@@ -34,8 +34,9 @@ class Task:
     settings: dict[str, object]
     """Those that are not the game's defaults."""
 
-    figure: Literal["margin", "wins", "reward"]
-    """The first team's margin or share of wins, or the reward per cycle in the policy's seats."""
+    figure: Literal["margin", "wins", "reward", "score"]
+    """The first team's margin or share of wins, the reward per cycle in the policy's seats, or the
+    last value of the measure `score`."""
 
     zero: float
     """The figure that scores 0, which is that of `random`."""
@@ -52,6 +53,8 @@ class Task:
 
     def figures(self, result: Evaluation) -> Array:
         """(episodes,): the raw figure of each."""
+        if self.figure == "score":
+            return result.finals["score"][:, 0].astype(float)
         if isinstance(result, TeamEvaluation) and self.figure != "reward":
             return result.margins if self.figure == "margin" else result.won[:, 0].astype(int)
         return result.of_policy(result.line_up[self.seats[0]])
@@ -75,6 +78,9 @@ class Suite:
 
     tasks: tuple[Task, ...]
     """In the order in which they are reported."""
+
+    policy_per_task: bool = False
+    """Whether each task may have a policy of its own."""
 
     @classmethod
     def of(cls, game: object, version: int | None = None) -> "Suite":

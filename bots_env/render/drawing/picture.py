@@ -9,7 +9,7 @@ from bots_env.arrays import Array
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.floor import empty_arena, surface_of
 from bots_env.render.drawing.palette import MUTED, OUTSIDE
-from bots_env.render.drawing.pieces import draw_pieces
+from bots_env.render.drawing.pieces import DETAIL_RADIUS, Looks, draw_pieces, looks_of, shown_radius
 from bots_env.render.drawing.text import render_text
 from bots_env.scenarios.scene import WHITE, Scene, Zone, format_value
 from bots_env.scenarios.view import WorldView, settings_of
@@ -22,8 +22,11 @@ def paint(world: WorldView, scene: Scene, trails: Array, camera: Camera) -> Arra
     settings = settings_of(world)
     zones = tuple(Zone(_key(zone.box), _key(zone.colour), zone.label) for zone in scene.zones)
     pixels = empty_arena(camera, settings.width, settings.height, zones).copy()
-    draw_pieces(pixels, camera, world, scene, trails)
+    looks = looks_of(scene, world.settings.n_discs)
+    draw_pieces(pixels, camera, world, looks, trails)
     surface = surface_of(pixels)
+    if looks.labels:
+        _draw_labels(surface, camera, world, looks)
     size = min(max(round(max(camera.size) / 46), 11), 22)
     _draw_status(surface, scene, world.cycle, size)
     if scene.banner:
@@ -35,6 +38,19 @@ def paint(world: WorldView, scene: Scene, trails: Array, camera: Camera) -> Arra
 def _key(numbers: Iterable[float]) -> Any:
     """The caches need a tuple, and a game may give a list or an array."""
     return tuple(numbers)
+
+
+def _draw_labels(surface: pygame.Surface, camera: Camera, world: WorldView, looks: Looks) -> None:
+    radius = shown_radius(settings_of(world), camera)
+    if radius < DETAIL_RADIUS:
+        return
+    centres, present = camera.to_pixels(world.positions), world.present
+    size = min(max(round(1.1 * radius), 10), 20)
+    for disc, text in looks.labels.items():
+        if present[disc]:
+            words, (x, y) = _plate([render_text(text, size, WHITE, bold=True)], 3), centres[disc]
+            place = words.get_rect(midtop=(round(x), round(y + radius * looks.sizes[disc])))
+            surface.blit(words, place.clamp(surface.get_rect()))
 
 
 def _draw_status(surface: pygame.Surface, scene: Scene, cycle: int, size: int) -> None:

@@ -1,5 +1,6 @@
-"""The things that move in a picture: trails, arrows and discs."""
+"""The things that move in a picture: trails, arrows, discs and what agents say."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +9,18 @@ from numpy.typing import ArrayLike
 from bots_env.arrays import Array
 from bots_env.errors import UsageError
 from bots_env.render.drawing.camera import Camera
-from bots_env.render.drawing.palette import faded
+from bots_env.render.drawing.palette import OUTSIDE, WALL, faded
 from bots_env.render.drawing.raster import dots, stroke
 from bots_env.render.drawing.trails import LENGTH, LONGEST_MOVE
-from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.messages import bits_of
+from bots_env.scenarios.scene import WHITE, Scene
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView, settings_of
 
 _LEAST_RADIUS = 2.0  # in pixels, so that a tiny disc can be seen...
 _MOST_COVER = 0.15  # ...unless a crowd of them would then cover more of the picture than this
-_DETAIL_RADIUS = 3.0  # below this, outlines and eyes would be a blur
+DETAIL_RADIUS = 3.0
+"""Below so many pixels, eyes, labels and messages would be a blur."""
 
 
 class Looks(NamedTuple):
@@ -27,6 +30,7 @@ class Looks(NamedTuple):
     sizes: Array  # (discs,)
     hollow: Array  # (discs,) bool
     links: Array  # (arrows, 2)
+    labels: dict[int, str]
 
 
 def looks_of(scene: Scene, count: int) -> Looks:
@@ -35,6 +39,7 @@ def looks_of(scene: Scene, count: int) -> Looks:
         _each("sizes", scene.sizes, (count,)),
         _each("hollow", scene.hollow, (count,)) != 0,
         _links(scene.arrows, count),
+        _labels(scene.labels, count),
     )
 
 
@@ -46,10 +51,10 @@ def shown_radius(settings: Settings, camera: Camera) -> float:
 
 
 def draw_pieces(
-    pixels: Array, camera: Camera, world: WorldView, scene: Scene, trails: Array
+    pixels: Array, camera: Camera, world: WorldView, looks: Looks, trails: Array
 ) -> None:
     plain, settings, present = world.settings, settings_of(world), world.present
-    colours, sizes, hollow, links = looks_of(scene, plain.n_discs)
+    colours, sizes, hollow, links, _ = looks
     radius = shown_radius(settings, camera)
     centres, radii = camera.to_pixels(world.positions), radius * sizes
 
@@ -66,11 +71,27 @@ def draw_pieces(
         np.flatnonzero(present), [np.count_nonzero(present[: plain.n_seats])]
     )
     _draw_discs(pixels, centres[agents], radii[agents], colours[agents], hollow[agents])
-    if radius >= _DETAIL_RADIUS:
+    if radius >= DETAIL_RADIUS:
         velocities = world.velocities[agents] / settings.max_speed
         shades = faded(colours[agents], np.where(hollow[agents], 1.0, 0.12)[:, None])
         _draw_eyes(pixels, centres[agents], radii[agents], velocities, shades)
     _draw_discs(pixels, centres[objects], radii[objects], colours[objects], hollow[objects])
+    if radius >= DETAIL_RADIUS and bits_of(plain):
+        _draw_messages(pixels, centres[agents], radius, world.said[agents])
+
+
+def _draw_messages(pixels: Array, centres: Array, radius: float, said: Array) -> None:
+    """A bubble above each agent that speaks, with +, - or for silence a dot for each bit."""
+    speaks, bits = said.any(axis=1), said.shape[1]
+    arm = min(max(0.3 * radius, 2.5), 7.0)  # half the width of a sign
+    said, middles = said[speaks], centres[speaks] - (0, radius + 2 * arm + 2)
+    middles[:, 1] = np.maximum(middles[:, 1], 2 * arm)
+    places = middles[:, None] + np.outer(3 * arm * (np.arange(bits) - (bits - 1) / 2), (1, 0))
+    stroke(pixels, places[:, 0], places[:, -1], 2 * arm, WALL)
+    stroke(pixels, places[:, 0], places[:, -1], 2 * arm - 1, OUTSIDE)
+    dots(pixels, places[said == 0], arm / 4, WALL)
+    for marked, reach in ((places[said != 0], (arm, 0)), (places[said > 0], (0, arm))):
+        stroke(pixels, marked - reach, marked + reach, arm / 4, WHITE)
 
 
 def _each(name: str, given: ArrayLike, shape: tuple[int, ...]) -> Array:
@@ -92,6 +113,12 @@ def _links(arrows: ArrayLike, count: int) -> Array:
     ):
         raise UsageError(f"Scene.arrows must be pairs of discs, each from 0 to {count - 1}.")
     return links.reshape(-1, 2)
+
+
+def _labels(labels: Mapping[int, str], count: int) -> dict[int, str]:
+    if not isinstance(labels, Mapping) or not all(disc in range(count) for disc in labels):
+        raise UsageError(f"Scene.labels must be a dict from discs, each 0 to {count - 1}, to text.")
+    return {int(disc): str(text) for disc, text in labels.items()}
 
 
 def _draw_trails(

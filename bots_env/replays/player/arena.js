@@ -54,6 +54,10 @@ class Arena {
       this.arrow(...ends, short, episode.look(tail, cycle).colour, 0.75);
     }
     for (const disc of episode.inPlay) this.drawDisc(disc, cycle);
+    if (this.radius >= 3) {
+      for (const [disc, words] of valueAt(episode.captions, cycle)) this.drawCaption(disc, words, cycle);
+      for (const seat of episode.agents) this.drawMessage(seat, cycle);
+    }
     if (selected !== null) this.drawSight(selected, cycle);
     this.drawBanner(valueAt(episode.banner, cycle));
   }
@@ -100,6 +104,33 @@ class Arena {
       const reach = (0.52 * radius) / Math.max(Math.hypot(dx, dy), episode.max_speed / 4);
       this.dot([x + dx * reach, y + dy * reach], 0.22 * radius, hollow ? colour : this.floor, 1);
     }
+  }
+
+  drawCaption(disc, words, cycle) {
+    if (!this.episode.present[disc]) return;
+    const [x, y] = this.centre(disc, cycle), size = clamp(1.1 * this.radius, 10, 20);
+    const below = y + this.radius * this.episode.look(disc, cycle).size + 0.7 * size;
+    this.pen.font = `bold ${size}px system-ui, sans-serif`;
+    const middle = Math.min(below, this.canvas.clientHeight - size / 2);
+    const width = this.pen.measureText(words).width + 6;
+    this.use(this.outside, 0.75).fillRect(x - width / 2, middle - 0.6 * size, width, 1.2 * size);
+    this.use(this.white, 1).fillText(words, x, middle);
+  }
+
+  /** A bubble above an agent that speaks, with +, - or for silence a dot for each bit. */
+  drawMessage(seat, cycle) {
+    const bits = this.episode.message(seat, cycle);
+    if (!bits.some(Boolean)) return;
+    const [middle, top] = this.centre(seat, cycle), arm = clamp(0.3 * this.radius, 2.5, 7);
+    const y = Math.max(top - this.radius - 2 * arm - 2, 2 * arm);
+    const xs = bits.map((_, k) => middle + 3 * arm * (k - (bits.length - 1) / 2));
+    this.line([xs[0], y], [xs.at(-1), y], 4 * arm, this.wall, 1);
+    this.line([xs[0], y], [xs.at(-1), y], 4 * arm - 2, this.outside, 1);
+    xs.forEach((x, k) => {
+      if (bits[k] === 0) this.dot([x, y], arm / 4, this.wall, 1);
+      if (bits[k] !== 0) this.line([x - arm, y], [x + arm, y], arm / 2, this.white, 1);
+      if (bits[k] > 0) this.line([x, y - arm], [x, y + arm], arm / 2, this.white, 1);
+    });
   }
 
   /** Its range of sight, with all else dimmed; a ring round each disc in it; its acceleration. */

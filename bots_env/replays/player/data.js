@@ -1,4 +1,4 @@
-// The episode, as page.py wrote it. A track is [cycles, values]: each value holds from its cycle on.
+// The episode, as html.py wrote it. A track is [cycles, values]: each value holds from its cycle on.
 
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
@@ -43,6 +43,7 @@ class Episode {
     Object.assign(this, data);
     this.positions = new Uint16Array(bytesOf(data.positions).buffer);
     this.thrusts = new Int8Array(bytesOf(data.thrusts).buffer);
+    this.said = new Int8Array(bytesOf(data.said).buffer);
     this.seats = data.seats.map(([name, policy, sight]) => ({ name, policy, sight }));
     this.events = data.events.map(([name, cycles, seats, times]) => ({ name, cycles, seats, times }));
     this.inPlay = [...data.present.keys()].filter((disc) => data.present[disc]);
@@ -66,6 +67,12 @@ class Episode {
   thrust(seat, cycle) {
     const k = 2 * ((cycle - this.first) * this.seats.length + seat);
     return [this.thrusts[k] / 127, this.thrusts[k + 1] / 127];
+  }
+
+  /** The bits that a seat said in a cycle, each -1, 1, or 0 for silence. */
+  message(seat, cycle) {
+    const k = this.bits * ((cycle - this.first) * this.seats.length + seat);
+    return [...this.said.subarray(k, k + this.bits)];
   }
 
   look(disc, cycle) {

@@ -155,6 +155,7 @@ class Player {
     return [
       ["policy", episode.seats[selected].policy],
       ["in sight", episode.inSight(selected, cycle).length],
+      ...(episode.bits ? [["says", episode.message(selected, cycle).map((bit) => "-0+"[bit + 1]).join(" ")]] : []),
       ...new Map([
         ...episode.events.map((event) => [event.name, own(event)]),
         ...valueAt(episode.labels, cycle).map((label, k) => [label, notes[k]]),

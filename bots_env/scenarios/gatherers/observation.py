@@ -1,14 +1,16 @@
 """What a Gatherers agent observes."""
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, kernel
+from bots_env.compilation import helper, kernel, subroutine
 from bots_env.compilation.simd import either, unsigned
 from bots_env.physics.grid import Grid, index
+from bots_env.physics.sight import look
 from bots_env.physics.vectors import unit
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.gatherers.state import NONE, RED, GatherersState, base_at, way_home
 from bots_env.scenarios.groups import UNSEEN, label, sense_groups
 from bots_env.scenarios.layout import SLOT_SIZE, Field, Group, Layout
+from bots_env.scenarios.messages import hear
 from bots_env.scenarios.senses import sense_selves
 
 MATE_FLAGS = ("carrying", "resting")
@@ -51,7 +53,23 @@ def observe(
             _label_groups(grid, at, settings, discs, agents, food, team)
             sight = arena.sight * (settings.red_sight if team == RED else settings.blue_sight)
             sense_groups(seen, settings.slots, arena, grid, discs, first, last, sight)
+            if settings.message_bits:
+                for i in range(first, last):
+                    _hear_mates(seen[i], at.heard, worlds, settings, w, i, sight)
             first = last
+
+
+@subroutine
+def _hear_mates(
+    seen: Array, start: int, worlds: Worlds, settings: Record, w: int, i: int, sight: float
+) -> None:
+    """`look` lists the discs in the order in which they fill the slots."""
+    discs, slot = worlds.discs[w], 0
+    for k in range(look(worlds.arena[w], worlds.grid, discs, i, sight)):
+        j = int(worlds.grid.found[k])
+        if discs[j].team == discs[i].team and slot < settings.slots:
+            hear(seen, start + slot * settings.message_bits, worlds, settings, w, i, j)
+            slot += 1
 
 
 @helper

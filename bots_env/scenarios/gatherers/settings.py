@@ -1,7 +1,7 @@
 """The settings of Gatherers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Literal, Self
@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Literal, Self
 from bots_env.errors import UsageError
 from bots_env.scenarios.gatherers.observation import make_layout
 from bots_env.scenarios.layout import Layout
-from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, MIN_SHARE, Box, Settings, setting
+from bots_env.scenarios.messages import MessageSettings
+from bots_env.scenarios.settings import MAX_DISCS, MAX_SLOTS, MIN_SHARE, Box, setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class GatherersSettings(Settings):
+class GatherersSettings(MessageSettings):
     """What can be set in Gatherers. The game's page has each range and meaning."""
 
     n_red: int = setting(5, "Agents in the red team", 0, MAX_DISCS)
@@ -49,17 +50,26 @@ class GatherersSettings(Settings):
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """A stored set, which names every setting that there was, keeps the rules of its day."""
-        names = [field.name for field in fields(GatherersSettings)]
-        is_stored = values.keys() >= set(names[: names.index("reward")])
+        names = GatherersSettings.names()
+        of_the_first_release = set(names[: names.index("reward")]) - {
+            "message_bits",
+            "message_noise",
+        }
+        is_stored = values.keys() >= of_the_first_release
         return super().from_dict({**cls.former_defaults, **values} if is_stored else values)
 
     @property
     def teams(self) -> dict[str, int]:
         return {"red": self.n_red, "blue": self.n_blue}
 
+    @property
+    def n_speakers(self) -> int:
+        return self.slots
+
     @cached_property
     def layout(self) -> Layout:
-        return make_layout(self.slots, self.n_obstacles > 0)
+        layout = make_layout(self.slots, self.n_obstacles > 0)
+        return self.with_heard(layout, "What the mate in each slot has just said")
 
     @property
     def n_objects(self) -> int:
