@@ -7,7 +7,7 @@ BENCHMARL = .venv-benchmarl
 LOWEST = .venv-lowest
 PIP = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-quick lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
+.PHONY: demo test test-quick test-slow lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
 .PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
 .PHONY: benchmark-coverage benchmark-suite benchmark-training
 
@@ -15,7 +15,10 @@ demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m slow
 
 # The physics, the games' rules, a step of each API, and what earlier releases played and stored.
 test-quick: $(VENV)/.test

@@ -12,6 +12,8 @@ from tests.test_robustness import BOTS, fingerprint, python
 
 KERNEL = "from bots_env.authoring import kernel\n{}\n@kernel\ndef ask({}): return {}\n"
 
+pytestmark = pytest.mark.slow
+
 
 def ask(folder, code="print(outer.ask())", **environment):
     """What a new process answers, and whether it had to compile."""

@@ -70,6 +70,7 @@ def test_training_imports_no_pygame_and_nothing_else_heavy():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 def test_memory_is_flat_over_10_million_agent_steps_and_20000_resets():
     result = python("""
         import copy, numpy as np

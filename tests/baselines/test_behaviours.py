@@ -10,6 +10,7 @@ from bots_env.evaluation import Estimate
 
 
 @pytest.mark.parametrize("code", EXPERIMENTS)
+@pytest.mark.slow
 def test_a_quick_run_meets_each_threshold(code):
     targets = [
         figure for figure in EXPERIMENTS[code](Study(effort=0.2)).all_figures if figure.target

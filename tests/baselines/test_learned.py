@@ -156,6 +156,7 @@ def documented(corner, row, column):
         ("champion", "learned", 0.8),
     ],
 )
+@pytest.mark.slow
 def test_a_shipped_network_leads_by_the_margin_in_the_docs(red, blue, at_least):
     episodes = 1000 if (red, blue) == ("learned", "gatherer") else 400  # its target is close
     margin = bots_env.evaluate("gatherers", {"red": red, "blue": blue}, episodes=episodes).margin
@@ -163,6 +164,7 @@ def test_a_shipped_network_leads_by_the_margin_in_the_docs(red, blue, at_least):
 
 
 @pytest.mark.parametrize(("n_blue", "at_least"), [(2, 0.8), (3, 0.45)])
+@pytest.mark.slow
 def test_finisher_takes_all_the_food_as_often_as_the_docs_say(n_blue, at_least):
     wins = bots_env.evaluate(
         "gatherers", {"red": "finisher"}, episodes=400, n_blue=n_blue, max_cycles=3000

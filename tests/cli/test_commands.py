@@ -82,6 +82,7 @@ def test_a_tournament_draws_a_heat_map(run, game):
     assert [path.name for path in Path().iterdir()] == ["map.png"]
 
 
+@pytest.mark.slow
 def test_behaviours_prints_verdicts_and_writes_pictures(run):
     status, out, _ = run("behaviours --only F1 g2 --effort 0.01 --plots here")
     assert status == 0

@@ -116,6 +116,7 @@ def test_the_margin_is_reds_even_without_a_red_team():
     assert result.to_dict()["results"][0]["red_score"] == 0
 
 
+@pytest.mark.slow
 def test_in_self_play_the_margins_interval_covers_0():
     margin = bots_env.evaluate("gatherers", episodes=2000).margin
     assert margin.low < 0 < margin.high

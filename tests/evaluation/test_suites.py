@@ -33,6 +33,7 @@ def test_a_released_suite_and_those_who_play_in_it_never_change():
 
 
 @pytest.mark.parametrize("game", GAMES)
+@pytest.mark.slow
 def test_the_anchors_are_what_random_and_the_best_baseline_score(game, monkeypatch):
     frozen = Suite.of(game)
     for task in frozen.tasks:
