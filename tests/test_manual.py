@@ -13,6 +13,7 @@ WITH_CODE = [
 
 
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_every_code_block_runs(page, tmp_path, monkeypatch):
     assert run_page(page, tmp_path, monkeypatch) > 0
 

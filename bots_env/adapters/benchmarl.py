@@ -70,7 +70,7 @@ class BotsTask(TaskClass):  # type: ignore[misc]
 
     config: dict[str, Any]
 
-    experiment: Experiment | None = None
+    experiment: "Experiment | None" = None
     """The one whose copy this is."""
 
     _run: "_Run | None" = None
@@ -326,7 +326,7 @@ def _digest(*parts: object) -> str:
 
 # BenchMARL tells a task nothing of its experiment, so we wrap the public methods of `Experiment`.
 # With any other task they do as before.
-_running = contextvars.ContextVar[Experiment | None]("experiment", default=None)
+_running = contextvars.ContextVar["Experiment | None"]("experiment", default=None)
 _benchmarls_init = Experiment.__init__
 
 

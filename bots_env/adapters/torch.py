@@ -136,7 +136,7 @@ class _OnRows(NetworkPolicy):
         return _actions_of(actions), torch.cat(hidden, 1) if self.parts else hidden
 
 
-def _actions_of(result: torch.Tensor | torch.distributions.Distribution) -> torch.Tensor:
+def _actions_of(result: object) -> torch.Tensor:
     if isinstance(result, torch.distributions.Distribution):
         result = result.sample()
     if not isinstance(result, torch.Tensor):

@@ -13,6 +13,8 @@ from tests.released.golden import SAMPLES
 SHORT = "--episodes 2 --max-cycles 5"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses its limits and devices")
 
+pytestmark = pytest.mark.slow
+
 
 def shell(line, folder, **environment):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
