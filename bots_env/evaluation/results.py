@@ -67,6 +67,14 @@ class Evaluation:
         return payoffs_of(self.payoff, self.averages["reward"], self.finals, None)
 
     @property
+    def shares_payoff(self) -> bool:
+        """Whether the payoff is a measure that ended the same for every seat, as a team's does."""
+        if not self._has_final_payoff:
+            return False
+        is_alike = self.finals[self.payoff] == self.payoffs[:, None]
+        return bool((is_alike if self.present is None else is_alike[self.present]).all())
+
+    @property
     def policies(self) -> dict[str, dict[str, Estimate]]:
         """For each policy in the line-up, the reward and each measure per agent per cycle."""
         return {
@@ -194,8 +202,17 @@ class Evaluation:
     def _final_rows(self) -> list[tuple[str, str]]:
         rows = [(caption(name), f"{rate:.1%}") for name, rate in self.success_rates.items()]
         if self._has_final_payoff:
-            rows.insert(0, (caption(self.payoff), f"{Estimate.of_mean(self.payoffs):.2f}"))
+            payoffs = self._payoff_figures(caption(self.payoff))
+            rows[:0] = [(name, f"{mean:.2f}") for name, mean in payoffs]
         return rows
+
+    def _payoff_figures(self, name: str) -> list[tuple[str, Estimate]]:
+        """The mean payoff of each policy's seats, or the one that all share."""
+        if self.shares_payoff:
+            return [(name, Estimate.of_mean(self.payoffs))]
+        by_seat = _payoffs_by_seat(self)
+        means = {label: self._mean_over(self._seats_of(label), by_seat) for label in self._labels}
+        return [(f"{name} of {label}", self._estimate(own)) for label, own in means.items()]
 
     def _main_table(self) -> Table:
         policies = self.policies
@@ -224,11 +241,7 @@ class Evaluation:
         return f"<{self.episodes} episodes of {self.environment_id}: {self._summary()}>"
 
     def _summary(self) -> str:
-        parts = []
-        for policy in self._labels:
-            payoffs = self._mean_over(self._seats_of(policy), _payoffs_by_seat(self))
-            parts.append(f"{self.payoff} of {policy} {self._estimate(payoffs)}")
-        return ", ".join(parts)
+        return ", ".join(f"{name} {mean}" for name, mean in self._payoff_figures(self.payoff))
 
     def to_dict(self) -> Json:
         """What `bots-env evaluate --json` prints."""

@@ -141,3 +141,10 @@ def test_help(run, command):
 def test_a_policys_file_may_have_a_name_that_is_no_identifier(run):
     Path("2nd-try.py").write_text("def act(seen): return seen[..., :3]\n")
     assert "5 x 2nd-try:act" in run(f"evaluate gatherers --red 2nd-try:act {SHORT}")[1]
+
+
+def test_team_mates_who_share_a_score_get_no_verdict(run):
+    command = "evaluate couriers --agents idle,courier --episodes 10 --max-cycles 200"
+    status, out, _ = run(f"{command} --vary n_agents=2..4 --replays kept --keep 1")
+    assert (status, "lowest score, " in out, "difference" in out) == (0, True, False)
+    assert "No verdict: every seat has the same score" in out

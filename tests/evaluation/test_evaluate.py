@@ -182,3 +182,11 @@ def test_a_tournament_plays_every_ordered_pair():
 def test_a_stored_pickle_finds_each_kind_of_result(module, name):
     stored = f"cbots_env.evaluation.{module}\n{name}\n.".encode()
     assert pickle.loads(stored) is getattr(bots_env.evaluation, name)
+
+
+def test_a_payoff_that_is_each_seats_own_measure_is_shown_for_each_policy():
+    game = type("Close", (bots_env.FriendlyGame,), {"payoff_name": "closeness"})
+    result = bots_env.evaluate(game, {"agent_0": "idle"}, episodes=3, max_cycles=60)
+    rows, finals = dict(result.tables()[0].rows), result.finals["closeness"]
+    assert [*rows] == ["Closeness of idle", "Closeness of friendly"]
+    assert rows["Closeness of friendly"].startswith(f"{finals[:, 1:].mean():.2f} [")

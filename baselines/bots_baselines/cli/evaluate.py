@@ -73,7 +73,7 @@ def _print_replays(result: Evaluation) -> None:
     payoffs = dict(zip(result.seeds.tolist(), result.payoffs, strict=True))
     seeds = sorted(result.replays, key=lambda seed: payoffs[seed])
     what = result.payoff.replace("_", " ")
-    if result.payoff != "margin":
+    if result.payoff != "margin" and not result.shares_payoff:
         what += f" of {next(iter(result.line_up))}"
     print(f"Wrote {counted(len(seeds), 'replay')}, for `bots-env replay`:")
     for which, seed in (("lowest", seeds[0]), ("highest", seeds[-1])):
@@ -92,6 +92,10 @@ def _print_winner(result: TeamEvaluation, win_condition: str) -> None:
 def _print_leads(result: Evaluation) -> None:
     labels = list(result.line_up.values())
     *challengers, last = dict.fromkeys(labels)
+    if challengers and result.shares_payoff:
+        what = result.payoff.replace("_", " ")
+        print(f"No verdict: every seat has the same {what}. Compare it with another line-up's.")
+        return
     for policy in challengers:
         lead = result.lead(policy, last)
         episodes = _episodes_of(
