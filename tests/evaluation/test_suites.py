@@ -188,3 +188,14 @@ def test_each_task_of_couriers_may_have_policies_of_its_own():
 def test_policies_for_tasks_that_cannot_take_effect_are_refused(game, policy, by_task, message):
     with pytest.raises(UsageError, match=message):
         bots_env.suite(game, policy, by_task=by_task)
+
+
+def test_different_policies_of_one_label_are_told_apart_across_tasks():
+    def still(observations, memory):
+        return np.zeros((*observations.shape[:-1], 3)), memory
+
+    general, special = Recurrent(still, 1, hold=500), Recurrent(still, 1, hold=800)
+    by_task = {"tell": special, "noisy": special, "crowd": general}
+    result = bots_env.suite("couriers", general, by_task=by_task, episodes=1)
+    assert result.holds == {"still": 500, "still #2": 800}
+    assert {"tell: still #2", "noisy: still #2", "crowd: still"} <= {*result.heading()}

@@ -13,8 +13,8 @@ from bots_env.evaluation.run import play_all
 from bots_env.evaluation.suites.results import SuiteResult, TaskResult, check_method
 from bots_env.evaluation.suites.tasks import Suite, Task
 from bots_env.policies.compiled import CompiledPolicy
-from bots_env.policies.names import Policy, make_policy, read_now
-from bots_env.policies.pools import Pool, labelled
+from bots_env.policies.names import Policy, make_policy, numbered, read_now
+from bots_env.policies.pools import Pool, identity, labelled
 from bots_env.policies.recurrent import Actor
 from bots_env.policies.seating import Choice, Seating
 from bots_env.policies.specs import PolicySpec
@@ -99,24 +99,36 @@ def _runs_of_tasks(
         raise UsageError(f"No policy is given for {', '.join(others)}.")
     if not others and policy is not None:
         raise UsageError("Every task has a policy of its own, so the general one would not play.")
-    runs = dict.fromkeys(others, _checked_runs(policy, defaults)) if others else {}
-    runs |= {name: _checked_runs(own, defaults) for name, own in by_task.items()}
+    runs = dict.fromkeys(others, _labelled_runs(policy)) if others else {}
+    runs |= {name: _labelled_runs(own) for name, own in by_task.items()}
     if len({len(own) for own in runs.values()}) > 1:
         counts = ", ".join(f"{name} {len(runs[name])}" for name in names)
         raise UsageError(f"Every task needs the same number of runs, not: {counts}.")
-    return runs
+
+    # Two tasks may have different policies of one label, as two models of a library do.
+    given = {(label, identity(c)): c for own in runs.values() for label, c in own.items()}
+    checked = {
+        key: (label, _checked_run(label, given[key], defaults))
+        for key, label in zip(given, numbered(label for label, _ in given), strict=True)
+    }
+    return {
+        name: dict(checked[label, identity(choice)] for label, choice in own.items())
+        for name, own in runs.items()
+    }
 
 
-def _checked_runs(policy: Runs, defaults: Settings) -> dict[str, Choice]:
+def _labelled_runs(policy: Runs) -> dict[str, Choice]:
     is_one = isinstance(policy, str) or callable(policy) or not isinstance(policy, Iterable)
-    runs = {}
-    for label, choice in labelled([policy] if is_one else policy, "A suite's policies").items():
-        if choice is None or isinstance(choice, Pool):
-            raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
-        runs[label] = read_now(choice, defaults)
-        # Seating the policy now refuses one that cannot play, before any task.
-        Seating.of(defaults, 1, dict.fromkeys(defaults.teams, runs[label]))
-    return runs
+    return labelled([policy] if is_one else policy, "A suite's policies")
+
+
+def _checked_run(label: str, choice: Choice, defaults: Settings) -> Choice:
+    if choice is None or isinstance(choice, Pool):
+        raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
+    choice = read_now(choice, defaults)
+    # Seating the policy now refuses one that cannot play, before any task.
+    Seating.of(defaults, 1, dict.fromkeys(defaults.teams, choice))
+    return choice
 
 
 def _with_default_observation(settings: Settings, choice: Choice, defaults: Settings) -> Policy:
