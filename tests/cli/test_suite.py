@@ -105,3 +105,10 @@ def test_couriers_has_seven_tasks_that_may_have_policies_of_their_own(run):
     for flags, message in (("courier", "takes a task and ="), ("tell=", "no policy after tell=")):
         status, _, errors = run(f"suite couriers --policy idle --by-task {flags}")
         assert (status, message in errors) == (2, True)
+
+
+def test_a_comma_may_part_two_tasks(run):
+    flags = "--policy idle,random --by-task tell=courier,old=idle,noisy=random,courier"
+    _, out, _ = run(f"suite couriers --episodes 1 {flags}")
+    assert "tell: courier, old\n" in out
+    assert "noisy: random, courier\n" in out

@@ -44,11 +44,12 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     game = read_game("suite", Options, arguments)
     options = read_options(f"suite {arguments[0]}", Options, arguments[1:])
-    entries, by_task = listed_entries(options.policy), _read_by_task(options.by_task)
+    frozen = Suite.of(game, options.version)
+    entries, by_task = listed_entries(options.policy), _read_by_task(options.by_task, frozen)
     if not entries and not by_task:
         raise UsageError(f"Name the policy to score, as in --policy {game.baseline}.")
     first_runs = entries or next(iter(by_task.values()))
-    method = _method(options, first_runs, Suite.of(game, options.version))
+    method = _method(options, first_runs, frozen)
     with playing() as progress:
         result = suite(
             game,
@@ -71,16 +72,22 @@ def main(arguments: Sequence[str]) -> None:
             add_method(options.marl_eval, result, method)
 
 
-def _read_by_task(words: Sequence[str]) -> dict[str, list[str]]:
-    """A word without a task is a further run of the task before, as from a shell's pattern."""
+def _read_by_task(words: Sequence[str], frozen: Suite) -> dict[str, list[str]]:
+    """An entry without a task is a further run of the task before, as from a shell's pattern.
+
+    After a comma, a name and = is a policy's label unless the suite has a task of that name.
+    """
     by_task: dict[str, list[str]] = {}
-    task = ""
+    task, tasks = "", [task.name for task in frozen.tasks]
     for word in words:
-        if named := re.fullmatch(r"([\w-]+)=(.*)", word, re.DOTALL):
-            task, word = named[1].lower().replace("_", "-"), named[2]
-        if not task:
-            raise UsageError(f"--by-task takes a task and =, as in tell=a.npz; not {word!r}.")
-        by_task.setdefault(task, []).extend(listed_entries([word]))
+        for k, entry in enumerate(listed_entries([word])):
+            if named := re.fullmatch(r"([\w-]+)=(.*)", entry, re.DOTALL):
+                name = named[1].lower().replace("_", "-")
+                if k == 0 or name in tasks:
+                    task, entry = name, named[2]
+            if not task:
+                raise UsageError(f"--by-task takes a task and =, as in tell=a.npz; not {word!r}.")
+            by_task.setdefault(task, []).extend(listed_entries([entry]))
     for task, entries in by_task.items():
         if not entries:
             raise UsageError(f"--by-task has no policy after {task}=.")
