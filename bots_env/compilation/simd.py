@@ -114,15 +114,26 @@ def lowest_bit(do: IRBuilder, bits: Value) -> Value:
     return do.cttz(bits, cgutils.false_bit)
 
 
-def _type_as_floats(numbers: types.BaseTuple) -> Signature:
-    floats = types.UniTuple(float64, len(numbers))
-    return floats(floats)
+def _unpack_three(numbers: Any) -> tuple[float, float, float]:
+    first, second, third = numbers
+    return float(first), float(second), float(third)
 
 
-@_instruction(_type_as_floats)
-def as_floats(do: IRBuilder, numbers: Value) -> Value:
-    """A tuple of any numbers as one of floats, which a variable can index."""
-    return numbers
+def _define_as_floats(_: object, numbers: types.Type) -> tuple[Signature, _Writer]:
+    """A tuple of any numbers, or an array of three, as floats that a variable can index."""
+    is_tuple = isinstance(numbers, types.BaseTuple)
+    floats = types.UniTuple(float64, len(numbers) if is_tuple else 3)
+
+    def generate(context: BaseContext, do: IRBuilder, signature: Signature, given: Any) -> Value:
+        if not is_tuple:
+            return context.compile_internal(do, _unpack_three, signature, given)
+        items = zip(cgutils.unpack_tuple(do, given[0]), numbers, strict=True)
+        return context.make_tuple(do, floats, [context.cast(do, *item, float64) for item in items])
+
+    return floats(numbers), generate
+
+
+as_floats: Callable[[Any], tuple[float, ...]] = intrinsic(_define_as_floats)
 
 
 def _type_either(condition: types.Type, first: types.Type, second: types.Type) -> Signature:

@@ -1,4 +1,5 @@
 import copy
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -60,3 +61,28 @@ def test_a_users_policy_is_cached_until_it_is_edited(tmp_path):
         return float(result.stdout), "compiling" in result.stderr
 
     assert [*map(answer, (0.5, 0.5, 1.0))] == [(0.5, True), (0.5, False), (1.0, True)]
+
+
+class Chosen(NamedTuple):
+    ax: float
+    ay: int
+    interact: bool
+
+
+@helper
+def _named(seen, at, settings, stream, room):
+    return Chosen(0.5, -1, True)
+
+
+@helper
+def _in_an_array(seen, at, settings, stream, room):
+    room[0], room[1], room[2] = 0.5, -1, 1
+    return room
+
+
+@pytest.mark.parametrize("decide", [_named, _in_an_array])
+def test_decide_may_return_a_named_tuple_or_an_array_of_three(decide):
+    members = {"decide": decide, "arguments": lambda _: (np.empty(3, np.float32),)}
+    settings = gatherers_v0.parallel_env(message_bits=1).settings
+    policy = type("Mine", (CompiledPolicy,), members)(settings)
+    assert policy(np.zeros(settings.layout.size)).tolist() == [0.5, -1, 1, 0]
