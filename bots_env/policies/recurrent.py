@@ -79,6 +79,11 @@ class Recurrent(Actor):
         self.observation_size = getattr(step, "observation_size", None)
         self.observed = step.observed if isinstance(step, Actor) else None
 
+    @property
+    def n_discrete(self) -> int | None:
+        """How many discrete actions `step` chooses from, if it is a wrapped model."""
+        return self._step.n_discrete if isinstance(self._step, Actor) else None
+
     def __call__(self, observations: Array, memory: Array) -> tuple[Any, Any]:
         """The actions and the next memory."""
         return self._step(observations, memory)

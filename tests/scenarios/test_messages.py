@@ -28,6 +28,7 @@ from bots_env import (
     tag_v0,
 )
 from bots_env.authoring import ActionLayout, CompiledPolicy, Layout, MessageSettings, helper
+from bots_env.policies.recurrent import Actor
 from tests.scenes import gatherers, step
 
 TALKERS = {"gatherers": gatherers_v0, "couriers": couriers_v0}
@@ -285,3 +286,19 @@ def test_an_evaluation_reports_the_score_and_the_share_of_all_deliveries():
     assert [row[0] for row in result.tables()[0].rows] == ["Score", "Accuracy"]
     idle = evaluate("couriers", {"agent": "idle"}, episodes=2, max_cycles=5).to_dict()
     assert idle["success_rates"] == {"accuracy": {"mean": None, "low": 0, "high": 1}}
+
+
+def test_a_wrapped_model_without_messages_stays_silent_inside_recurrent():
+    class Model(Actor):
+        n_discrete = 18
+
+        def __call__(self, seen, memory):
+            return self.act(seen, memory, 0)
+
+        def act(self, seen, memory, seed):
+            return np.ones(seen.shape[:2], int), memory
+
+    env = couriers_v0.batch_env(1, bots={"agent": Recurrent(Model(), 1)})
+    env.reset(0)
+    env.step()
+    assert not env.world.said.any()
