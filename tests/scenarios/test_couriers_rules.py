@@ -234,3 +234,21 @@ def test_a_varied_team_keeps_its_pairs_and_shown_cycles_can_vary():
     env.vary = None
     env.reset()
     assert env.world[0].drawn["shown_cycles"] is None
+
+
+def test_partners_without_memory_can_keep_an_address_by_echoing_it():
+    layout = couriers_v0.parallel_env().layout
+
+    def echo(observations):
+        seen = layout.unpack(observations)
+        depots = seen.depots.reshape(*seen.carrying.shape, 4, 2)
+        depot = (seen.heard > 0) @ (1, 2)
+        way = np.take_along_axis(depots, depot[..., None, None], axis=2)[:, :, 0]
+        search = np.where(seen.parcels.present[..., :1], seen.parcels.position[..., 0, :], -way)
+        way = np.where(seen.carrying[..., None], way, 100 * search)
+        code = seen.partner_address @ [(-1, -1), (1, -1), (-1, 1), (1, 1)]
+        says = np.where(code != 0, code, seen.heard)
+        return np.concatenate([way, 0 * way[..., :1], says], axis=-1)
+
+    result = evaluate("couriers", {"agent": echo}, episodes=10, told="partner", shown_cycles=5)
+    assert result.success_rates["accuracy"].low > 0.5
