@@ -167,7 +167,7 @@ def _advance(simulation: Simulation, actions: Array) -> Array:
 def _play_and_check(simulation: Simulation, actions: Array) -> Array:
     worlds, scenario, settings = simulation.worlds, simulation.scenario, simulation.settings
     low, high = settings.layout.bounds()
-    offsets = settings.layout.offsets()
+    offsets = settings.layout.offsets_for_observe()
     states, trace = simulation.state_space, []
     for each in actions:
         trace.append(_advance(simulation, each))
@@ -194,7 +194,7 @@ def _check_one_observer(simulation: Simulation, seat: int, everyones: Array) -> 
     arguments = (
         simulation.state,
         simulation.world_settings.records,
-        simulation.settings.layout.offsets(),
+        simulation.settings.layout.offsets_for_observe(),
         seen,
     )
     simulation.scenario.observe(worlds, *arguments)

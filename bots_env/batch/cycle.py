@@ -76,7 +76,8 @@ class Kernels:
             world_settings,
             seating,
         )
-        self._offsets = scenario.settings.layout.offsets()
+        layout = scenario.settings.layout
+        self._offsets, self._bots_offsets = layout.offsets_for_observe(), layout.offsets()
         self._is_discrete = not scenario.settings.continuous_actions
 
         rules = (worlds, state, world_settings.records)
@@ -141,7 +142,7 @@ class Kernels:
 
         calls: list[Call] = []
         for bot in seating.compiled:
-            arrays = (before, worlds.seat_streams, worlds.actions, self._offsets, records)
+            arrays = (before, worlds.seat_streams, worlds.actions, self._bots_offsets, records)
             turn = Turn(bot.among(worlds.active), bot.seats, *arrays)
             calls.append(call_for(bot.policy, turn, bot.memory))
         calls.append(

@@ -186,10 +186,11 @@ class Layout:
         return low, high
 
     def offsets(self) -> Array:
-        """For kernels: one record that holds where each part starts, as in `seen[at.walls]`.
+        """For kernels: one record that holds where each part starts, as in `seen[at.walls]`."""
+        return make_record({name: place.start for name, place in self.slices.items()})
 
-        It always has `heard`, so that one kernel serves with and without messages.
-        """
+    def offsets_for_observe(self) -> Array:
+        """The same, but always with `heard`, so that one kernel serves with and without bits."""
         starts = {name: place.start for name, place in self.slices.items()}
         return make_record({"heard": self.size, **starts})
 

@@ -44,7 +44,7 @@ def show(browser, tmp_path):
         if isinstance(replay, str):
             path.write_text(replay, "utf-8")
         else:
-            replay.export(path, **span)
+            replay.export(path, overwrite=True, **span)
         pages.append(page := browser.new_page(**device))
         page.on("request", lambda request: requests.add(request.url))
         page.on("console", lambda said: complaints.extend([said] * (said.type == "error")))

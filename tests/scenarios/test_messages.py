@@ -193,6 +193,25 @@ def test_gymnasiums_learner_hears_a_bot(name):
         assert (heard(env.unwrapped, seen)[..., :2] == (1, -1)).all()
 
 
+@helper
+def _echo(seen, at, settings, stream):
+    return 0.0, 0.0, 0.0, seen[at.heard]
+
+
+class Echo(CompiledPolicy):
+    decide = _echo
+
+
+def test_a_compiled_policy_hears_and_is_refused_where_there_is_nothing_to_hear():
+    bots = {"agent": Echo, "agent_0": Chatter}
+    env = couriers_v0.batch_env(1, bots=bots)
+    env.reset(0)
+    env.step(), env.step()
+    assert env.world.said[0].tolist() == [[1, -1], [1, 0], [0, 0], [0, 0]]
+    with pytest.raises(UsageError, match="heard"):
+        couriers_v0.batch_env(1, bots=bots, message_bits=0).reset(0)
+
+
 def test_the_absent_are_silent():
     env = gatherers_v0.batch_env(2, message_bits=1, sight=999, vary={"n_red": [2]})
     env.reset(0)

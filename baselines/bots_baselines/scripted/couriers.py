@@ -18,6 +18,9 @@ from bots_env.authoring import (
     vector,
 )
 
+Place = tuple[int, int]
+"""Where a field starts and ends."""
+
 _N_DEPOTS, _N_BITS = 4, 2
 _NOTHING = -1
 
@@ -30,9 +33,9 @@ _ARRIVED = 4.0  # radii: how near an explorer comes to its goal before it picks 
 
 @helper
 def _courier(
-    seen: Array, at: Record, settings: Record, stream: Record, memory: Record
+    seen: Array, at: Record, settings: Record, stream: Record, memory: Record, heard: Place
 ) -> tuple[float, float, float, float, float]:
-    _listen(seen, at, settings, memory)
+    _listen(seen, at, settings, memory, seen[heard[0] : heard[1]])
     x, y = _locate(seen, at, settings)
     carries, depot = seen[at.carrying] > 0, int(memory.votes[0] > 0) + 2 * int(memory.votes[1] > 0)
     _notice_jam(seen, at, settings, stream, memory, x, y)
@@ -73,7 +76,7 @@ def _code(depot: int, bit: int) -> int:
 
 
 @helper
-def _listen(seen: Array, at: Record, settings: Record, memory: Record) -> None:
+def _listen(seen: Array, at: Record, settings: Record, memory: Record, heard: Array) -> None:
     """Count the votes for each bit of its address, from what it is shown or else hears."""
     carries, address = seen[at.carrying] > 0, _shown(seen, at.address)
     for bit in range(_N_BITS):
@@ -81,8 +84,8 @@ def _listen(seen: Array, at: Record, settings: Record, memory: Record) -> None:
             memory.votes[bit] = _code(address, bit)
         elif not (carries and memory.carried):  # this was said before the pick-up
             memory.votes[bit] = 0
-        elif settings.told_partner and bit < settings.message_bits:
-            memory.votes[bit] += seen[at.heard + bit]
+        elif settings.told_partner and bit < len(heard):
+            memory.votes[bit] += heard[bit]
     memory.carried = carries
 
 
@@ -172,3 +175,8 @@ class Courier(CompiledPolicy):
         ("is_jammed", "?"),
         ("carried", "?"),
     ]
+
+    def arguments(self) -> tuple[Place]:
+        """The place of `heard`, which `at` lacks if there are no bits."""
+        place = self.settings.layout.slices.get("heard", slice(0, 0))
+        return ((place.start, place.stop),)
