@@ -47,6 +47,8 @@ def wrap(name, env, folder):
     arguments = next((a for key, a in ARGUMENTS.items() if key.replace("_", "") in plain), ())
     if "reshape" in plain:
         arguments = ((1, env.layout.size),)
+    if "nannoop" in plain:
+        arguments = (np.zeros(env.settings.action_shape, np.float32),)
     if "record" in plain:
         arguments = (str(folder),)
     return (SUPERSUITS | PETTINGZOOS)[name](env, *arguments)
