@@ -7,6 +7,7 @@ It cannot be called coverage.py: numba imports a module of that name, and would 
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import stats
 import bots_env
 from bots_env.arrays import Array
 from bots_env.evaluation import Estimate, Evaluation, Tournament
-from bots_env.evaluation.suites import SuiteResult, TaskResult
+from bots_env.evaluation.suites import Suite, SuiteResult, TaskResult
 
 EPISODES, RUNS = (5, 10, 30, 200), (2, 3, 5, 10)
 
@@ -121,19 +122,20 @@ def of_one_run(played: SuiteResult, run: int, size: int, trials: int) -> Array:
     return np.mean([_holds(_of_suite(played, figures[..., s]), truths) for s in draws], axis=0)
 
 
+def _skills(rng: np.random.Generator, tasks: int, runs: int, failures: float) -> Array:
+    """Most runs have about 0.8, with a tail below, and a share of `failures` has about 0.1."""
+    own = np.where(rng.random(runs) < failures, 0.1, 0.95 - rng.gamma(3, 0.05, runs))
+    return rng.normal(own, 0.05, (tasks, runs)).clip(0, 1)
+
+
 def of_runs(played: SuiteResult, runs: int, failures: float, trials: int) -> Array:
     """The same for a method, whose runs mix the episodes of the first policy and the last.
 
-    A run's skill at a task is its share of the first's. Most have about 0.8, with a tail below,
-    and a share of `failures` has about 0.1.
+    A run's skill at a task is its share of the first's.
     """
     rng, tasks = np.random.default_rng(0), list(played.tasks.values())
     good, bad = (np.array([each.figures[[k]] for each in tasks]) for k in (0, -1))
-
-    def skills(count: int) -> Array:
-        own = np.where(rng.random(count) < failures, 0.1, 0.95 - rng.gamma(3, 0.05, count))
-        return rng.normal(own, 0.05, (len(tasks), count)).clip(0, 1)
-
+    skills = functools.partial(_skills, rng, len(tasks), failures=failures)
     expected = bad.mean(axis=2) + skills(10**5) * (good - bad).mean(axis=2)
     scores = np.array([each.task.score(own) for each, own in zip(tasks, expected, strict=True)])
     truths, held = [stats.trim_mean(scores.ravel(), 0.25), *scores.mean(axis=1)], []
@@ -142,6 +144,30 @@ def of_runs(played: SuiteResult, runs: int, failures: float, trials: int) -> Arr
         figures = np.where(is_good, good[..., starts], bad[..., starts])
         held.append(_holds(_of_suite(played, figures), truths))
     return np.mean(held, axis=0)
+
+
+def deliveries(episodes: int, noise: float) -> list[Array]:
+    """The right and the wrong ones, (2, episodes), of `courier` and of `random`."""
+    play = functools.partial(
+        bots_env.evaluate, "couriers", episodes=episodes, told="partner", message_noise=noise
+    )
+    return [play({"agent": name}).success_counts["accuracy"] for name in ("courier", "random")]
+
+
+def of_rate(good: Array, bad: Array, runs: int, size: int, trials: int) -> float:
+    """The coverage of a success rate. One run has the `good` episodes, and several mix in `bad`."""
+    rng, task, held = np.random.default_rng(0), Suite.of("couriers").tasks[0], []
+
+    def skills(count: int) -> Array:
+        return _skills(rng, 1, count, 0)[0] if runs > 1 else np.ones(count)
+
+    right, wrong = (bad + skills(10**5).mean() * (good - bad)).mean(axis=1)
+    for starts in rng.integers(good.shape[1], size=(trials, size)):
+        is_good = rng.random((runs, size)) < skills(runs)[:, None]
+        counts = np.where(is_good, good[:, None, starts], bad[:, None, starts])
+        rate = TaskResult(task, counts[0], counts=(("rate", counts),)).success_rates["rate"]
+        held.append(rate.low <= right / (right + wrong) <= rate.high)
+    return float(np.mean(held))
 
 
 def _row(kind: str, unit: str, by_size: dict[int, Array]) -> tuple[str, ...]:
@@ -176,6 +202,13 @@ def main(write: bool = True, episodes: int = 1000, trials: int = 400) -> None:
     for kind, figures in KINDS.items():
         by_size = {n: [of_episodes(figures, t, n, trials) for t in tournaments] for n in EPISODES}
         found.append(_row(kind, "episodes", {n: np.hstack(each) for n, each in by_size.items()}))
+    counts = [deliveries(episodes, noise) for noise in (0, 0.3, 0.4, 0.5)]
+    for what, unit, shapes in (
+        ("one run", "episodes", {n: (1, n) for n in EPISODES}),
+        ("several runs", "runs", {n: (n, 400) for n in RUNS}),
+    ):
+        by_size = {n: np.array([of_rate(*c, *shapes[n], trials) for c in counts]) for n in shapes}
+        found.append(_row(f"A success rate, {what}", unit, by_size))
     sizes = (*EPISODES[:-1], suites[0].suite.episodes)
     alone = {n: [of_one_run(s, run, n, trials) for s in suites for run in (0, 1)] for n in sizes}
     found += _suite_rows("one run", "episodes", alone)

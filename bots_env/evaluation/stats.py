@@ -78,6 +78,8 @@ class Estimate:
         return cls(ratio.mean, max(min(ratio.low, low), 0.0), min(max(ratio.high, high), 1.0))
 
     def __format__(self, spec: str) -> str:
+        if math.isnan(self.mean):  # such as the accuracy of a team that delivered nothing
+            return "no data"
         # "z", which follows the alignment and the sign, prints -0.0 as 0.0.
         spec = re.sub(r"^((?:.?[<>=^])?[-+ ]?)z?", r"\1z", spec or ".2f")
         return f"{self.mean:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"

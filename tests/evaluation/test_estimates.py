@@ -32,6 +32,13 @@ def test_no_figure_is_minus_zero(spec, zero):
     assert format(Estimate(-1e-4, -1e-3, -0.0), spec) == f"{zero} [{zero}, {zero}]"
 
 
+def test_a_figure_of_nothing_says_so():
+    none = np.zeros(3, int)
+    assert f"{Estimate.of_rate(none, none):.1%}" == "no data"
+    assert str(Estimate.of_totals(np.divide, none, none)) == "no data"
+    assert str(Estimate.of_mean(none[:0])) == "no data"
+
+
 @pytest.fixture(scope="module")
 def played():
     return bots_env.tournament("gatherers", ["raider", "gatherer"], episodes=150, max_cycles=300)
@@ -59,3 +66,9 @@ def test_a_suites_intervals_hold_the_truth(runs, scored):
     else:
         score, *tasks = intervals.of_runs(scored, runs, 0, trials=200)
     assert min(score, np.mean(tasks)) > 0.9
+
+
+@pytest.mark.parametrize("runs", [1, 5])
+def test_a_success_rates_interval_holds_the_truth(runs):
+    good, bad = intervals.deliveries(episodes=100, noise=0.4)
+    assert intervals.of_rate(good, bad, runs, 30, trials=200) > 0.9
