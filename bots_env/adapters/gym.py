@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -94,12 +94,6 @@ class GymEnv(Environment, gymnasium.Env[Array, Any]):
         observations, rewards, terminations, truncations, infos = self._env.step({me: action})
         info = infos[me].copy()  # SB3 marks a final info as SuperSuit does, and merges nothing
         return observations[me], rewards[me], terminations[me], truncations[me], info
-
-    @property
-    def unwrapped(self) -> Self:
-        """This environment."""
-        hook_wrappers(self.settings)  # SB3's vector asks for this, and may have been imported since
-        return self
 
     def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
         """Gymnasium would put a setting, which is no attribute here, on the outermost wrapper."""

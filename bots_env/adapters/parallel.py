@@ -119,7 +119,6 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             UsageError: The seed or the options are bad. Nothing has changed.
         """
         simulation = self._simulation
-        hook_wrappers(simulation.settings)
         with simulation.guard.whole():
             is_supersuits = any("terminal_observation" in info for info in self._final_infos)
             truncated = simulation.truncated.item()

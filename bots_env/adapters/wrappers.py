@@ -8,6 +8,9 @@ is an ordinary assignment.
 import functools
 import inspect
 import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 
 from pettingzoo.utils.conversions import aec_to_parallel_wrapper, parallel_to_aec_wrapper
 
@@ -33,11 +36,32 @@ _names = set(_ARGUMENTS)  # and the settings of each game that has been made
 
 
 def hook_wrappers(settings: Settings) -> None:
-    """Hook each library that the program has imported so far.
-
-    An environment calls this when it is made, and again where a later library would first meet it.
-    """
+    """Hook each library that the program has imported, and any other as soon as it does."""
     _names.update(settings.names())
+    _hook_imported()
+    if _LateImports not in sys.meta_path:
+        sys.meta_path.insert(0, _LateImports)
+
+
+class _LateImports:
+    """A finder for `import`. SuperSuit, for one, imports SB3 only after making its environments."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, _: object = None, /) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name in _WRAPPERS else None
+        if spec is None or spec.loader is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            execute(module)
+            _hook_imported()
+
+        spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+def _hook_imported() -> None:
     for module, names in _WRAPPERS.items():
         for name in names:
             kind = getattr(sys.modules.get(module), name, None)

@@ -1,8 +1,8 @@
 """What is assigned to another library's wrapper takes effect, or is refused."""
 
 import copy
+import importlib
 import sys
-import types
 
 import gymnasium
 import numpy as np
@@ -139,19 +139,21 @@ def test_the_same_ranges_can_be_assigned_to_a_wrapper_again():
 
 
 @pytest.mark.parametrize("kind", ["gymnasium", "parallel"])
-def test_a_library_that_is_imported_after_the_environment_is_made_passes_on_too(kind, monkeypatch):
-    class VecEnv:
-        def __init__(self, env):
-            self.envs = [env]
+def test_a_library_that_is_imported_after_the_environment_is_made_passes_on_too(
+    kind, monkeypatch, tmp_path
+):
+    library = tmp_path / "stable_baselines3/common/vec_env.py"
+    library.parent.mkdir(parents=True)
+    library.write_text("class VecEnv:\n    def __init__(self, env):\n        self.envs = [env]\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    name = "stable_baselines3.common.vec_env"
+    for module in ("stable_baselines3", "stable_baselines3.common", name):
+        monkeypatch.setitem(sys.modules, module, None)  # so that the stand-in goes after the test
+        del sys.modules[module]
+    (tmp_path / "stable_baselines3/__init__.py").touch()
 
     env = gymnasium.make(GYM) if kind == "gymnasium" else gatherers_v0.parallel_env()
-    library = types.SimpleNamespace(VecEnv=VecEnv)
-    monkeypatch.setitem(sys.modules, "stable_baselines3.common.vec_env", library)
-    if kind == "gymnasium":
-        vector = VecEnv(env.unwrapped)  # as SB3's DummyVecEnv asks for it
-    else:
-        vector = VecEnv(env)
-        env.reset()
+    vector = importlib.import_module(name).VecEnv(env)
     vector.vary = {"sight": [30]}
     assert set(env.vary) == {"sight"}
 

@@ -1,6 +1,8 @@
 """Stable-Baselines3 on the PettingZoo and Gymnasium environments, through stock vectorisers."""
 
 import inspect
+import subprocess
+import sys
 
 import gymnasium
 import numpy as np
@@ -180,3 +182,28 @@ def test_a_model_that_was_trained_through_a_changed_observation_is_refused_by_na
     scaled = supersuit.observation_lambda_v0(plain, lambda seen, _: seen / 10, lambda space: space)
     with pytest.raises(UsageError, match="trained under aec_observation_lambda"):
         SB3Policy(model_of(scaled))
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "rows = supersuit.pettingzoo_env_to_vec_env_v1(gatherers_v0.parallel_env())\n"
+        "vector = supersuit.concat_vec_envs_v1(rows, 1, base_class='stable_baselines3')\n"
+        "env = vector.venv.vec_envs[0].par_env",
+        f"env = gymnasium.make({GYM!r})\n"
+        "from stable_baselines3.common.vec_env import DummyVecEnv\n"
+        "vector = DummyVecEnv([lambda: env])",
+    ],
+    ids=["supersuit", "dummy"],
+)
+def test_a_vector_passes_an_assignment_on_though_sb3_is_imported_last(making):
+    program = f"""
+import sys, gymnasium, supersuit
+from bots_env import gatherers_v0
+assert "stable_baselines3" not in sys.modules
+{making}
+vector.vary = {{"sight": [30]}}
+vector.reset()
+assert env.unwrapped.world.drawn["sight"] == 30
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
