@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 from PIL import GifImagePlugin, Image
@@ -86,40 +88,33 @@ def _changes(pixels: Array, previous: Array) -> Image.Image:
 
 @contextlib.contextmanager
 def _writing_mp4(path: Path, size: Size, fps: float) -> Iterator[AddFrame]:
+    """imageio's `write_frames` ignores ffmpeg's exit status, and leaves a pipe open if it fails."""
     require_extra("imageio_ffmpeg", "video", "Writing an MP4")
     import imageio_ffmpeg
 
-    name = str(path.absolute())  # ffmpeg would read a relative "a:b/c.mp4" as an address
+    try:
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), "-y", "-v", "error"]
+    except RuntimeError as error:
+        raise UsageError(f"Writing an MP4 needs ffmpeg: {error}") from error
+    command += f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {fps} -i -".split()
+    command += ["-vcodec", "libx264", "-pix_fmt", "yuv420p", "-crf", "20", "-preset", "veryfast"]
+    # ffmpeg would read a relative "a:b/c.mp4" as an address.
+    command += ["-movflags", "+faststart", str(path.absolute())]
     failure = UsageError("ffmpeg failed to write the MP4, as it does when the disk is full.")
-    frames = imageio_ffmpeg.write_frames(
-        name,
-        size,
-        fps=fps,
-        codec="libx264",
-        quality=6,
-        macro_block_size=1,
-        ffmpeg_log_level="error",
-        output_params=["-preset", "veryfast", "-movflags", "+faststart"],
-    )
-    count = 0
 
     def add(pixels: Array) -> None:
-        nonlocal count
         try:
-            frames.send(pixels)
+            pipe.write(pixels.tobytes())
+            pipe.flush()
         except OSError as error:
             raise failure from error
-        count += 1
 
-    with contextlib.closing(frames):
+    # In a session of its own, ffmpeg does not get the terminal's Ctrl-C.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as ffmpeg:
+        pipe = cast("IO[bytes]", ffmpeg.stdin)
         try:
-            next(frames)
-        except RuntimeError as error:
-            raise UsageError(f"Writing an MP4 needs ffmpeg: {error}") from error
-        yield add
-    try:  # write_frames ignores ffmpeg's exit status, so the file is read back
-        written, _ = imageio_ffmpeg.count_frames_and_secs(name)
-    except RuntimeError as error:
-        raise failure from error
-    if written != count:
+            yield add
+        finally:
+            ffmpeg.communicate()  # closes the pipe, even a broken one, and waits
+    if ffmpeg.returncode:
         raise failure

@@ -1,5 +1,6 @@
 import gc
 import importlib.util
+import re
 import subprocess
 import tracemalloc
 from pathlib import Path
@@ -30,6 +31,15 @@ def read_gif(path):
         return [(np.array(frame.convert("RGB")), frame.info["duration"]) for frame in frames]
 
 
+def read_mp4(path, side):
+    """Its frames and its seconds. imageio's reader leaves its pipes open if ffmpeg ends first."""
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-i", path, "-f", "rawvideo", "-pix_fmt", "rgb24"]
+    done = subprocess.run([*command, "-"], capture_output=True, check=True)
+    assert f" {side}x{side}".encode() in done.stderr
+    seconds = float(re.search(rb"Duration: 00:00:([\d.]+)", done.stderr)[1])
+    return np.frombuffer(done.stdout, np.uint8).reshape(-1, side, side, 3), seconds
+
+
 def test_a_gif_shows_the_match_at_its_true_speed(tmp_path):
     watch(GatherersGame(max_cycles=15), seed=3, record=tmp_path / "match.gif")
     frames, durations = zip(*read_gif(tmp_path / "match.gif"), strict=True)
@@ -48,10 +58,7 @@ def test_a_gif_may_stand_still(tmp_path):
 
 def test_an_mp4_shows_the_match(tmp_path):
     watch(GatherersGame(max_cycles=5), seed=3, record=tmp_path / "match.mp4")
-    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-i", tmp_path / "match.mp4"]
-    command += ["-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
-    raw = subprocess.run(command, capture_output=True, check=True).stdout
-    frames = np.frombuffer(raw, np.uint8).reshape(-1, 700, 700, 3)
+    frames, _ = read_mp4(tmp_path / "match.mp4", 700)
     for frame, truth in zip(frames, true_frames(5), strict=True):
         assert np.abs(frame - truth.astype(np.int16)).mean() < 3
 
@@ -113,7 +120,5 @@ def test_an_mp4_that_skips_cycles_keeps_the_duration(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("-odd name").mkdir()
     watch("tag", max_cycles=56, record="-odd name/a.mp4", record_size=110, record_every=7)
-    frames = imageio_ffmpeg.read_frames(str(tmp_path / "-odd name/a.mp4"))
-    facts = next(frames)
-    assert (facts["size"], len(list(frames))) == ((110, 110), 9)
-    assert facts["duration"] == pytest.approx(9 * 7 / 30, abs=0.01)
+    frames, seconds = read_mp4(tmp_path / "-odd name/a.mp4", 110)
+    assert (len(frames), seconds) == (9, pytest.approx(9 * 7 / 30, abs=0.01))
