@@ -114,19 +114,20 @@ def lowest_bit(do: IRBuilder, bits: Value) -> Value:
     return do.cttz(bits, cgutils.false_bit)
 
 
-def _unpack_three(numbers: Any) -> tuple[float, float, float]:
-    first, second, third = numbers
-    return float(first), float(second), float(third)
+def _at_least_three(numbers: Any) -> Any:
+    if len(numbers) < 3:
+        raise ValueError("an action has at least three numbers")
+    return numbers
 
 
 def _define_as_floats(_: object, numbers: types.Type) -> tuple[Signature, _Writer]:
-    """A tuple of any numbers, or an array of three, as floats that a variable can index."""
+    """A tuple of any numbers as floats that a variable can index. An array stays as it is."""
     is_tuple = isinstance(numbers, types.BaseTuple)
-    floats = types.UniTuple(float64, len(numbers) if is_tuple else 3)
+    floats = types.UniTuple(float64, len(numbers)) if is_tuple else numbers
 
     def generate(context: BaseContext, do: IRBuilder, signature: Signature, given: Any) -> Value:
         if not is_tuple:
-            return context.compile_internal(do, _unpack_three, signature, given)
+            return context.compile_internal(do, _at_least_three, signature, given)
         items = zip(cgutils.unpack_tuple(do, given[0]), numbers, strict=True)
         return context.make_tuple(do, floats, [context.cast(do, *item, float64) for item in items])
 

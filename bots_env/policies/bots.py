@@ -89,6 +89,11 @@ class Bot:
         return bot
 
     @property
+    def decides_every(self) -> int:
+        """Its `hold`, or the one that a compiled policy keeps by itself."""
+        return self.policy.decides_every if isinstance(self.policy, CompiledPolicy) else self.hold
+
+    @property
     def _n_discrete(self) -> int | None:
         return self.policy.n_discrete if isinstance(self.policy, Actor) else None
 

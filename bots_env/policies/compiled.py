@@ -88,7 +88,7 @@ class CompiledPolicy(Restorable):
     settings_type: ClassVar[type] = Settings
     """The settings of the game that it can play. By default it plays any."""
 
-    decide: ClassVar[Callable[..., tuple[float, ...]]]
+    decide: ClassVar[Callable[..., tuple[float, ...] | Array]]
     """A `helper` from `(seen, at, settings, stream, *arguments)` to `(ax, ay, interact)`.
 
     Any further numbers are the extras, such as a message, of which the game takes as many as it
@@ -136,6 +136,11 @@ class CompiledPolicy(Restorable):
         """What errors and tables call it."""
         return type(self).__name__.lower()
 
+    @property
+    def decides_every(self) -> int:
+        """For how many cycles `decide` repeats each action. Results give this as its hold."""
+        return 1
+
     def arguments(self) -> tuple[Any, ...]:
         """Numbers and arrays for `decide` to take last; by default none.
 
@@ -146,7 +151,7 @@ class CompiledPolicy(Restorable):
     def __call__(self, observations: Any) -> Array:
         """Act on observations of shape (..., D).
 
-        With a `memory_type`, each row has a memory until `forget`.
+        With a `memory_type`, each row has a memory until `forget`, and (D,) alone is refused.
 
         Returns:
             Actions (..., width), or (...) if the settings have discrete actions.
@@ -178,9 +183,15 @@ class CompiledPolicy(Restorable):
         return result if self.settings.continuous_actions else layout.nearest_discrete(result)[()]
 
     def _memory_for(self, rows: tuple[int, ...]) -> Array | None:
+        if self.memory_type is None:
+            return None
+        if not rows:  # in a loop over agents, they would all share one memory
+            raise UsageError(
+                f"The policy {self.name!r} has a memory for each row, so pass all its agents' "
+                "observations in one array, (agents, D), or seat it with `bots`."
+            )
         if self._called_memory is None:
-            if self.memory_type is not None:
-                self._called_memory = blank_memory(self, rows)
+            self._called_memory = blank_memory(self, rows)
         elif self._called_memory.shape != rows:
             raise UsageError(
                 f"The policy {self.name!r} remembers rows of shape {self._called_memory.shape}, "
@@ -236,7 +247,7 @@ class CompiledPolicy(Restorable):
 
 def blank_memory(policy: CompiledPolicy, shape: tuple[int, ...]) -> Array | None:
     """Zeroed records of the policy's `memory_type`, if it has one."""
-    fields = type(policy).memory_type
+    fields = policy.memory_type
     if fields is None:
         return None
     rule = f"{type(policy).__name__}.memory_type must be named numbers, such as [('x', 'f4')]"

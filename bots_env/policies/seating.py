@@ -183,9 +183,9 @@ class Seating:
 
     def holds(self) -> dict[str, int]:
         """The hold of each policy, by its label in `line_up` or in its pool."""
-        members = {bot.label: bot.hold for place in self.pools for bot in place.members}
+        members = {bot.label: bot.decides_every for place in self.pools for bot in place.members}
         labels = list(self.line_up().values())
-        return members | {labels[bot.seats[0]]: bot.hold for bot in self.fixed}
+        return members | {labels[bot.seats[0]]: bot.decides_every for bot in self.fixed}
 
     def draws(self) -> dict[str, Array]:
         """For an info: each pool's member in each world, (W,), under a name such as "pool_blue"."""

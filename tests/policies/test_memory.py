@@ -73,9 +73,14 @@ def test_a_compiled_policy_that_you_call_remembers_each_row_until_told_to_forget
     policy.forget([True, False])
     assert_equal(policy(seen), minds.circling(np.array([[1], [2]])))
     with pytest.raises(UsageError, match="forget"):
-        policy(seen[0])
+        policy(seen[:1])
     policy.forget()
-    assert_equal(policy(seen[0]), minds.circling(np.ones(1)))
+    assert_equal(policy(seen[:1]), minds.circling(np.ones((1, 1))))
+
+
+def test_a_loop_over_agents_cannot_give_them_one_memory():
+    with pytest.raises(UsageError, match="all its agents' observations in one array"):
+        minds.Compiled(SETTINGS)(np.zeros(93))
 
 
 @pytest.mark.parametrize(
