@@ -1,83 +1,34 @@
 """Playing a trained network from a policy file, without torch."""
 
 import functools
-import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bots_baselines.policy_file import PolicyFile
-from bots_env.authoring import (
-    AX,
-    AY,
-    INTERACT,
-    Action,
-    Array,
-    CompiledPolicy,
-    Record,
-    Settings,
-    helper,
-    uniform,
-    weighted_sum,
-)
-from bots_env.errors import UsageError
+from bots_baselines.network import SPARE, Network, Scratch, decide
+from bots_baselines.policy_file import MAX_HOLD, PolicyFile
+from bots_env.authoring import Array, CompiledPolicy, Settings
+from bots_env.errors import UsageError, whole_number
 from bots_env.registry import ids_for
 
 _SHIPPED = Path(__file__).parent / "policies"
-_SPARE = 16  # numbers past the end of an array, for `weighted_sum`
-
-
-@helper
-def _sample(
-    seen: Array,
-    at: Record,
-    settings: Record,
-    stream: Record,
-    parameters: Array,
-    widths: Array,
-    spread: Array,
-    scratch: Array,
-    rows: Array,
-) -> Action:
-    mean = _forward(seen, parameters, widths, scratch, rows)
-    ax = mean[AX] + spread[AX] * _normal(stream)
-    ay = mean[AY] + spread[AY] * _normal(stream)
-    return ax, ay, mean[INTERACT] + spread[INTERACT] * _normal(stream)
-
-
-@helper
-def _forward(seen: Array, parameters: Array, widths: Array, scratch: Array, rows: Array) -> Action:
-    """The mean action. Each layer is its biases, then a row of weights for each input.
-
-    This is no matrix product, because BLAS rounds differently at different batch sizes, and an
-    episode must not depend on its batch. Most inputs are zero, and are skipped.
-    """
-    inputs, outputs, values, start = seen, scratch[0], scratch[1], 0
-    for layer in range(len(widths) - 1):
-        width, count = widths[layer + 1], 0
-        for i in range(widths[layer]):
-            value, place = inputs[i], np.uint64(count)
-            values[place], rows[place] = value, (1 + i) * width
-            count += (value > 0) | (value < 0) & (layer == 0)  # the ReLU of the layer before
-        weighted_sum(outputs, width, parameters[start:], rows, values, count)
-        inputs, start = outputs, start + (1 + widths[layer]) * width
-    return inputs[AX], inputs[AY], inputs[INTERACT]
-
-
-@helper
-def _normal(stream: Record) -> float:
-    return math.sqrt(-2 * math.log(1 - uniform(stream))) * math.cos(math.tau * uniform(stream))
 
 
 class Learned(CompiledPolicy):
     """A trained network. It samples its actions, as in training.
 
+    If it has memory and you call it yourself, pass all its agents in one call for each cycle, and
+    call `forget` when an episode begins.
+
     Args:
         settings: Those of the game that it is to play.
         seed: For its random draws when you call it yourself.
         file: A policy file; by default the one that ships for the game.
+        hold: The cycles for which each action lasts. By default that is 1, but a network with
+            memory keeps the hold that it was trained with, because its memory counts decisions.
 
     Raises:
         UsageError: The file is missing or damaged, or is for another game or layout.
@@ -86,8 +37,11 @@ class Learned(CompiledPolicy):
     shipped_as: ClassVar[str] = "learned"
     """The name of the network that it plays without a `file`."""
 
-    decide = _sample
-    _own_attributes = ("_name", "_parameters", "_widths", "_spread", "_padded")
+    decide = decide
+    _own_attributes = (
+        *("_name", "_parameters", "_widths", "_spread", "_choices", "_lstm", "_hold"),
+        *("_network", "memory_type"),
+    )
 
     def __init__(
         self,
@@ -95,56 +49,97 @@ class Learned(CompiledPolicy):
         seed: int | None = None,
         *,
         file: str | os.PathLike[str] | None = None,
+        hold: int | None = None,
     ) -> None:
         super().__init__(settings, seed)
         path = shipped_file(self.shipped_as, settings) if file is None else file
-        self._take(PolicyFile.load(path, settings), self.shipped_as if file is None else str(file))
+        hold = None if hold is None else whole_number("hold", hold, 1, MAX_HOLD)
+        name = self.shipped_as if file is None else str(file)
+        self._take(PolicyFile.load(path, settings), name, hold)
 
     @classmethod
     def of(cls, network: PolicyFile, settings: Settings, name: str) -> Self:
         """From a network in memory that was made for these settings, such as a league's copy."""
         policy = cls.__new__(cls)
         CompiledPolicy.__init__(policy, settings)
-        policy._take(network, name)
+        policy._take(network, name, None)
         return policy
 
-    def _take(self, network: PolicyFile, name: str) -> None:
-        self._name = name
-        layers = zip(network.biases, network.weights, strict=True)
-        self._parameters = np.concatenate([part.ravel() for layer in layers for part in layer])
-        self._widths = np.array([len(network.weights[0]), *map(len, network.biases)])
-        self._spread = network.spread
+    def _take(self, file: PolicyFile, name: str, hold: int | None) -> None:
+        actions = file.actions
+        network = {
+            "name": name,
+            "parameters": _flattened(zip(file.weights, file.biases, strict=True)),
+            "widths": [len(file.weights[0]), *map(len, file.biases)],
+            "spread": np.zeros(actions.width, np.float32) if file.spread is None else file.spread,
+        }
+        self._keep(
+            network,
+            actions.from_discrete(np.arange(actions.n_discrete)) if file.spread is None else None,
+            None if file.lstm is None else np.vstack([file.lstm.biases, file.lstm.weights]),
+            hold or (file.hold if file.memory else 1),
+        )
+
+    def _keep(
+        self, network: dict[str, Any], choices: Array | None, lstm: Array | None, hold: int
+    ) -> None:
+        self._name: str = network["name"]
+        self._parameters, self._widths, self._spread = (
+            np.array(network[part]) for part in ("parameters", "widths", "spread")
+        )
+        self._choices, self._lstm, self._hold = choices, lstm, hold
+        if lstm is not None or hold > 1:
+            size = len(self._spread) + (0 if lstm is None else lstm.shape[1] // 2)
+            vars(self)["memory_type"] = (("numbers", "f4", size), ("wait", "i4"))
 
     @property
     def name(self) -> str:
         """The file as it was given, or else `shipped_as`."""
         return self._name
 
-    def arguments(self) -> tuple[Array, ...]:
-        """The network, and room for a layer's outputs and for those of its inputs that count."""
-        room = self._widths.max() + _SPARE
-        scratch, rows = np.empty((2, room), np.float32), np.empty(room, np.int64)
-        return self._padded.view(), self._widths.copy(), self._spread.copy(), scratch, rows
+    @property
+    def decides_every(self) -> int:
+        """Its hold."""
+        return self._hold
+
+    def arguments(self) -> tuple[Any, ...]:
+        """The network and room for its work, after a None where `decide` gets no memory."""
+        room = max(self._widths.max(), 0 if self._lstm is None else self._lstm.shape[1]) + SPARE
+        inputs, outputs, values = np.empty((3, room), np.float32)
+        scratch = Scratch(inputs, outputs, values, np.empty(room, np.int64))
+        rest = (self._network, scratch, np.empty_like(self._spread))
+        return (None, *rest) if self.memory_type is None else rest
 
     @functools.cached_property
-    def _padded(self) -> Array:
-        """The parameters, from the start of a cache line."""
-        whole = np.zeros(len(self._parameters) + 2 * _SPARE, np.float32)
-        padded = whole[-whole.ctypes.data % 64 // 4 :]
-        padded[: len(self._parameters)] = self._parameters
-        return padded
+    def _network(self) -> Network:
+        nothing = np.zeros((0, 0), np.float32)
+        lstm = nothing if self._lstm is None else self._lstm
+        return Network(
+            _aligned(self._parameters),
+            self._widths,
+            self._spread,
+            nothing if self._choices is None else np.array(self._choices),
+            _aligned(lstm.ravel()),
+            n_observed=int(self._widths[0]) - lstm.shape[1] // 4,
+            hold=self._hold,
+        )
 
     def _stored_state(self) -> dict[str, Any]:
-        return super()._stored_state() | {"network": _network_of(vars(self))}
+        more = {"choices": self._choices, "lstm": self._lstm, "hold": self._hold}
+        return super()._stored_state() | {"network": _network_of(vars(self)), **more}
 
     def _restore(
-        self, settings: Settings, seed: int | None, generator: Any = None, network: Any = None
+        self,
+        settings: Settings,
+        seed: int | None,
+        generator: Any = None,
+        network: Any = None,
+        choices: Array | None = None,
+        lstm: Array | None = None,
+        hold: int = 1,
     ) -> None:
         super()._restore(settings, seed, generator)
-        self._name = network["name"]
-        self._parameters, self._widths, self._spread = (
-            np.array(network[part]) for part in ("parameters", "widths", "spread")
-        )
+        self._keep(network, choices, lstm, hold)
 
     def _from_version_1(self, attributes: dict[str, Any]) -> dict[str, Any]:
         return super()._from_version_1(attributes) | {"network": _network_of(attributes)}
@@ -164,6 +159,20 @@ class Finisher(Learned):
 
 def _network_of(attributes: dict[str, Any]) -> dict[str, Any]:
     return {part: attributes[f"_{part}"] for part in ("name", "parameters", "widths", "spread")}
+
+
+def _flattened(layers: Iterable[tuple[Array, Array]]) -> Array:
+    return np.concatenate(
+        [part for weights, biases in layers for part in (biases, weights.ravel())]
+    )
+
+
+def _aligned(numbers: Array) -> Array:
+    """A copy that begins a cache line, and has room to spare."""
+    whole = np.zeros(len(numbers) + 2 * SPARE, np.float32)
+    aligned: Array = whole[-whole.ctypes.data % 64 // 4 :]
+    aligned[: len(numbers)] = numbers
+    return aligned
 
 
 def shipped_names() -> list[str]:

@@ -14,15 +14,14 @@ from bots_baselines import Learned
 from bots_baselines.cli import main
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training import ppo
-from bots_baselines.training.model import export, make_model
 from bots_baselines.training.ppo import Coach
 from bots_baselines.training.recipe import Recipe
 from bots_env import gatherers_v0
-from bots_env.scenarios.gatherers import GatherersGame
 from tests.cli.test_surroundings import shell
 
 SAMPLE = Path(__file__).parents[1] / "samples/policy-v1.npz"
 SMALL = "--worlds 2 --rollout 8 --minibatch 40 --hidden 8 --max-cycles 32"
+FILES = {"policy.npz", "policy.checkpoint.pt", "policy.csv", "policy.png"}
 
 
 def train(flags, game="gatherers"):
@@ -64,21 +63,6 @@ def test_a_short_run_learns_to_gather():
     assert trained.compare(untrained).low > 2
 
 
-@pytest.mark.parametrize("critic", ["central", "local"])
-def test_the_exported_policy_acts_as_the_torch_network_does(critic):
-    scenario = GatherersGame()
-    model = make_model(scenario, [{"blue": "gatherer"}], Recipe(worlds=4, critic=critic))
-    with torch.no_grad():
-        model.policy.action_net.weight *= 50
-        model.policy.log_std[:] = -30
-    export(model, scenario).save("policy.npz")
-    observations = model.env.reset()
-    expected, _ = model.predict(observations, deterministic=True)
-    assert np.abs(expected).max() > 0.1
-    actions = Learned(scenario.settings, file="policy.npz")(observations[:, :93])
-    assert actions == pytest.approx(expected, abs=1e-5)
-
-
 def test_an_interrupted_run_leaves_whole_files_and_resumes(monkeypatch):
     def interrupt(self):
         if self.model.num_timesteps >= 480:
@@ -88,7 +72,7 @@ def test_an_interrupted_run_leaves_whole_files_and_resumes(monkeypatch):
         patch.setattr(ppo, "_CHECKPOINT_SECONDS", 0)
         patch.setattr(Coach, "_on_rollout_end", interrupt)
         assert train("--decisions 800") == 130
-    assert {path.name for path in Path().iterdir()} == {"policy.npz", "policy.checkpoint.pt"}
+    assert {path.name for path in Path().iterdir()} == FILES - {"policy.png"}
     before = saved()
     assert before["decisions"] == 400
     assert train("--decisions 800") == 0
@@ -199,15 +183,23 @@ def test_a_second_training_with_the_same_out_is_refused(monkeypatch):
     assert [(other.returncode, b"Another training" in other.stderr) for other in others] == [
         (2, True)
     ]
-    assert set(contents()) == {"policy.npz", "policy.checkpoint.pt", "policy.png"}
+    assert set(contents()) == FILES
 
 
-@pytest.mark.parametrize("part", ["log_std", "action_net.bias"])
+@pytest.mark.parametrize(
+    ("flags", "part"),
+    [
+        ("", "log_std"),
+        ("", "action_net.bias"),
+        ("--no-continuous-actions", "action_net.bias"),
+        ("--memory 4", "lstm_actor.bias_ih_l0"),
+    ],
+)
 @pytest.mark.parametrize("when", ["_on_rollout_start", "_on_rollout_end", "_on_training_end"])
 def test_a_diverged_training_ends_in_one_line_and_keeps_the_last_good_files(
-    part, when, monkeypatch, capsys
+    flags, part, when, monkeypatch, capsys
 ):
-    train("--decisions 80")
+    train(f"--decisions 80 {flags}")
     before, _ = contents(), capsys.readouterr()
     spoil = lambda self: self.model.policy.get_parameter(part).data.fill_(np.nan)  # noqa: E731
     monkeypatch.setattr(Coach, when, spoil)

@@ -55,28 +55,33 @@ def test_minibatches_have_every_row_once_and_each_with_its_team():
         values = model.policy.evaluate_actions(batch.observations, batch.actions)[0]
         assert values.detach()[:, 0].numpy() == approx(batch.old_values.numpy(), abs=1e-4)
         seen += batch.actions[:, 0].tolist()
-    assert sorted(seen) == sorted(buffer.actions[:, 0].tolist())
+    assert sorted(seen) == sorted(buffer.actions[..., 0].ravel().tolist())
     assert len(seen) == 6 * 2 * (9 + 1)
 
 
+@pytest.mark.parametrize("memory", [0, 4])
 @pytest.mark.parametrize("critic", ["central", "local"])
-def test_at_a_time_limit_the_last_value_is_paid_once(critic, monkeypatch):
+def test_at_a_time_limit_the_last_value_is_paid_once(critic, memory, monkeypatch):
     def check(coach):
         buffer = coach.model.rollout_buffer
         checked.append(buffer.rewards[-1] == approx(0.985 * last[0], abs=1e-5) and last[0].all())
 
-    def bootstrap(coach, rewards, dones, infos):
-        if dones.all():
-            coach.model.policy.value_net.bias.data.fill_(2)
-            rows = torch.tensor(np.array([info["terminal_observation"] for info in infos]))
-            last.append(coach.model.policy.predict_values(rows).detach().numpy()[:, 0])
-            rewards[:] = 0
-        original(coach, rewards, dones, infos)
+    def bootstrap(coach, rewards):
+        policy, (rows, seen) = coach.model.policy, coach.training_env.cut_short()
+        assert rows.tolist() == [*range(len(rewards))]
+        assert not np.array_equal(seen, coach.locals["new_obs"])
+        torch.nn.init.normal_(policy.value_net.weight)
+        policy.value_net.bias.data.fill_(2)
+        rest = (coach.locals["lstm_states"].pi, torch.zeros(len(rows))) if memory else ()
+        last.append(policy.predict_values(torch.tensor(seen), *rest).detach().numpy()[:, 0])
+        rewards[:] = 0
+        original(coach, rewards)
 
     last, checked, original = [], [], Coach._bootstrap
     monkeypatch.setattr(Coach, "_bootstrap", bootstrap)
     monkeypatch.setattr(Coach, "_on_rollout_end", check)
-    assert (train(f"--critic {critic} --decisions 80"), checked) == (0, [True])
+    flags = f"--critic {critic} --memory {memory} --blue gatherer+learner --decisions 80"
+    assert (train(flags), checked) == (0, [True])
 
 
 def test_a_league_takes_snapshots_and_keeps_them_over_a_resume():
@@ -204,7 +209,13 @@ def test_the_spread_stays_under_its_cap_against_a_bonus_that_would_raise_it():
         ("gatherers", "--start learned", "hidden layers of learned are 128 128"),
         ("gatherers", "--start raider", "No network ships as raider"),
         ("tag", f"--start {SAMPLE}", "plays bots/gatherers_v0"),
-        ("tests.trainers.test_networks_as_bots:Shouting", "", "cannot choose shout"),
+        ("couriers", "--told partner --league courier", "The league has no seat"),
+        ("couriers", "--no-continuous-actions --max-spread 0.5", "no spread to cap"),
+        (
+            "couriers",
+            "--no-continuous-actions --message-bits 8 --memory 1024 --hidden" + " 1024" * 8,
+            "over 64 MiB",
+        ),
     ],
 )
 def test_a_choice_that_cannot_take_effect_is_refused(game, flags, message, capsys):

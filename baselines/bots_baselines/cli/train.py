@@ -8,6 +8,7 @@ import dataclasses
 import hashlib
 import itertools
 import logging
+import math
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -20,9 +21,11 @@ from bots_baselines import plots
 from bots_baselines.cli.flags import Request, read_flags
 from bots_baselines.cli.line_up import bots_of, entries_of, listed_entries
 from bots_baselines.cli.terminal import progress_bar
+from bots_baselines.cli.train_defaults import LEARNER, with_defaults
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.checkpoint import Checkpoint, OtherRunError
+from bots_baselines.training.curve import is_table_of
 from bots_baselines.training.league import LEAGUE, League
 from bots_baselines.training.recipe import Course, Recipe
 from bots_env import BatchEnv, Between, Bots, PolicySpec, policy_names
@@ -33,15 +36,13 @@ from bots_env.files import check_writable, expanded
 if TYPE_CHECKING:
     from bots_baselines.training.ppo import Run
 
-LEARNER = "learner"
-
 _log = logging.getLogger("bots_env")
 
 
 def main(arguments: Sequence[str]) -> None:
     request = _tidied(read_flags("train", Recipe, arguments, first_team=LEARNER))
     recipe, game_entry = request.options, arguments[0]
-    for path in (recipe.out, recipe.checkpoint, recipe.curve):
+    for path in (recipe.out, recipe.checkpoint, recipe.table, recipe.curve):
         check_writable(path)
     with _claiming(recipe.out):
         run = _resumed_run(request, game_entry) if recipe.checkpoint.exists() else None
@@ -50,19 +51,21 @@ def main(arguments: Sequence[str]) -> None:
         for reason in _idle_flags(run, request.typed):
             print(f"bots-env: {reason}", file=sys.stderr)
         _train(run)
-    print(f"Wrote the policy to {recipe.out} and its learning curve to {recipe.curve}.")
+    curves = f"{recipe.curve} and {recipe.table}"
+    print(f"Wrote the policy to {recipe.out} and its learning curve to {curves}.")
 
 
 def _train(run: "Run") -> None:
     """With a progress bar, and a line for each new point of the curve."""
-    printed = len(run.curve)
+    printed, rates = len(run.curve), [name for name, *_ in run.scenario.success_rates]
 
     def report(done: float) -> None:
         nonlocal printed
         advance(done)
         for point in run.curve[printed:]:
             names = ("return", run.scenario.payoff_name)
-            means = (f"{name} {point[name]:+z.2f}" for name in names if name in point)
+            means = [f"{name} {point[name]:+z.2f}" for name in names if name in point]
+            means += [f"{name} {point[name]:.0%}" for name in rates if not math.isnan(point[name])]
             when = f"{point['decisions']:>13,} decisions {point['seconds']:6.0f} s"
             print(when, *means, sep="   ", file=sys.stderr)
         printed = len(run.curve)
@@ -85,24 +88,15 @@ def _tidied(request: Request[Recipe]) -> Request[Recipe]:
 
 
 def _fresh_run(request: Request[Recipe], game_entry: str) -> "Run":
-    """A run with no decisions made. Some of its defaults follow from its other flags."""
-    recipe, line_up = request.options, dict(request.line_up)
-    for path in (recipe.out, recipe.curve):
+    """A run with no decisions made."""
+    recipe = request.options
+    for path in (recipe.out, recipe.table, recipe.curve):
         if path.exists() and not recipe.overwrite:
             raise UsageError(
                 f"{path} exists, and has no checkpoint to resume. Choose another --out, or add "
                 "--overwrite to replace it."
             )
-    *others, last = line_up
-    if recipe.league and others and last not in request.typed:
-        line_up[last] = LEAGUE
-    # A fresh critic could undo what a start knows, and a local one's values are noisy.
-    if "rate" not in request.typed and (recipe.start is not None or recipe.critic == "local"):
-        recipe = dataclasses.replace(recipe, rate=1e-3)
-    if "fade" not in request.typed and recipe.start is not None:
-        recipe = dataclasses.replace(recipe, fade=0)
-    request = dataclasses.replace(request, options=recipe, line_up=line_up)
-    return _run_of(_course_of(request, game_entry))
+    return _run_of(_course_of(with_defaults(request), game_entry))
 
 
 def _resumed_run(request: Request[Recipe], game_entry: str) -> "Run | None":
@@ -129,6 +123,7 @@ def _resumed_run(request: Request[Recipe], game_entry: str) -> "Run | None":
     for kind, path, is_own in (
         ("policy", recipe.out, stored.has_policy(recipe.out, run.scenario.settings)),
         ("curve", recipe.curve, plots.is_curve_of(stored.curve, recipe.curve)),
+        ("curve", recipe.table, is_table_of(stored.curve, recipe.table)),
     ):
         if path.exists() and not (is_own or recipe.overwrite):
             raise UsageError(
@@ -205,6 +200,8 @@ def _check_files(course: Course, stored: Checkpoint) -> None:
 def _course_of(request: Request[Recipe], game_entry: str) -> Course:
     """Check the flags against each other, and read the files that they name."""
     _check_league(request)
+    if request.options.max_spread is not None and not request.scenario.settings.continuous_actions:
+        raise UsageError("Discrete actions have no spread to cap; leave out --max-spread.")
     recipe, start = _with_start(request)
     line_ups = _line_ups(request)
     entries = [str(entry) for bots in line_ups for entry in bots.values() if entry]
@@ -247,7 +244,7 @@ def _check_league(request: Request[Recipe]) -> None:
 
 
 def _with_start(request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
-    """The network to start from, and the recipe with its layers."""
+    """The network to start from, and the recipe with its layers and any memory."""
     recipe = request.options
     if recipe.start is None:
         return recipe, None
@@ -262,6 +259,14 @@ def _with_start(request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
     if "hidden" in request.typed and hidden != recipe.hidden:
         widths = " ".join(map(str, hidden)) or "none"
         raise UsageError(f"The hidden layers of {recipe.start} are {widths}; leave out --hidden.")
+    if start.memory and "memory" in request.typed and start.memory != recipe.memory:
+        raise UsageError(f"{recipe.start} has a memory of {start.memory}; leave out --memory.")
+    if (start.spread is not None) != settings.continuous_actions:
+        kind, step = ("discrete", "add") if start.spread is None else ("continuous", "leave out")
+        raise UsageError(f"{recipe.start} has {kind} actions; {step} --no-continuous-actions.")
+    if start.memory:  # which counts decisions
+        hold = recipe.hold if "hold" in request.typed else start.hold
+        recipe = dataclasses.replace(recipe, memory=start.memory, hold=hold)
     return dataclasses.replace(recipe, hidden=hidden), start
 
 
@@ -299,7 +304,8 @@ def _idle_flags(run: "Run", typed: frozenset[str]) -> Iterator[str]:
     if "snapshot_every" in typed and goes_on and recipe.snapshot_every > last_rollout:
         yield "this run ends before a copy joins the league; to have one, raise --decisions."
     teams = [[team_of(agent) for agent in batch.possible_agents] for batch in batches]
-    if recipe.team_share and all(len(set(each)) == len(each) for each in teams):
+    are_alone = all(len(set(each)) == len(each) for each in teams)
+    if "team_share" in typed and recipe.team_share and are_alone:
         yield "no team has two learners, so --team-share has no effect."
     has_margin = game.payoff_name in game.measures
     is_faded = recipe.team_share or (has_margin and recipe.sparse_share)

@@ -23,6 +23,7 @@ class Episode(NamedTuple):
     mean_return: float  # of the blended rewards
     payoff: float  # the last value of the measure that is the game's payoff, or else the return
     members: list[int]  # whom each pool had drawn
+    events: dict[str, float]  # those that the game's success rates count
 
 
 class TrainingBatch(BatchEnv):
@@ -51,6 +52,7 @@ class TrainingBatch(BatchEnv):
             bots=bots,
             autoreset="disabled",
             hold=hold,
+            stats=bool(scenario.success_rates),
             vary=vary,
         )
         self.sparse_share = self.team_share = 0.0
@@ -61,6 +63,7 @@ class TrainingBatch(BatchEnv):
         together = teams[:, None] == teams
         self._team_means = (together / together.sum(axis=0)).astype(np.float32)
         self._payoff = scenario.payoff_name
+        self._events = [event for _, *pair in scenario.success_rates for event in pair]
         self._summary: Summary | None = None
         self._mean_size, self._n_steps = 0.0, 0
 
@@ -79,8 +82,7 @@ class TrainingBatch(BatchEnv):
     def step(
         self, actions: Array | None = None
     ) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
-        with self.stepping("disabled"):
-            observations, rewards, terminated, truncated, info = super().step(actions)
+        observations, rewards, terminated, truncated, info = super().step(actions)
         rewards += self.team_share * (rewards @ self._team_means - rewards)
         payoffs = info.get(self._payoff)
         if payoffs is not None:
@@ -91,7 +93,8 @@ class TrainingBatch(BatchEnv):
             members = [int(info[f"pool_{key}"][w]) for key in self.pools]
             mean_return = float(self._returns[w].mean())
             payoff = mean_return if payoffs is None else float(payoffs[w].mean())
-            self.episodes.append(Episode(mean_return, payoff, members))
+            events = {name: float(info[name][w].mean()) for name in self._events}
+            self.episodes.append(Episode(mean_return, payoff, members, events))
 
         if self._summary is not None and payoffs is None:
             rewards *= self._scale(rewards)
@@ -101,10 +104,6 @@ class TrainingBatch(BatchEnv):
             self._returns[over] = self._last_payoffs[over] = 0
             observations = self._with_summary(*super().reset(options={"reset_mask": over}))
         return observations, rewards, terminated, truncated, {"final_obs": final}
-
-    def current_info(self) -> dict[str, Array]:
-        """Empty, because SB3 would spend time on making a dict of it for each row."""
-        return {}
 
     def _scale(self, rewards: Array) -> float:
         """A factor that keeps returns small: large ones would wreck the layers of the actor."""

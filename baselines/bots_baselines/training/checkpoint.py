@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bots_baselines.policy_file import PolicyFile
+from bots_baselines.training.curve import Point
 from bots_env.authoring import Settings
 from bots_env.errors import UsageError
 from bots_env.files import replacing
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
     import torch
 
 FORMAT_VERSION = 3
-
-Point = dict[str, float]
-"""One point of the learning curve: `decisions`, `seconds`, and the means of some episodes."""
 
 # The flags that the first checkpoints lack, with the values that their runs had.
 _LATER_FLAGS: dict[str, object] = {
@@ -30,6 +28,7 @@ _LATER_FLAGS: dict[str, object] = {
     "league": (),
     "snapshot_every": 5_000_000,
     "start": None,
+    "memory": 0,
 }
 
 

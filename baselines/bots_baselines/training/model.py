@@ -1,28 +1,23 @@
-"""SB3's PPO as a recipe asks for it, its central critic, and its actor as a policy file."""
+"""SB3's PPO or RecurrentPPO as a recipe asks for it, and its actor as a policy file."""
 
-import itertools
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.buffers import RolloutBuffer
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.type_aliases import RolloutBufferSamples
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from bots_baselines.policy_file import PolicyFile
+from bots_baselines.policy_file import Lstm, PolicyFile
 from bots_baselines.training.batches import Summary, TrainingBatch
+from bots_baselines.training.critic import CentralPolicy, TeamBuffer, zero_values
+from bots_baselines.training.env import TrainingEnv
 from bots_baselines.training.recipe import Recipe
 from bots_env import Bots
-from bots_env.adapters.sb3 import SB3VecEnv
-from bots_env.authoring import Scenario, Settings
-from bots_env.errors import UsageError
-
-HEAD = (128, 64)
-"""The widths of the central critic's head, which sees a whole team."""
+from bots_env.authoring import Array, Scenario, Settings
+from bots_env.errors import UsageError, require_extra
 
 _MAX_ROLLOUT_GIB = 16
 
@@ -34,43 +29,43 @@ def make_model(
     *,
     vary: Mapping[str, Any] | None = None,
     start: PolicyFile | None = None,
-) -> PPO:
+) -> OnPolicyAlgorithm:
     """A fresh one, whose `env` has a `TrainingBatch` for each line-up."""
     settings = scenario.settings
-    if not settings.continuous_actions:
-        raise UsageError("Train with continuous actions; the policy can then play either kind.")
-    if extras := settings.action_layout.extras:
-        raise UsageError(
-            f"A policy file cannot choose {', '.join(extras)}, which this game's actions have. "
-            "Turn off any messages with --message-bits 0, or train through SB3VecEnv."
-        )
     rows = recipe.rollout * recipe.worlds * settings.n_seats
-    if 4 * rows * settings.layout.size > _MAX_ROLLOUT_GIB * 2**30:
+    if 4 * rows * (settings.layout.size + 4 * recipe.memory) > _MAX_ROLLOUT_GIB * 2**30:
         raise UsageError(f"A rollout would take over {_MAX_ROLLOUT_GIB} GiB; use fewer worlds.")
     worlds = max(recipe.worlds // len(line_ups), 1)
     batches = [
         TrainingBatch(scenario, worlds, bots=bots, hold=recipe.hold, vary=vary) for bots in line_ups
     ]
-    policy, buffer = ActorCriticPolicy, RolloutBuffer
     network = {
         "net_arch": list(recipe.hidden),
         "activation_fn": torch.nn.ReLU,
         "log_std_init": -0.5,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
     }
+    algorithm: Any = PPO
+    kind: dict[str, object] = {"policy": "MlpPolicy"}
     if recipe.critic == "central":
-        policy, buffer, network["n_observed"] = CentralPolicy, TeamBuffer, settings.layout.size
+        kind = {"policy": CentralPolicy, "rollout_buffer_class": TeamBuffer}
+        network["n_observed"] = settings.layout.size
         counts = {"n_line_ups": len(batches), "n_baselines": len(set(recipe.league))}
         for k, batch in enumerate(batches):
             batch.summarise(Summary(batch, scenario.measures, line_up=k, **counts))
-    env = SB3VecEnv(*batches, grouped=True)
+    if recipe.memory:
+        require_extra("sb3_contrib", "train", "Training with memory")
+        from bots_baselines.training.memory import MemoryPolicy, MemoryPPO
+
+        algorithm, kind = MemoryPPO, {"policy": MemoryPolicy}
+        network |= {"lstm_hidden_size": recipe.memory, "n_observed": settings.layout.size}
+    env = TrainingEnv(*batches)
     # SB3 asks for the rate once a rollout is over, so the last update would have 0.
     one_update = recipe.rollout * env.num_envs / recipe.decisions
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = PPO(
-            policy,
-            env,
+        model = algorithm(
+            env=env,
             learning_rate=lambda remaining: recipe.rate * min(remaining + one_update, 1),
             n_steps=recipe.rollout,
             batch_size=recipe.minibatch,
@@ -80,122 +75,84 @@ def make_model(
             ent_coef=recipe.entropy,
             seed=recipe.seed,
             device="cpu",
-            rollout_buffer_class=buffer,
             policy_kwargs=network,
+            **kind,
         )
+    if recipe.critic == "central":
+        zero_values(model.policy)
     if start is not None:
-        _start_from(model, start)
+        _start_from(model.policy, start, settings.layout.size)
     if recipe.max_spread is not None:
-        _cap_spread(model, recipe.max_spread)
+        _cap_spread(model.policy, recipe.max_spread)
     return model
 
 
-def export(model: PPO, scenario: Scenario[Settings]) -> PolicyFile:
+def export(model: OnPolicyAlgorithm, scenario: Scenario[Settings]) -> PolicyFile:
     """A copy of the actor, without its critic."""
-    layers = _actor_layers(model)
+    policy, lstm = model.policy, None
+    if hasattr(policy, "lstm_actor"):
+        cell = policy.lstm_actor
+        weights = torch.cat([cell.weight_ih_l0.T, cell.weight_hh_l0.T])
+        lstm = Lstm(_copied(weights), _copied(cell.bias_ih_l0 + cell.bias_hh_l0))
+    layers = _actor_layers(policy)
     return PolicyFile.of(
         scenario,
-        weights=[layer.weight.detach().numpy().T.copy() for layer in layers],
-        biases=[layer.bias.detach().numpy().copy() for layer in layers],
-        spread=model.policy.log_std.detach().exp().numpy(),
+        weights=[_copied(layer.weight.T) for layer in layers],
+        biases=[_copied(layer.bias) for layer in layers],
+        spread=_copied(policy.log_std.exp()) if scenario.settings.continuous_actions else None,
+        lstm=lstm,
+        hold=model.env.hold,
     )
 
 
-def _start_from(model: PPO, network: PolicyFile) -> None:
-    """The reverse of `export`. Inputs that the network lacks, such as obstacles, get no weight."""
-    pairs = zip(_actor_layers(model), network.weights, network.biases, strict=True)
-    with torch.no_grad():
-        for layer, weights, biases in pairs:
-            layer.weight.zero_()[:, : len(weights)] = torch.from_numpy(weights.T)
-            layer.bias[:] = torch.from_numpy(biases)
-        model.policy.log_std[:] = torch.from_numpy(network.spread).log()
+def _copied(tensor: torch.Tensor) -> Array:
+    array: Array = tensor.detach().numpy().copy()
+    return array
 
 
-def _cap_spread(model: PPO, most: float) -> None:
+def _start_from(policy: Any, start: PolicyFile, n_observed: int) -> None:
+    """The reverse of `export`.
+
+    Inputs that the start lacks, such as obstacles or a memory, get no weight. Extras that it lacks,
+    such as a message, are chosen at random.
+    """
+    weights, biases = [*start.weights], [*start.biases]
+    n_own = len(weights[0]) - start.memory
+
+    def widened(matrix: Array) -> Array:
+        """With a row for each of this game's observed numbers, before those of the memory."""
+        return np.insert(matrix, [n_own] * (n_observed - n_own), 0, axis=0)
+
+    def take(parameter: torch.Tensor, values: Array) -> None:
+        parameter.data.zero_()[tuple(map(slice, values.shape))] = torch.from_numpy(values)
+
+    weights[0] = widened(weights[0])
+    if start.spread is None:
+        repeats = policy.action_net.out_features // len(biases[-1])
+        weights[-1], biases[-1] = np.tile(weights[-1], repeats), np.tile(biases[-1], repeats)
+    else:
+        policy.log_std.data[: len(start.spread)] = torch.from_numpy(start.spread).log()
+    for layer, matrix, vector in zip(_actor_layers(policy), weights, biases, strict=True):
+        take(layer.weight, matrix.T)
+        take(layer.bias, vector)
+    if start.lstm is not None:
+        cell, gates = policy.lstm_actor, widened(start.lstm.weights)
+        take(cell.weight_ih_l0, gates[:n_observed].T)
+        take(cell.weight_hh_l0, gates[n_observed:].T)
+        take(cell.bias_ih_l0, start.lstm.biases)
+        cell.bias_hh_l0.data.zero_()
+
+
+def _cap_spread(policy: Any, most: float) -> None:
     """Now and after every gradient step."""
 
     def cap(*_: object) -> None:
-        model.policy.log_std.data.clamp_(max=math.log(most))
+        policy.log_std.data.clamp_(max=math.log(most))
 
     cap()
-    model.policy.optimizer.register_step_post_hook(cap)
+    policy.optimizer.register_step_post_hook(cap)
 
 
-def _actor_layers(model: PPO) -> list[torch.nn.Linear]:
-    modules = [*model.policy.mlp_extractor.policy_net, model.policy.action_net]
+def _actor_layers(policy: Any) -> list[torch.nn.Linear]:
+    modules = [*policy.mlp_extractor.policy_net, policy.action_net]
     return [module for module in modules if isinstance(module, torch.nn.Linear)]
-
-
-class CentralPolicy(ActorCriticPolicy):  # type: ignore[misc]
-    """Takes rows that `Summary.after` has made. Those of one team must follow each other.
-
-    The actor sees only the first `n_observed` numbers of its own row.
-    """
-
-    def __init__(self, *args: object, n_observed: int, **kwargs: object) -> None:
-        self.n_observed = n_observed
-        super().__init__(*args, **kwargs)
-        with torch.no_grad():  # every value starts at 0, with the team's part at full weight
-            self.mlp_extractor.team_net[-1].weight.zero_()
-            self.value_net.weight.zero_()[0, -1] = 1
-
-    def _build_mlp_extractor(self) -> None:
-        n_summary = self.features_dim - self.n_observed - 1
-        self.mlp_extractor = _Networks(self.n_observed, n_summary, self.net_arch)
-
-
-class _Networks(torch.nn.Module):  # type: ignore[misc]
-    """An agent's value has a part that is linear in the actor's last layer, and its team's part.
-
-    The team's head runs once for each team, so the critic costs little beside the actor.
-    """
-
-    def __init__(self, n_observed: int, n_summary: int, hidden: Sequence[int]) -> None:
-        super().__init__()
-        self.n_observed, widths = n_observed, [n_observed, *hidden]
-        self.latent_dim_pi, self.latent_dim_vf = widths[-1], widths[-1] + 1
-        self.policy_net = _relu_layers(widths)
-        self.team_net = _relu_layers([widths[-1] + n_summary, *HEAD])
-        self.team_net.append(torch.nn.Linear(HEAD[-1], 1))
-
-    def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        features = self.forward_actor(rows)
-        is_first = rows[:, -1].long()  # of its team
-        firsts, team = is_first.nonzero()[:, 0], is_first.cumsum(0) - 1
-        sums = features.new_zeros(len(firsts), features.shape[1]).index_add(0, team, features)
-        summaries = rows[:, self.n_observed : -1].index_select(0, firsts)
-        values = self.team_net(torch.cat([sums / torch.bincount(team)[:, None], summaries], 1))
-        return features, torch.cat([features, values.index_select(0, team)], 1)
-
-    def forward_actor(self, rows: torch.Tensor) -> torch.Tensor:
-        return self.policy_net(rows[:, : self.n_observed])
-
-    def forward_critic(self, rows: torch.Tensor) -> torch.Tensor:
-        return self.forward(rows)[1]
-
-
-def _relu_layers(widths: Sequence[int]) -> torch.nn.Sequential:
-    pairs = ((torch.nn.Linear(*two), torch.nn.ReLU(True)) for two in itertools.pairwise(widths))
-    return torch.nn.Sequential(*itertools.chain.from_iterable(pairs))
-
-
-class TeamBuffer(RolloutBuffer):  # type: ignore[misc]
-    """Shuffles whole teams into minibatches, where SB3's own shuffles rows."""
-
-    generator_ready: bool
-
-    def get(self, batch_size: int) -> Iterator[RolloutBufferSamples]:
-        if not self.generator_ready:
-            for name in ("observations", "actions", "values", "log_probs", "advantages", "returns"):
-                array = getattr(self, name)
-                setattr(self, name, array.reshape(-1, *array.shape[2:]))
-            self.generator_ready = True
-        n_rows = len(self.observations)
-        starts = np.flatnonzero(self.observations[:, -1])
-        sizes = np.diff(starts, append=n_rows)
-        order = np.random.permutation(len(starts))  # noqa: NPY002 (SB3 seeds this generator)
-        n_minibatches = min(math.ceil(n_rows / batch_size), len(order))
-        for teams in np.array_split(order, n_minibatches):
-            places = np.cumsum(sizes[teams]) - sizes[teams]  # of their first rows, in the minibatch
-            shifts = np.repeat(starts[teams] - places, sizes[teams])
-            yield self._get_samples(shifts + np.arange(len(shifts)))

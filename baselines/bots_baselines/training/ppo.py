@@ -2,18 +2,20 @@
 
 import contextlib
 import logging
+import math
 import re
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from bots_baselines import plots
+from bots_baselines.policy_file import MAX_BYTES
 from bots_baselines.training.batches import Episode
-from bots_baselines.training.checkpoint import Checkpoint, OtherRunError, Point
+from bots_baselines.training.checkpoint import Checkpoint, OtherRunError
+from bots_baselines.training.curve import Point, write_table
 from bots_baselines.training.league import League
 from bots_baselines.training.model import export, make_model
 from bots_baselines.training.recipe import Course
@@ -42,10 +44,13 @@ class Run:
             self.league = League(self.recipe.league, self.scenario.settings)
             line_ups = [self.league.seated(bots) for bots in line_ups]
         torch.set_num_threads(self.recipe.threads)
+        torch.distributions.Distribution.set_default_validate_args(False)  # 3% of a training
         with _naming_failures():
             self.model = make_model(
                 self.scenario, line_ups, self.recipe, vary=course.vary, start=course.start
             )
+        if sum(a.nbytes for a in export(self.model, self.scenario).arrays.values()) > MAX_BYTES:
+            raise UsageError(f"The policy would take over {MAX_BYTES >> 20} MiB; lower --hidden.")
         self.decisions_per_update: int = self.recipe.rollout * self.model.env.num_envs
 
     def restore(self, stored: Checkpoint) -> None:
@@ -65,7 +70,7 @@ class Run:
         self.model.num_timesteps, self.curve = stored.decisions, list(stored.curve)
 
     def train(self, report: Report) -> None:
-        """Learn until the recipe's decisions are made, and write the three files."""
+        """Learn until the recipe's decisions are made, and write the four files."""
         model, recipe, made = self.model, self.recipe, self.model.num_timesteps
         if made < recipe.decisions:
             # A resumed run draws new episodes and new noise, not those that it began with.
@@ -82,9 +87,9 @@ class Run:
         plots.learning_curve(self.curve, recipe.curve, recipe.overwrite or is_own)
 
     def save(self) -> None:
-        """Write the checkpoint and the policy."""
+        """Write the checkpoint, the policy and the table."""
         policy = export(self.model, self.scenario)
-        if not all(np.isfinite(a).all() for a in (*policy.weights, *policy.biases, policy.spread)):
+        if not all(np.isfinite(a).all() for a in policy.arrays.values()):
             raise UsageError(_DIVERGED)
         checkpoint = Checkpoint(
             game=self.scenario.name,
@@ -107,6 +112,7 @@ class Run:
         except (KeyboardInterrupt, SystemExit):  # one without the other could not be resumed
             write_both()
             raise
+        write_table(self.curve, self.recipe.table)
 
 
 class Coach(BaseCallback):  # type: ignore[misc]
@@ -120,6 +126,7 @@ class Coach(BaseCallback):  # type: ignore[misc]
         self._run, self._report, self._saved = run, report, time.monotonic()
         self._began = time.monotonic() - (run.curve[-1]["seconds"] if run.curve else 0)
         self._ended: list[Episode] = []
+        self._n_written = len(run.curve)
 
     def _on_rollout_start(self) -> None:
         run, recipe, decisions = self._run, self._run.recipe, self.model.num_timesteps
@@ -135,12 +142,18 @@ class Coach(BaseCallback):  # type: ignore[misc]
                 run.league.add(label, export(self.model, run.scenario))
             run.league.reweigh()
         self._report(decisions / recipe.decisions)
-        if time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
+        # A table with no checkpoint would look like a user's file, so the first point saves both.
+        is_first = bool(run.curve) and not self._n_written
+        if is_first or time.monotonic() - self._saved > _CHECKPOINT_SECONDS:
             run.save()
             self._saved = time.monotonic()
+        elif len(run.curve) > self._n_written:
+            write_table(run.curve, recipe.table)
+        self._n_written = len(run.curve)
 
     def _on_step(self) -> bool:
-        self._bootstrap(self.locals["rewards"], self.locals["dones"], self.locals["infos"])
+        if self.locals["dones"].any():
+            self._bootstrap(self.locals["rewards"])
         batches = self.training_env.batches
         for batch in batches:
             if self._run.league is not None:
@@ -152,19 +165,26 @@ class Coach(BaseCallback):  # type: ignore[misc]
             self._add_point()
         return True
 
-    def _bootstrap(self, rewards: Array, dones: Array, infos: list[dict[str, Any]]) -> None:
-        """SB3 would value each row alone at a time limit, but a central critic needs its team."""
-        rows = [k for k in np.flatnonzero(dones) if infos[k].pop("TimeLimit.truncated")]
-        if rows:
-            last = torch.from_numpy(np.stack([infos[k]["terminal_observation"] for k in rows]))
-            with torch.no_grad():
-                values = self.model.policy.predict_values(last).numpy()
-            rewards[rows] += self._run.recipe.gamma * values[:, 0]
+    def _bootstrap(self, rewards: Array) -> None:
+        """At a time limit, pay the value of what would have followed."""
+        rows, last = self.training_env.cut_short()
+        if not len(rows):
+            return
+        arguments = [torch.from_numpy(last)]
+        if self._run.recipe.memory:
+            memory = tuple(part[:, rows] for part in self.locals["lstm_states"].vf)
+            arguments += [memory, torch.zeros(len(rows))]
+        with torch.no_grad():
+            values = self.model.policy.predict_values(*arguments).numpy()
+        rewards[rows] += self._run.recipe.gamma * values[:, 0]
 
     def _add_point(self) -> None:
         game = self._run.scenario
         point = {"decisions": self.num_timesteps, "seconds": time.monotonic() - self._began}
         point["return"] = float(np.mean([episode.mean_return for episode in self._ended]))
+        for name, *events in game.success_rates:
+            good, bad = (sum(episode.events[event] for episode in self._ended) for event in events)
+            point[name] = good / (good + bad) if good + bad else math.nan
         if game.payoff_name in game.measures:
             point[game.payoff_name] = float(np.mean([episode.payoff for episode in self._ended]))
         self._run.curve.append(point)
@@ -180,7 +200,7 @@ def _naming_failures() -> Iterator[None]:
         if "can't allocate memory" in str(error) or "not enough memory" in str(error):
             raise MemoryError from error
         if re.match(
-            r"Expected (parameter|value)|The action of \w+( in world \d+)? must be finite",
+            r"probability tensor contains|The action of \w+( in world \d+)? must be finite",
             str(error),
         ):
             raise UsageError(_DIVERGED) from error

@@ -26,13 +26,13 @@ class Recipe:
     """Actions to learn from, over all learners"""
     seed: int = 0
     """Seeds the network and the worlds"""
-    worlds: int = 128
+    worlds: int = 256
     """Worlds played at once"""
     hold: int = 4
     """Cycles for which each action is held in training"""
     rollout: int = 32
     """Decisions by each learner between updates"""
-    minibatch: int = 1280
+    minibatch: int = 2560
     """Decisions in a gradient step"""
     epochs: int = 1
     """Passes over each rollout"""
@@ -43,15 +43,17 @@ class Recipe:
     max_spread: float | None = None
     """A cap on the actions' standard deviation, which that bonus can raise without end"""
     sparse_share: float = 0.8
-    """Share of the reward that fades to the change in the info's margin"""
+    """Share of the reward that fades to the change in the margin or score. In Couriers, 0"""
     team_share: float = 0.0
-    """Share of each learner's reward that fades to the mean of its team's"""
+    """Share of each learner's reward that fades to its team's mean. Where partners tell, 0.8"""
     fade: int = 4_000_000
-    """Decisions over which those two shares rise from 0; with --start, 0"""
-    rate: float = 2e-3
+    """Decisions over which those two shares rise from 0; with --start or where partners tell, 0"""
+    rate: float = 3e-3
     """First learning rate; it falls towards 0. With --start or a local critic, 0.001"""
     hidden: tuple[int, ...] = (128, 64)
     """Widths of the ReLU layers"""
+    memory: int = 0
+    """Width of an LSTM, such as 64, whose output those layers get too; 0 for none"""
     critic: Literal["central", "local"] = "central"
     """What the critic sees: the whole team and a map of the world, or one agent's observation"""
     league: tuple[str, ...] = ()
@@ -86,6 +88,7 @@ class Recipe:
         whole_number("the number of hidden layers", len(self.hidden), 0, 8)
         for width in self.hidden:
             whole_number("hidden", width, 1, 1024)
+        whole_number("memory", self.memory, 0, 1024)
         object.__setattr__(self, "out", expanded(self.out))
         if self.out.suffix != ".npz":
             raise UsageError(f"out must name a .npz file, not {str(self.out)!r}.")
@@ -102,6 +105,10 @@ class Recipe:
     @property
     def curve(self) -> Path:
         return self.out.with_suffix(".png")
+
+    @property
+    def table(self) -> Path:
+        return self.out.with_suffix(".csv")
 
 
 @dataclass(frozen=True, kw_only=True)
