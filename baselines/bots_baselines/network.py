@@ -47,10 +47,21 @@ def decide(
     scratch: Scratch,
     action: Array,
 ) -> Array:
-    """`memory.numbers` has the action that is being held, and then any LSTM's output and cells."""
+    """`decide` for `Learned`. `action` is room for its result."""
     if memory is None:
         _choose(seen, stream, network, scratch, action)
-        return action
+    else:
+        _choose_or_hold(seen, stream, memory, network, scratch, action)
+    if len(network.choices):  # as for any discrete action, each cycle draws the strength
+        action[INTERACT] *= 1 - uniform(stream)
+    return action
+
+
+@helper
+def _choose_or_hold(
+    seen: Array, stream: Record, memory: Record, network: Network, scratch: Scratch, action: Array
+) -> None:
+    """`memory.numbers` has the action that is being held, and then any LSTM's output and cells."""
     held, state = memory.numbers[: len(action)], memory.numbers[len(action) :]
     if memory.wait == 0:
         for i in range(network.n_observed):
@@ -61,7 +72,6 @@ def decide(
     memory.wait -= 1
     for j in range(len(action)):
         action[j] = held[j]
-    return action
 
 
 @helper
@@ -116,7 +126,6 @@ def _choose(
         chosen = network.choices[_by_softmax(outputs[: len(network.choices)], stream)]
         for j in range(len(action)):
             action[j] = chosen[j]
-        action[INTERACT] *= 1 - uniform(stream)  # as for any discrete action, its strength is drawn
     else:
         for j in range(len(action)):
             action[j] = outputs[j] + network.spread[j] * _normal(stream)

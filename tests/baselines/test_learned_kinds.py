@@ -44,17 +44,20 @@ def test_a_version_2_file_plays_as_the_docs_say():
         assert np.array_equal(policy(np.zeros((20_000, 41))), drawn)
 
 
-def test_a_discrete_policy_speaks_and_draws_the_strength_of_interact():
-    actions = Learned(SETTINGS, seed=0, file=SAMPLE)(np.zeros((2000, 41)))
+def test_a_discrete_policy_speaks_and_draws_the_strength_of_interact_in_each_cycle():
+    policy = Learned(SETTINGS, seed=0, file=SAMPLE)
+    actions, held = (policy(np.zeros((2000, 41))) for _ in range(2))
     assert set(actions[:, 3:].ravel()) == {-1, 1}
-    assert stats.kstest(actions[actions[:, 2] > 0, 2], "uniform").pvalue > 0.001
+    interacts = actions[:, 2] > 0
+    assert stats.kstest(actions[interacts, 2], "uniform").pvalue > 0.001
+    assert np.array_equal(actions[:, 2] != held[:, 2], interacts)
 
 
 @pytest.mark.parametrize(("given", "hold"), [(None, 2), (1, 1), (5, 5)])
 def test_each_action_lasts_for_the_hold(given, hold):
-    policy = Learned(SETTINGS, seed=0, file=SAMPLE, hold=given)
+    policy = Learned(DISCRETE, seed=0, file=SAMPLE, hold=given)
     actions = np.array([policy(np.zeros((8, 41))) for _ in range(11)])
-    changes = 1 + np.flatnonzero((actions[1:] != actions[:-1]).any(axis=(1, 2)))
+    changes = 1 + np.flatnonzero((actions[1:] != actions[:-1]).any(axis=1))
     assert changes.tolist() == [*range(hold, 11, hold)]
     result = bots_env.evaluate("couriers", {"agent": policy}, episodes=1, max_cycles=3)
     assert [*result.holds.values()] == [hold]

@@ -178,6 +178,23 @@ def test_a_checkpoint_from_before_memory_is_not_resumed_with_one(capsys):
     assert "memory=0, not 4" in capsys.readouterr().err
 
 
+def test_a_resumed_run_keeps_its_hold_and_not_that_of_its_start():
+    assert train("--memory 4 --decisions 80 --out first.npz") == 0
+    assert train("--start first.npz --hold 2 --decisions 80") == train("--decisions 160") == 0
+    assert (saved()["flags"]["hold"], written().hold) == (2, 2)
+
+
+def test_a_curve_may_gain_a_column_when_it_is_resumed():
+    assert train("--decisions 64", "couriers") == 0
+    stored = saved()
+    del stored["curve"][0]["accuracy"]
+    torch.save(stored, "policy.checkpoint.pt")
+    Path("policy.png").unlink()
+    assert train("--decisions 128", "couriers") == train("--decisions 192", "couriers") == 0
+    header, *rows = Path("policy.csv").read_text("utf-8").splitlines()
+    assert ("accuracy" in header, len(rows)) == (True, 3)
+
+
 def test_a_version_3_checkpoint_resumes_with_its_memory_and_league():
     shutil.copy(SAMPLE.with_name("checkpoint-v3.pt"), "policy.checkpoint.pt")
     before = saved()
@@ -201,6 +218,8 @@ def test_a_game_with_extras_of_its_own_is_trained_to_choose_them():
         ("--told partner --agents learner", "learner", 0.8),
         ("--told partner --message-bits 0", "learner", 0),
         ("--told partner --message-noise 0.5", "learner", 0),
+        ("--told partner --vary message_noise=0.5", "learner", 0),
+        ("--n-agents 2 --vary told=partner message_noise=0..0.5", "learner+learner,courier", 0.8),
     ],
 )
 def test_the_script_teaches_only_where_a_language_is_needed(flags, agents, team_share, caplog):

@@ -161,6 +161,7 @@ def _completed(request: Request[Recipe], stored: Checkpoint) -> Request[Recipe]:
         request,
         options=dataclasses.replace(recipe, **choices),
         scenario=scenario,
+        typed=request.typed | {"hold"},  # so that a start's does not replace it
         line_up={team: flags[team] for team in request.line_up},
         vary={n: Between(**v) if isinstance(v, dict) else v for n, v in flags["vary"].items()},
     )

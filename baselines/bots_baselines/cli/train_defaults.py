@@ -7,7 +7,7 @@ from typing import Any
 from bots_baselines.cli.flags import Request
 from bots_baselines.training.league import LEAGUE
 from bots_baselines.training.recipe import Recipe
-from bots_env import CouriersSettings
+from bots_env import Between, CouriersSettings
 
 LEARNER = "learner"
 
@@ -38,7 +38,9 @@ def with_defaults(request: Request[Recipe]) -> Request[Recipe]:
 def _must_tell(settings: CouriersSettings, request: Request[Recipe]) -> bool:
     """Whether an address may be shown to the partner, and a message can get through."""
     told: Any = request.vary.get("told", [settings.told])
-    return "partner" in told and settings.message_bits > 0 and settings.message_noise < 0.5
+    noise: Any = request.vary.get("message_noise", [settings.message_noise])
+    least_noise = noise.low if isinstance(noise, Between) else min(noise)
+    return "partner" in told and settings.message_bits > 0 and least_noise < 0.5
 
 
 def _with_teacher(settings: CouriersSettings, script: str) -> str:

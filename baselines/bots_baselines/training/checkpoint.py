@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 
-# The flags that the first checkpoints lack, with the values that their runs had.
+# The flags that earlier checkpoints lack, with the values that their runs had.
 _LATER_FLAGS: dict[str, object] = {
     "vary": {},
     "max_spread": None,
@@ -78,7 +78,12 @@ class Checkpoint:
             if version < 3:
                 contents = _from_version_2(contents, list(settings.teams))
             defaults = {field.name: field.default for field in dataclasses.fields(settings)}
-            contents["flags"] = {**defaults, **settings.former_defaults, **contents["flags"]}
+            contents["flags"] = {
+                **_LATER_FLAGS,
+                **defaults,
+                **settings.former_defaults,
+                **contents["flags"],
+            }
             return cls(**contents)
         except (UsageError, MemoryError):
             raise
@@ -101,7 +106,7 @@ class Checkpoint:
 
 def _from_version_2(contents: dict[str, Any], teams: list[str]) -> dict[str, Any]:
     """Versions 1 and 2 list each pairing of the teams' alternatives, as "learner v raider"."""
-    flags = _LATER_FLAGS | contents["run"]
+    flags = dict(contents["run"])
     pairings = [name.split(" v ", len(teams) - 1) for name in flags.pop("line_ups")]
     for team, alternatives in zip(teams, zip(*pairings, strict=True), strict=False):
         flags[team] = "+".join(dict.fromkeys(alternatives))

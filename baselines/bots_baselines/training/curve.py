@@ -1,7 +1,7 @@
 """The learning curve as a CSV file."""
 
 import csv
-import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,19 +12,16 @@ Point = dict[str, float]
 
 
 def write_table(curve: Sequence[Point], path: Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(_table_of(curve))
+    columns = dict.fromkeys(itertools.chain(("decisions", "seconds", "return"), *curve))
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows(curve)
 
 
 def is_table_of(curve: Sequence[Point], path: Path) -> bool:
     """Whether a file is this run's, at any stage. No other has the time of its first point."""
-    found = path.read_bytes() if path.exists() else b""
-    return found == _table_of([]) or (bool(curve) and found.startswith(_table_of(curve[:1])))
-
-
-def _table_of(curve: Sequence[Point]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, curve[0] if curve else ("decisions", "seconds", "return"))
-    writer.writeheader()
-    writer.writerows(curve)
-    return text.getvalue().encode()
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    if not curve or len(lines) < 2:
+        return lines == [b"decisions,seconds,return"]
+    return lines[1].startswith(f"{curve[0]['decisions']},{curve[0]['seconds']},".encode())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from bots_baselines.policy_file import PolicyFile
+from bots_baselines.policy_file import MAX_HOLD, PolicyFile
 from bots_env import Between, Bots
 from bots_env.authoring import Scenario, Settings
 from bots_env.errors import UsageError, real_number, whole_number
@@ -71,7 +71,7 @@ class Recipe:
         whole_number("decisions", self.decisions, 1, 10**12)
         whole_number("seed", self.seed, 0, 2**20)
         whole_number("worlds", self.worlds, 1, 2**16)
-        whole_number("hold", self.hold, 1, 1000)
+        whole_number("hold", self.hold, 1, MAX_HOLD)
         whole_number("rollout", self.rollout, 2, 4096)
         whole_number("minibatch", self.minibatch, 2, 2**20)
         whole_number("epochs", self.epochs, 1, 100)
