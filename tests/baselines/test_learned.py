@@ -53,7 +53,7 @@ def test_a_saved_file_loads_whole(scratch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"format_version": 2}}, "format version 2.*upgrade"),
+        ({"header": {"format_version": 3}}, "format version 3.*upgrade"),
         ({"header": {"layers": 99}}, "99 layers"),
         ({"header": {"layers": 1}}, "does not end in the 3 numbers"),
         ({"biases_1": None}, "lacks 'biases_1'"),
@@ -133,7 +133,7 @@ def test_weights_that_overflow_cannot_harm_a_world(scratch):
 
 def test_the_shipped_policies_are_small():
     files = list((Path(bots_baselines.__file__).parent / "policies").glob("*/*"))
-    assert len(files) == 5
+    assert len(files) == 6
     assert all(file.stat().st_size < 500_000 for file in files)
 
 
@@ -178,6 +178,16 @@ def test_learned_scores_above_the_script_among_the_scripts_agents(game, own):
         bots_env.evaluate(game, {"agent_0": name}, episodes=40) for name in ("learned", own)
     )
     assert learned.compare(script).low > 0
+
+
+@pytest.mark.parametrize(
+    "task",
+    [{}, {"shown_cycles": 5, "message_noise": 0.5}, {"told": "partner", "shown_cycles": 5}],
+)
+def test_learned_remembers_and_tells_in_couriers(task):
+    result = bots_env.evaluate("couriers", {"agent": "learned"}, episodes=20, **task)
+    assert result.payoffs.mean() > 30
+    assert result.success_rates["accuracy"].low > 0.9
 
 
 def test_a_winning_games_actions_lose_on_other_seeds():
