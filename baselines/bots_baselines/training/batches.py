@@ -16,6 +16,8 @@ KNOTS = 5
 TYPICAL_REWARD = 0.01
 """The mean size of a decision's reward, above which a central critic has them scaled down."""
 
+_ALL = slice(None)
+
 
 class Episode(NamedTuple):
     """One that has been played to its end. Its figures are means over the learners."""
@@ -82,6 +84,7 @@ class TrainingBatch(BatchEnv):
     def step(
         self, actions: Array | None = None
     ) -> tuple[Array, Array, Array, Array, dict[str, Array]]:
+        """Its info has only "cut_short", the last observations of the truncated worlds."""
         observations, rewards, terminated, truncated, info = super().step(actions)
         rewards += self.team_share * (rewards @ self._team_means - rewards)
         payoffs = info.get(self._payoff)
@@ -99,11 +102,12 @@ class TrainingBatch(BatchEnv):
         if self._summary is not None and payoffs is None:
             rewards *= self._scale(rewards)
 
-        final = observations = self._with_summary(observations, info)
+        last = self._with_summary(observations, info, np.flatnonzero(truncated))
         if (over := terminated | truncated).any():
             self._returns[over] = self._last_payoffs[over] = 0
-            observations = self._with_summary(*super().reset(options={"reset_mask": over}))
-        return observations, rewards, terminated, truncated, {"final_obs": final}
+            observations, info = super().reset(options={"reset_mask": over})
+        seen = self._with_summary(observations, info)
+        return seen, rewards, terminated, truncated, {"cut_short": last}
 
     def _scale(self, rewards: Array) -> float:
         """A factor that keeps returns small: large ones would wreck the layers of the actor."""
@@ -111,10 +115,12 @@ class TrainingBatch(BatchEnv):
         self._mean_size += (float(np.abs(rewards).mean()) - self._mean_size) / self._n_steps
         return TYPICAL_REWARD / max(self._mean_size, TYPICAL_REWARD)
 
-    def _with_summary(self, observations: Array, info: dict[str, Array]) -> Array:
+    def _with_summary(
+        self, observations: Array, info: dict[str, Array], worlds: Array | slice = _ALL
+    ) -> Array:
         if self._summary is None:
-            return observations.copy()
-        return self._summary.after(observations, self, info)
+            return observations[worlds].copy()
+        return self._summary.after(observations, self, info, worlds)
 
 
 class Summary:
@@ -154,17 +160,26 @@ class Summary:
             )
             first = rows.stop
 
-    def after(self, observations: Array, batch: BatchEnv, info: dict[str, Array]) -> Array:
-        """(W, A, D + size): each observation, and then the summary."""
+    def after(
+        self,
+        observations: Array,
+        batch: BatchEnv,
+        info: dict[str, Array],
+        which: Array | slice = _ALL,
+    ) -> Array:
+        """(worlds, A, D + size): in those worlds each observation, and then the summary."""
+        observations = observations[which]
         n_worlds, n_learners, maps_at = observations.shape
         measures_at = maps_at + 3 * KNOTS**2
         opponents_at = measures_at + len(self._measures)
         whole = np.empty((n_worlds, n_learners, maps_at + self.size), np.float32)
+        if not n_worlds:
+            return whole
         whole[..., :maps_at], whole[..., opponents_at:] = observations, 0
 
         world = batch.world
-        places, facing, present = world.positions, world.facing, world.present
-        sides = np.column_stack([world.drawn["width"], world.drawn["height"]])
+        places, facing, present = world.positions[which], world.facing[which], world.present[which]
+        sides = np.column_stack([world.drawn["width"], world.drawn["height"]])[which]
         for team in self._teams:
             maps = np.zeros((n_worlds, 3, KNOTS, KNOTS), np.float32)
             weights = np.where(present, team.weights, 0.0)
@@ -173,10 +188,10 @@ class Summary:
             whole[:, team.rows.start, -1] = 1
 
         for k, name in enumerate(self._measures):
-            whole[..., measures_at + k] = np.arcsinh(info[name]) / 2  # whatever its scale, about 1
+            whole[..., measures_at + k] = np.arcsinh(info[name][which]) / 2  # always about 1
         whole[..., opponents_at + self._line_up] = 1
         for key in batch.pools:  # the baselines are counted backwards, from before the team's mark
-            members = info[f"pool_{key}"]
+            members = info[f"pool_{key}"][which]
             worlds = np.flatnonzero(members < self._n_baselines)
             whole[worlds, :, -2 - members[worlds]] += 1
         return whole

@@ -81,6 +81,13 @@ def _relu_layers(widths: Sequence[int]) -> torch.nn.Sequential:
 class TeamBuffer(RolloutBuffer):  # type: ignore[misc]
     """Shuffles whole teams into minibatches, where SB3's own shuffles rows."""
 
+    def reset(self) -> None:
+        """Keep the largest array, because a new one would be paged in for each rollout."""
+        kept = vars(self).get("observations")
+        super().reset()
+        if kept is not None:
+            self.observations = kept
+
     def get(self, batch_size: int) -> Iterator[RolloutBufferSamples]:
         figures = (self.values, self.log_probs, self.advantages, self.returns)
         arrays = [a.reshape(-1, *a.shape[2:]) for a in (self.observations, self.actions, *figures)]

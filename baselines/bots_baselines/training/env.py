@@ -1,5 +1,7 @@
 """The batches of a training, as SB3 steps them."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from bots_baselines.training.batches import TrainingBatch
@@ -19,7 +21,7 @@ class TrainingEnv(SB3VecEnv):
         super().__init__(*batches, grouped=True)
         self._seats = [len(batch.possible_agents) for batch in batches]
 
-    def step(self, actions: Array) -> tuple[Array, Array, Array, list[dict[str, object]]]:
+    def step(self, actions: Array) -> tuple[Array, Array, Array, dict[int, dict[str, object]]]:
         parts, self._finals = [], []
         for batch, seats, rows in zip(
             self.batches, self._seats, np.split(actions, self._ends[:-1]), strict=True
@@ -29,11 +31,11 @@ class TrainingEnv(SB3VecEnv):
             )
             dones = (terminated | truncated).repeat(seats)
             parts.append((seen.reshape(len(rows), -1), rewards.ravel(), dones))
-            self._finals.append((truncated, info["final_obs"]))
+            self._finals.append((truncated, info["cut_short"]))
         seen, rewards, dones = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
-        return seen, rewards, dones, [{}] * len(dones) if dones.any() else []
+        return seen, rewards, dones, defaultdict(dict)  # SB3 finds none to go through
 
     def first_rows(self) -> Array:
         """The first row of each world."""
@@ -43,5 +45,5 @@ class TrainingEnv(SB3VecEnv):
     def cut_short(self) -> tuple[Array, Array]:
         """The rows that reached a time limit in the last step, and their last observations."""
         masks = [cut.repeat(seen.shape[1]) for cut, seen in self._finals]
-        last = [seen[cut].reshape(-1, seen.shape[-1]) for cut, seen in self._finals]
+        last = [seen.reshape(-1, seen.shape[-1]) for _, seen in self._finals]
         return np.flatnonzero(np.concatenate(masks)), np.concatenate(last)

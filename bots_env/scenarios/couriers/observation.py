@@ -1,4 +1,4 @@
-"""What an agent in Couriers observes. It sees no other agent, so that only messages can signal."""
+"""What an agent in Couriers observes. It sees no other agent, so that movement cannot signal."""
 
 import numpy as np
 
