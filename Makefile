@@ -9,7 +9,7 @@ PIP = -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-quick test-slow lint docs test-lowest test-trainers test-benchmarl test-browser test-wheel
 .PHONY: benchmark benchmark-release benchmark-replays benchmark-trainers
-.PHONY: benchmark-coverage benchmark-suite benchmark-training
+.PHONY: benchmark-coverage benchmark-study benchmark-suite benchmark-training
 
 demo: $(VENV)/.base
 	$(BIN)/bots-env watch gatherers --n-red 8 --n-blue 2 --seed 11
@@ -70,6 +70,9 @@ benchmark-coverage: $(VENV)/.test
 benchmark-replays: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/replays.py $(FLAGS)
 
+benchmark-study: $(TRAINERS)/.trainers
+	OMP_NUM_THREADS=1 $(TRAINERS)/bin/python benchmarks/couriers.py $(FLAGS)
+
 benchmark-suite: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/suite.py $(FLAGS)
 
@@ -110,7 +113,7 @@ $(LOWEST)/.lowest: pyproject.toml
 $(TRAINERS)/.trainers: pyproject.toml
 	$(PYTHON) -m venv $(TRAINERS)
 	$(TRAINERS)/bin/python $(PIP) torch==2.13.0 gymnasium==1.2.2 'supersuit~=3.11' \
-		moviepy sb3-contrib 'skrl[torch]==2.1.1' 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' colorama \
+		moviepy 'skrl[torch]==2.1.1' 'torchrl~=0.15.0' 'ray[rllib]~=2.61.0' colorama \
 		-e '.[train,test]'
 	$(TRAINERS)/bin/python $(PIP) --no-deps id-marl-eval==0.0.4
 	touch $@

@@ -1,10 +1,13 @@
 """Times one case of bots-env. Each runs in a process of its own."""
 
+import contextlib
 import functools
+import io
 import itertools
 import math
 import resource
 import sys
+import tempfile
 
 from timing import Figures, clock, cost_ratio, report, time_parallel_api, timed
 
@@ -27,6 +30,23 @@ def compile_all() -> Figures:
     stepper(gatherers.batch_env(1, bots={"red": "learned", "blue": "gatherer"}))()
     stepper(friendly.batch_env(1, bots={"agent": "friendly"}))()
     return {}
+
+
+def train() -> Figures:
+    """Decisions a second of the default `train gatherers`, from its second update on."""
+    from stable_baselines3 import PPO
+
+    from bots_baselines.cli import main
+
+    def update(model) -> None:
+        learn(model)
+        marks.append((model.num_timesteps, clock()))
+
+    marks, learn, PPO.train = [], PPO.train, update
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
+        main(["train", "gatherers", "--decisions", "2000000", "--out", f"{folder}/policy.npz"])
+    (first, began), (last, ended) = marks[0], marks[-1]
+    return {"rate": (last - first) / (ended - began)}
 
 
 def games():

@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
+from pathlib import Path
 
 import tyro
 from run import HERE, describe_run, install, measure, rewrite, spread, table
@@ -49,10 +50,8 @@ PYTHONS = [CHECKOUT_VENV / "bin/python", RELEASE_VENV / "bin/python"]
 
 def main(rounds: int = 5, write: bool = True, only: str = "") -> None:
     """`only` keeps the rows whose names contain it, and writes nothing."""
-    commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=HERE, text=True).strip()
-    libraries = [f"{name}=={metadata.version(name)}" for name in SAME]
-    install(CHECKOUT_VENV, [f"--editable={HERE.parent}", *libraries])
-    install(RELEASE_VENV, [f"git+{HERE.parent.as_uri()}@{commit}", *libraries])
+    install(CHECKOUT_VENV, [f"--editable={HERE.parent}", *pinned(SAME)])
+    install_release(RELEASE_VENV)
     for package in ("bots_env", "baselines"):  # as pip has done for the release
         compileall.compile_dir(HERE.parent / package, quiet=1)
     for python in PYTHONS:
@@ -66,12 +65,22 @@ def main(rounds: int = 5, write: bool = True, only: str = "") -> None:
         rewrite("release figures", f"{describe_run(rounds)}\n\n{ours}")
 
 
-def speed_over_release(rounds: int, case: str, cores: int) -> str:
+def pinned(libraries: tuple[str, ...]) -> list[str]:
+    """Requirements for the versions that this environment has."""
+    return [f"{name}=={metadata.version(name).partition('+')[0]}" for name in libraries]
+
+
+def install_release(folder: Path, *more: str) -> None:
+    commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=HERE, text=True).strip()
+    install(folder, [f"git+{HERE.parent.as_uri()}@{commit}", *pinned((*SAME, *more))])
+
+
+def speed_over_release(rounds: int, case: str, cores: int, pythons: list = PYTHONS) -> str:
     ratios = []
     for number in range(rounds):
         order = -1 if number % 2 else 1
         with ThreadPoolExecutor(2 if cores == 1 else 1) as pool:
-            speeds = pool.map(functools.partial(speed, case, cores), PYTHONS[::order])
+            speeds = pool.map(functools.partial(speed, case, cores), pythons[::order])
         ours, theirs = list(speeds)[::order]
         ratios.append(ours / theirs)
     return spread(ratios, ".2f")

@@ -24,7 +24,7 @@ BASELINES = {
     ],
     "friendly": ["learned", "friendly", "shy", "polite"],
     "tag": ["learned", "tagger", "dodger", "sidestepper"],
-    "couriers": ["courier"],
+    "couriers": ["courier", "learned"],
 }
 
 Results = dict[str, SuiteResult]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 import tyro
-from run import DOCS, describe_machine, rewrite, table
+from release import install_release, speed_over_release
+from run import DOCS, HERE, describe_machine, rewrite, table
 
 import bots_env
 from bots_baselines import plots
@@ -38,11 +39,21 @@ def main(seeds: tuple[int, ...] = (0, 1, 2), jobs: int = 2, write: bool = True) 
             stored = torch.load(file.with_suffix(".checkpoint.pt"), weights_only=True)
             curves[kind, seed] = stored["curve"]
     header = ("Flags", "Seed", "Margin [95% interval]", "Seconds")
-    text = f"{describe_machine()}\n\n{table(header, rows)}"
+    text = f"{describe_machine()}\n\n{table(header, rows)}\n{compare_speed()}\n"
     print(text)
     if write:
         rewrite("figures", text, "training.md")
         plot(curves)
+
+
+def compare_speed(rounds: int = 3) -> str:
+    folder = HERE.parent / ".venv-release-train"
+    install_release(folder, "torch", "stable-baselines3", "matplotlib")
+    ratio = speed_over_release(rounds, "ours train", 1, [sys.executable, folder / "bin/python"])
+    return (
+        f"With the defaults it makes {ratio} times as many decisions a second as release 0.2. "
+        f"That is the median and range of {rounds} rounds, side by side on one core."
+    )
 
 
 def train(folder: Path, kind: str, seed: int, *flags: str) -> float:
