@@ -62,26 +62,35 @@ def test_minibatches_have_every_row_once_and_each_with_its_team():
 @pytest.mark.parametrize("memory", [0, 4])
 @pytest.mark.parametrize("critic", ["central", "local"])
 def test_at_a_time_limit_the_last_value_is_paid_once(critic, memory, monkeypatch):
+    def start(coach):
+        torch.nn.init.normal_(coach.model.policy.value_net.weight)
+        coach.model.policy.value_net.bias.data.fill_(2)
+
+    def step(coach):
+        rewards, (rows, seen) = coach.locals["rewards"], coach.training_env.cut_short()
+        due.append(rewards.copy())
+        if len(rows):
+            assert rows.tolist() == [*range(len(rewards))]
+            assert not np.array_equal(seen, coach.locals["new_obs"])
+            rest = (coach.locals["lstm_states"].pi, torch.zeros(len(rows))) if memory else ()
+            last = coach.model.policy.predict_values(torch.tensor(seen), *rest).detach().numpy()
+            due[-1] += 0.985 * last[:, 0]
+        return original(coach)
+
     def check(coach):
-        buffer = coach.model.rollout_buffer
-        checked.append(buffer.rewards[-1] == approx(0.985 * last[0], abs=1e-5) and last[0].all())
+        paid.append(coach.model.rollout_buffer.rewards.copy())
 
-    def bootstrap(coach, rewards):
-        policy, (rows, seen) = coach.model.policy, coach.training_env.cut_short()
-        assert rows.tolist() == [*range(len(rewards))]
-        assert not np.array_equal(seen, coach.locals["new_obs"])
-        torch.nn.init.normal_(policy.value_net.weight)
-        policy.value_net.bias.data.fill_(2)
-        rest = (coach.locals["lstm_states"].pi, torch.zeros(len(rows))) if memory else ()
-        last.append(policy.predict_values(torch.tensor(seen), *rest).detach().numpy()[:, 0])
-        rewards[:] = 0
-        original(coach, rewards)
-
-    last, checked, original = [], [], Coach._bootstrap
-    monkeypatch.setattr(Coach, "_bootstrap", bootstrap)
-    monkeypatch.setattr(Coach, "_on_rollout_end", check)
-    flags = f"--critic {critic} --memory {memory} --blue gatherer+learner --decisions 80"
-    assert (train(flags), checked) == (0, [True])
+    due, paid, original = [], [], Coach._on_step
+    for name, hook in [
+        ("_on_training_start", start),
+        ("_on_step", step),
+        ("_on_rollout_end", check),
+    ]:
+        monkeypatch.setattr(Coach, name, hook)
+    flags = f"--critic {critic} --memory {memory} --blue gatherer+learner --max-cycles 16"
+    assert train(f"{flags} --decisions 200") == 0
+    assert np.concatenate(paid) == approx(np.array(due), abs=1e-4)
+    assert np.flatnonzero(np.abs(due).mean(axis=1) > 0.3).tolist() == [3, 7, 11, 15]
 
 
 def test_a_league_takes_snapshots_and_keeps_them_over_a_resume():

@@ -55,7 +55,7 @@ class CentralNetworks(torch.nn.Module):  # type: ignore[misc]
     def forward(self, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         features, numbers = self.forward_actor(rows), rows.detach().numpy()
         firsts = np.flatnonzero(numbers[:, -1])  # of each team
-        sizes = np.diff(firsts, append=len(numbers))
+        sizes = np.append(firsts[1:], len(numbers)) - firsts
         team = torch.from_numpy(np.arange(len(firsts)).repeat(sizes))
         if (sizes == sizes[0]).all():  # as is usual; a training is then 7% faster
             means = features.unflatten(0, (len(firsts), -1)).sum(1) / sizes[0]

@@ -126,6 +126,7 @@ class Coach(BaseCallback):  # type: ignore[misc]
         self._run, self._report, self._saved = run, report, time.monotonic()
         self._began = time.monotonic() - (run.curve[-1]["seconds"] if run.curve else 0)
         self._ended: list[Episode] = []
+        self._cut_short: list[list[Array]] = []
         self._n_written = len(run.curve)
 
     def _on_rollout_start(self) -> None:
@@ -152,7 +153,10 @@ class Coach(BaseCallback):  # type: ignore[misc]
         self._n_written = len(run.curve)
 
     def _on_step(self) -> bool:
+        step = self.model.rollout_buffer.pos
         if self.locals["dones"].any():
+            self._note_time_limits(step)
+        if self._cut_short and step == self._run.recipe.rollout - 1:
             self._bootstrap(self.locals["rewards"])
         batches = self.training_env.batches
         for batch in batches:
@@ -165,18 +169,29 @@ class Coach(BaseCallback):  # type: ignore[misc]
             self._add_point()
         return True
 
-    def _bootstrap(self, rewards: Array) -> None:
-        """At a time limit, pay the value of what would have followed."""
+    def _note_time_limits(self, step: int) -> None:
         rows, last = self.training_env.cut_short()
-        if not len(rows):
-            return
+        if len(rows):
+            memory = self.locals["lstm_states"].vf if self._run.recipe.memory else ()
+            own = [part[0, rows].numpy() for part in memory]
+            self._cut_short.append([np.full(len(rows), step), rows, last, *own])
+
+    def _bootstrap(self, rewards: Array) -> None:
+        """At each time limit, pay the value of what would have followed.
+
+        This is done in a rollout's last step, whose `rewards` are not in the buffer yet. To call
+        the critic at each time limit would take 3% of a training.
+        """
+        steps, rows, last, *memory = map(np.concatenate, zip(*self._cut_short, strict=True))
         arguments = [torch.from_numpy(last)]
-        if self._run.recipe.memory:
-            memory = tuple(part[:, rows] for part in self.locals["lstm_states"].vf)
-            arguments += [memory, torch.zeros(len(rows))]
+        if memory:
+            arguments += [tuple(torch.from_numpy(m)[None] for m in memory), torch.zeros(len(rows))]
         with torch.no_grad():
             values = self.model.policy.predict_values(*arguments).numpy()
-        rewards[rows] += self._run.recipe.gamma * values[:, 0]
+        paid = self.model.rollout_buffer.rewards
+        paid[-1] = rewards
+        paid[steps, rows] += self._run.recipe.gamma * values[:, 0]
+        rewards[:], self._cut_short = paid[-1], []
 
     def _add_point(self) -> None:
         game = self._run.scenario
