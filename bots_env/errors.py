@@ -9,6 +9,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 __all__ = [
     "FixedError",
     "KernelError",
@@ -93,6 +95,13 @@ def whole_number(name: str, value: object, low: float, high: float) -> int:
     if not number.is_integer():
         raise UsageError(f"{name} must be a whole number from {low:,} to {high:,}, not {value}.")
     return int(value) if isinstance(value, numbers.Integral) else int(number)
+
+
+def checked_truth(name: str, value: object) -> bool:
+    """Return `value` as a bool, provided that it is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise UsageTypeError(f"{name} must be True or False, not {value!r:.80}.")
+    return bool(value)
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

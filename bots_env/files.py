@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from bots_env.arrays import Array
-from bots_env.errors import UsageError, UsageTypeError
+from bots_env.errors import UsageError, checked_truth
 
 __all__ = ["check_writable", "exiting_cleanly", "expanded", "reading_arrays", "replacing"]
 
@@ -78,8 +78,7 @@ def check_writable(path: str | os.PathLike[str], overwrite: bool = True) -> None
 
 def _scratch_beside(path: str | os.PathLike[str], overwrite: bool) -> Path:
     """A new, empty file. One from `tempfile` would be unreadable to every other user."""
-    if not isinstance(overwrite, bool):
-        raise UsageTypeError(f"overwrite must be True or False, not {overwrite!r:.80}.")
+    checked_truth("overwrite", overwrite)
     target = expanded(path)
     scratch = target.parent / f".{secrets.token_hex(4)}.partial{target.suffix}"
     try:

@@ -20,7 +20,7 @@ from bots_env.arrays import Array, check_bytes
 from bots_env.batch.base import Environment
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.guards import Guard
-from bots_env.errors import OrderError, UsageError, UsageTypeError
+from bots_env.errors import OrderError, UsageError, UsageTypeError, checked_truth
 from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.actions import as_numbers
 from bots_env.seeds import first_world_seed
@@ -75,8 +75,7 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
             raise UsageError(
                 "The batches of an SB3VecEnv must have the same spaces and render_mode."
             )
-        if not isinstance(grouped, bool):
-            raise UsageTypeError(f"grouped must be True or False, not {grouped!r:.80}.")
+        checked_truth("grouped", grouped)
         check_bytes(sum(map(_state_bytes, batches)), "The states in the infos of SB3's rows")
         SB3VecEnv._restore(self, batches, grouped=grouped)
 

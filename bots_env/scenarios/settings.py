@@ -9,10 +9,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from bots_env.arrays import Array, make_record
-from bots_env.errors import UsageError, UsageTypeError, real_number, unknown, whole_number
+from bots_env.errors import (
+    UsageError,
+    UsageTypeError,
+    checked_truth,
+    real_number,
+    unknown,
+    whole_number,
+)
 from bots_env.physics.placement import MAX_COVER
 from bots_env.scenarios.actions import PLAIN_ACTIONS, ActionLayout
 from bots_env.scenarios.layout import Layout
@@ -36,6 +41,7 @@ def setting(
     choices: tuple[str, ...] = (),
     optional: bool = False,
     step: int = 1,
+    scales: bool = False,
 ) -> Any:
     """Declare a setting.
 
@@ -47,17 +53,19 @@ def setting(
         choices: The values of a setting that is text.
         optional: Whether it may be None, which kernels read as 0.
         step: A whole number must be a multiple of this.
+        scales: Whether `Settings.scaled` changes it: a whole number as a count, and any other as
+            the side of an area. A setting that adds discs always scales.
     """
     rules = {"range": (low, high), "choices": choices, "optional": optional, "step": step}
-    return dataclasses.field(default=default, metadata={"help": meaning, **rules})
+    return dataclasses.field(default=default, metadata={"help": meaning, "scales": scales, **rules})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(ABC):
     """What every game can set. A game's subclass adds its own, and says what follows from them."""
 
-    width: float = setting(300.0, "Width of the arena")
-    height: float = setting(300.0, "Height of the arena")
+    width: float = setting(300.0, "Width of the arena", scales=True)
+    height: float = setting(300.0, "Height of the arena", scales=True)
     radius: float = setting(5.0, "Radius of every disc")
     sight: float = setting(60.0, "Widest gap between two edges across which a disc is visible")
     max_speed: float = setting(4.0, "Speed limit of every disc, per cycle")
@@ -143,6 +151,51 @@ class Settings(ABC):
         """For the viewer: how far a team sees, if the game's `observe` shortens that."""
         return self.sight
 
+    def scaled(self, k: float, /, **settings: Any) -> Self:
+        """These settings with k times the discs and k times the area, so at the same density.
+
+        Args:
+            k: Any number over 0 that leaves each count whole.
+            **settings: Applied after that, as they are.
+
+        Raises:
+            UsageError: A count would not be whole, or the result cannot be played.
+        """
+        k, values = real_number("scale", k, MIN_SHARE, MAX_DISCS), dataclasses.asdict(self)
+        for name in self.scaled_names():
+            if name in settings or values[name] is None:
+                continue
+            if not self.is_whole(name):
+                values[name] *= math.sqrt(k)
+            elif math.isclose(count := values[name] * k, round(count)):
+                values[name] = round(count)
+            else:
+                raise UsageError(f"A scale of {k:g} would make {name} {count:g}. Give {name} too.")
+        return self.from_dict(values | settings)
+
+    def scaled_names(self) -> list[str]:
+        """The settings that `scaled` changes.
+
+        Raises:
+            UsageError: None of them adds a disc.
+        """
+        fields = dataclasses.fields(self)
+        counts = [field.name for field in fields if self._adds_discs(field.name)]
+        if not counts:
+            raise UsageError(f"{type(self).__name__} has no count of discs, so it cannot scale.")
+        kinds = filter(dataclasses.is_dataclass, type(self).__mro__)  # a subclass may redeclare one
+        marked = {
+            f.name for kind in kinds for f in dataclasses.fields(kind) if f.metadata["scales"]
+        }
+        return [field.name for field in fields if field.name in {*marked, *counts}]
+
+    def _adds_discs(self, name: str) -> bool:
+        if type(value := getattr(self, name)) is not int:
+            return False
+        more = object.__new__(type(self))  # unchecked, for one more may be too many
+        vars(more).update(dataclasses.asdict(self), **{name: value + 1})
+        return more.n_discs > self.n_discs
+
     @classmethod
     def names(cls) -> tuple[str, ...]:
         """The name of each setting."""
@@ -168,6 +221,8 @@ class Settings(ABC):
         if name in ("message_bits", "message_noise"):
             game = cls.__name__.removesuffix("Settings") or "This game"
             return f"{game} has no messages, so it takes no {name}."
+        if name == "scale":
+            return f"scale is not a setting. Pass those of {cls.__name__}().scaled(k)."
         return unknown(kind, name, cls.names())
 
     def __post_init__(self) -> None:
@@ -249,9 +304,7 @@ def checked_value(field: dataclasses.Field[Any], value: object) -> object:
             raise UsageError(unknown(name, value, rules["choices"]))
         return str(value)
     if isinstance(field.default, bool):
-        if not isinstance(value, bool | np.bool_):
-            raise UsageTypeError(f"{name} must be True or False, not {value!r}.")
-        return bool(value)
+        return checked_truth(name, value)
     if not _is_whole(field):
         return real_number(name, value, *rules["range"])
     number = whole_number(name, value, *rules["range"])

@@ -3,11 +3,12 @@
 tyro parses the flags, from the fields of dataclasses.
 """
 
+import copy
 import dataclasses
 import itertools
 import re
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import tyro
@@ -33,6 +34,12 @@ class VaryFlag:
 
 
 @dataclasses.dataclass(frozen=True)
+class ScaleFlag:
+    scale: float = 1
+    """This many times the discs and the area. Settings that you give beside it are not scaled"""
+
+
+@dataclasses.dataclass(frozen=True)
 class Request(Generic[T]):
     options: T
     scenario: Scenario[Settings]
@@ -48,8 +55,9 @@ def read_flags(
     *,
     line_up: bool = True,
     first_team: str | None = None,
+    defaults: Mapping[str, object] | None = None,
 ) -> Request[T]:
-    """Parse the flags; `first_team` replaces the baseline as that team's default line-up."""
+    """Parse the flags. `first_team` is that team's default player, and `defaults` are settings."""
     game = read_game(command, options, arguments)
     teams = list(game().settings.teams) if line_up else []
     players = dict.fromkeys(teams, game.baseline)
@@ -59,8 +67,10 @@ def read_flags(
         "command": options,
         "line_up": _line_up_flags(players),
         "variation": VaryFlag,
-        "settings": game.settings_type,
+        "settings": _setting_flags(game.settings_type, defaults or {}),
     }
+    if "--scale" not in _flag_types(list(parts.values())):  # a game may have a setting of that name
+        parts["size"] = ScaleFlag
     words = _respell(arguments[1:], list(parts.values()))
     for name in {"message_bits", "message_noise"}.difference(game.settings_type.names()):
         if f"--{name.replace('_', '-')}" in words:
@@ -73,11 +83,19 @@ def read_flags(
         config=(tyro.conf.OmitArgPrefixes,),
     )
     typed = {word.partition("=")[0][2:].replace("-", "_") for word in words if word[:2] == "--"}
+    settings = dataclasses.asdict(parsed.settings)
+    if "scale" in typed and "size" in parts:
+        usual = game().settings
+        scaled = set(usual.scaled_names()) - typed
+        beside = {name: value for name, value in settings.items() if name not in scaled}
+        settings = dataclasses.asdict(usual.scaled(parsed.size.scale, **beside))
+        typed |= scaled
+    scenario = game(**settings)
     return Request(
         options=parsed.command,
-        scenario=game(**dataclasses.asdict(parsed.settings)),
+        scenario=scenario,
         line_up={team: getattr(parsed.line_up, _field_of(team)) for team in teams},
-        vary=values.read_vary(parsed.variation.vary, parsed.settings) if "vary" in typed else {},
+        vary=values.read_vary(parsed.variation.vary, scenario.settings) if "vary" in typed else {},
         typed=frozenset(typed | {team for team in teams if _field_of(team) in typed}),
     )
 
@@ -97,6 +115,17 @@ def read_game(command: str, options: type, arguments: Sequence[str]) -> type[Sce
         raise UsageError(f"Name the game first; {usage}")
     look_in_current_folder(arguments[0])
     return find_game(arguments[0])
+
+
+def _setting_flags(kind: type[Settings], defaults: Mapping[str, object]) -> type:
+    """A dataclass with its fields and none of its checks, which wait for any `--scale`."""
+    hints = typing.get_type_hints(kind)
+    fields = [
+        (field.name, hints[field.name], copy.copy(field)) for field in dataclasses.fields(kind)
+    ]
+    for name, _, field in fields:
+        field.default = defaults.get(name, field.default)
+    return dataclasses.make_dataclass("Settings", fields, namespace={"__doc__": kind.__doc__})
 
 
 def _line_up_flags(players: dict[str, str]) -> type:

@@ -26,7 +26,7 @@ class CouriersSettings(MessageSettings):
     reward: Literal["dense", "sparse"] = setting(
         "dense", "Whether a carrier is also paid for progress", choices=("dense", "sparse")
     )
-    depot_size: float = setting(50.0, "Side of each square depot")
+    depot_size: float = setting(50.0, "Side of each square depot", scales=True)
     reach: float = setting(2.0, "Widest gap across which a parcel is picked up", 0)
     load_cycles: int = setting(10, "Cycles for which an agent stands still to load", 0)
     slots: int = setting(3, "Parcels that are observed", 1, MAX_SLOTS)

@@ -21,7 +21,7 @@ class GatherersSettings(MessageSettings):
     n_blue: int = setting(5, "Agents in the blue team", 0, MAX_DISCS)
     n_food: int = setting(10, "Pieces of food", 1, MAX_DISCS)
     stationary_food: bool = setting(True, "Food is an obstacle if true, else it drifts")
-    base_size: float = setting(60.0, "Side of each team's square base")
+    base_size: float = setting(60.0, "Side of each team's square base", scales=True)
     reach: float = setting(2.0, "Widest gap across which food can be picked up", 0)
     carry_cycles: int = setting(20, "Cycles for which food is carried", 1)
     rest_cycles: int = setting(10, "Cycles of rest after a drop", 0)

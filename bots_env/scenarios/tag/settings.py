@@ -12,7 +12,7 @@ class TagSettings(Settings):
     """What can be set in Tag. The game's page has each range and meaning."""
 
     n_agents: int = setting(12, "Agents in the world", 2, MAX_DISCS)
-    n_it: int = setting(1, "How many of them are it", 1, MAX_DISCS)
+    n_it: int = setting(1, "How many of them are it", 1, MAX_DISCS, scales=True)
     it_speed: float = setting(0.8, "The share of max_speed that is left to one who is it", 0.001, 1)
     wait_cycles: int = setting(10, "Cycles for which a new it cannot accelerate", 0)
     start_speed: float = setting(0.5, "The share of max_speed at which each agent starts", 0, 1)
