@@ -7,7 +7,7 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch import storage
 from bots_env.batch.simulation import Simulation
-from bots_env.errors import UsageError, UsageTypeError
+from bots_env.errors import UsageError, checked_truth
 from bots_env.policies.seating import Bots, checked_bots, choices_by_seat
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings, team_of
@@ -42,8 +42,7 @@ class Reports:
     @classmethod
     def checked(cls, simulation: Simulation, state: StateChoice, stats: bool) -> "Reports":
         """From the arguments of a batch."""
-        if not isinstance(stats, bool):
-            raise UsageTypeError(f"stats must be True or False, not {stats!r:.80}.")
+        checked_truth("stats", stats)
         scenario, agents = simulation.scenario, simulation.seating.agents
         names = list(simulation.seating.draws())
         if state:
@@ -107,8 +106,8 @@ class Reports:
 
     def states(self) -> Array:
         """(W, S), or with "team" (W, A, S)."""
-        world = self._simulation.world
         if self.state != "team":
-            return np.asarray(world.state())
+            return np.asarray(self._simulation.states())
+        world = self._simulation.world
         by_team = np.stack([world.team_state(team) for team in self._teams], axis=1)
         return by_team.take(self._team_of_learner, axis=1)

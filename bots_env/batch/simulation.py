@@ -28,7 +28,7 @@ from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Extent, Variation, Vary
-from bots_env.scenarios.view import WorldView
+from bots_env.scenarios.view import WorldView, is_written, state_writer
 
 MAX_WORLDS = 10**8
 
@@ -93,6 +93,7 @@ class Simulation(Restorable):
         self._grids = [self.worlds.grid]
         self._all_shares = self._share(np.ones(num_worlds, bool))
         self._playing_shares: list[Worlds] | None = None
+        self._write_states: Callable[[], Array] | None = None
 
     def _compile(self) -> None:
         self._kernels = Kernels(
@@ -120,6 +121,14 @@ class Simulation(Restorable):
         """The view of all worlds."""
         self.check_started()
         return self.scenario.view_type(self.world_settings, self.worlds, self.state, slice(None))
+
+    def states(self) -> Array:
+        """What `world.state()` gives, (W, S), in less time."""
+        if self._write_states is None:
+            if not is_written(self.world):
+                return self.world.state()
+            self._write_states = state_writer(self.world, is_kept=True)
+        return self._write_states()
 
     @cached_property
     def state_space(self) -> spaces.Box:
@@ -181,7 +190,7 @@ class Simulation(Restorable):
         if n_movable > self.worlds.order.shape[1]:
             self.worlds = self.worlds._replace(order=storage.make_order(self.num_worlds, n_movable))
             self._all_shares = self._share(np.ones(self.num_worlds, bool))
-            self._playing_shares = None
+            self._playing_shares = self._write_states = None
 
     # Beginning and ending episodes
 
@@ -211,7 +220,7 @@ class Simulation(Restorable):
 
     def reset_to(self, seed: int, episode: int, options: object, pads_state: bool) -> None:
         """Begin a seed's episode, counted from 0. `pads_state` is as in `WorldSettings`."""
-        self.world_settings.pads_state = pads_state
+        self.world_settings.pads_state, self._write_states = pads_state, None
         self.reset(seed)
         self.worlds.clocks["episode"] = episode
         self.reset(None, options)

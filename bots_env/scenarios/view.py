@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -168,17 +168,39 @@ class WorldView:
         return self.state()
 
     def _written(self, viewer: int) -> Array:
-        worlds = np.arange(len(self._worlds.clocks))[self._which]
-        rows = np.empty((worlds.size, state_size(self)), np.float32)
-        arrays = self._worlds  # whose `active` are all the worlds
-        if self._which != slice(None):
-            arrays = arrays._replace(active=worlds.reshape(-1).copy())
-        self.write_state(arrays, self._state, self._world_settings.records, viewer, rows)
-        if bits := bits_of(self.settings):
-            write_messages(arrays, viewer, rows, sum(map(math.prod, self.state_shapes())), bits)
-        if self._world_settings.pads_state:
-            write_presence(arrays, viewer, rows)
-        return rows if worlds.ndim else rows[0]
+        rows = state_writer(self, viewer)()
+        return rows if isinstance(self._which, slice) else rows[0]
+
+
+def state_writer(
+    view: WorldView, viewer: int = WORLD, is_kept: bool = False
+) -> Callable[[], Array]:
+    """A function that writes the present states of the view's worlds, (worlds, S), by kernels.
+
+    If it `is_kept` for many calls, their types are resolved now, which halves a small batch's time.
+    """
+    worlds, settings = view._worlds, view._world_settings  # all the worlds are `active`
+    if view._which != slice(None):
+        worlds = worlds._replace(active=np.arange(len(worlds.clocks))[view._which].flatten())
+    calls: list[tuple[Any, tuple[Any, ...], tuple[int, ...]]] = [
+        (view.write_state, (view._state, settings.records), ())
+    ]
+    if bits := bits_of(view.settings):
+        calls.append((write_messages, (), (sum(map(math.prod, view.state_shapes())), bits)))
+    if settings.pads_state:
+        calls.append((write_presence, (), ()))
+    shape = (len(worlds.active), state_size(view))
+    if is_kept:
+        worlds, like = worlds.packed(), np.empty(shape, np.float32)
+        calls = [(f.compiled_for(worlds, *a, viewer, like, *b), a, b) for f, a, b in calls]
+
+    def write() -> Array:
+        rows = np.empty(shape, np.float32)
+        for kernel, before, after in calls:
+            kernel(worlds, *before, viewer, rows, *after)
+        return rows
+
+    return write
 
 
 def settings_of(view: WorldView) -> Any:
