@@ -36,9 +36,20 @@ def main(rounds: int = 5, write: bool = True) -> None:
             ratio = f"{spread([a / b for a, b in pairs], '.2f')} of {name}"
         rows.append((what, spread([float(f"{rate:.3g}") for rate in rates], ",.0f"), ratio))
     text = f"{describe_run(rounds)}\n\n{table(('Through', 'Frames a second', 'Speed'), rows)}"
-    print(text)
+    shared = share_vec_env(rounds)
+    print(text, shared, sep="\n")
     if write:
         rewrite("figures", text, "trainers.md")
+        rewrite("speed", shared, "research-trainers.md")
+
+
+def share_vec_env(rounds: int) -> str:
+    python, rows = HERE.parent / ".venv-trainers/bin/python", []
+    for game in ("gatherers", "couriers"):
+        cases = [f"trainers share_vec_env {game} {kind}" for kind in ("continuous", "discrete")]
+        ratios = [[measure(case, 1, python)["ratio"] for _ in range(rounds)] for case in cases]
+        rows.append((game.capitalize(), *(spread(each, ".2f") for each in ratios)))
+    return f"{describe_run(rounds)}\n\n{table(('Game', 'Continuous', 'Discrete'), rows)}"
 
 
 if __name__ == "__main__":

@@ -1,14 +1,18 @@
 """Times one case of a training library, in that library's environment. Rates are in frames."""
 
+import functools
 import itertools
 import sys
 import tempfile
 
+import numpy as np
 import torch
 from ours import WORLDS, stepper
-from timing import Figures, report, timed
+from timing import Figures, cost_ratio, report, timed
 
-from bots_env import gatherers_v0
+from bots_env import couriers_v0, gatherers_v0
+
+GAMES = {"gatherers": gatherers_v0, "couriers": couriers_v0}
 
 
 def make_batch(**more):
@@ -32,6 +36,20 @@ def sb3() -> Figures:
     env.seed(0)
     env.reset()
     return {"rate": timed(lambda: env.step(next(actions))) * WORLDS}
+
+
+def share_vec_env(game: str, kind: str) -> Figures:
+    """Its speed over the batch's, at 128 worlds. Only ours writes the state."""
+    from bots_env.adapters.mappo import ShareVecEnv
+
+    make = functools.partial(GAMES[game].batch_env, 128, 1, continuous_actions=kind == "continuous")
+    batch, env = make(), ShareVecEnv(make(), seed=0)
+    batch.reset(seed=0), env.reset()
+    space = batch.single_action_space
+    actions = np.array([space.sample() for _ in range(61 * 128 * env.n_agents)])
+    ours = itertools.cycle(actions.reshape(61, 128, env.n_agents, -1))
+    plain = itertools.cycle(actions.reshape(61, 128, env.n_agents, *space.shape))
+    return {"ratio": cost_ratio(lambda: batch.step(next(plain)), lambda: env.step(next(ours)))}
 
 
 def torchrl() -> Figures:

@@ -43,7 +43,8 @@ def run_page(page, folder, monkeypatch, benchmarl=False):
     blocks = [block for block in blocks if ("benchmarl" in block[1]) == benchmarl]
     namespace = {}
     for language, code in blocks:
-        assert language in ("python", "bash", "text"), f"a block of {language!r} would go unrun"
+        # A "shell" block needs a clone of a trainer, which the tests do not have.
+        assert language in ("python", "bash", "shell", "text"), f"{language!r} would go unrun"
         if file := re.match(r"# (\w+\.py)\n", code):
             Path(file[1]).write_text(code, "utf-8")
         if language == "python":

@@ -3,6 +3,8 @@
 import functools
 from typing import Any
 
+import numpy as np
+
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.batch.reports import STATE_KEYS
@@ -58,6 +60,12 @@ def pop_presence(info: dict[str, Array]) -> Array | None:
         return None
     info.pop("final_present", None)
     return info.pop("present")
+
+
+def available_actions(batch: BatchEnv, present: Array) -> Array:
+    """(..., n): 1 for each discrete action of an agent that is present. Others can only coast."""
+    n_actions = batch.settings.action_layout.n_discrete
+    return np.asarray(present[..., None] | (np.arange(n_actions) == 0), np.float32)
 
 
 def refuse_absence(batch: BatchEnv, adapter: Any, library: str) -> None:

@@ -10,8 +10,9 @@ from tensordict import TensorDict
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
+from bots_env.adapters.on_batch import OnBatch
 from bots_env.adapters.rows import pop_presence
-from bots_env.adapters.tensors import OnBatch, as_array, as_tensor
+from bots_env.adapters.tensors import as_array, as_tensor
 from bots_env.arrays import Array
 from bots_env.batch.env import BatchEnv
 from bots_env.errors import UsageError

@@ -12,13 +12,14 @@ from bots_env.batch.base import Environment
 from bots_env.batch.guards import DeferredCtrlC
 from bots_env.batch.reports import Reports, StateChoice, state_bytes
 from bots_env.batch.simulation import Simulation
-from bots_env.batch.varying import Objection
-from bots_env.errors import UsageError, UsageTypeError, unknown, whole_number
+from bots_env.batch.varying import Objection, may_be_absent
+from bots_env.errors import UsageError, checked_truth, unknown, whole_number
 from bots_env.policies.actions import checked_hold
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
+from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.settings import Settings
+from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.variation import Vary
 
 Autoreset: TypeAlias = Literal["same_step", "next_step", "disabled"]
@@ -84,8 +85,7 @@ class BatchEnv(Environment):
     ) -> None:
         given = {"num_worlds": num_worlds, "threads": threads, "copy": copy, "stats": stats}
         self._check_subclass(scenario.settings, bots=bots, hold=hold, autoreset=autoreset, **given)
-        if not isinstance(copy, bool):
-            raise UsageTypeError(f"copy must be True or False, not {copy!r}.")
+        copy = checked_truth("copy", copy)
         autoreset, hold = _checked_autoreset(autoreset), checked_hold(hold)
         display = Display(render_mode)
         info_bytes = state_bytes(scenario, bots, state)
@@ -246,6 +246,36 @@ class BatchEnv(Environment):
     def check_vary(self, ranges: Vary) -> None:
         """Raise the `UsageError` that assigning this to `vary` would, without assigning it."""
         self._simulation.read_vary(ranges)
+
+    def check_common_reward(self) -> None:
+        """Raise `UsageError` if the agents' rewards cancel out, so that they cannot share one."""
+        scenario, agents = self._simulation.scenario, self.possible_agents
+        extent, learners = self._simulation.world_settings.extent, set(agents)
+        teams = list(dict.fromkeys(map(team_of, agents)))
+        bots = [seat for seat in self.settings.seats if seat not in learners]
+        if len(teams) > 1:
+            reason = f"the learners of {' and '.join(teams)} are opposed"
+        elif scenario.is_zero_sum and may_be_absent(bots, extent) == bots:
+            reason = f"the rewards of {scenario.name} add up to 0"
+        else:
+            return
+        raise UsageError(
+            f"A common reward would teach nothing, because {reason}. Give the opponents' seats to "
+            "bots, or give each agent its own reward: common_reward=False, or --no-common-reward."
+        )
+
+    def winners(self) -> Array:
+        """(W, A): the agents whose team has won a world that is waiting to restart."""
+        agents, worlds = self.possible_agents, np.arange(self.num_worlds)
+        outcome = read_outcome(self._simulation.scenario, self.world, worlds)
+        if outcome is None:
+            return np.zeros((len(worlds), len(agents)), bool)
+        teams = list(self.settings.teams)
+        return outcome.won[:, [teams.index(team_of(agent)) for agent in agents]]
+
+    def state(self) -> Array:
+        """The full picture, for centralised critics: (W, S)."""
+        return self._simulation.states()
 
     def observe_all(self) -> Array:
         """What every seat observes now, bots included: (W, seats, D)."""

@@ -77,7 +77,13 @@ class Bot:
     @classmethod
     def of(cls, choice: Any, seats: Array, settings: Settings, num_worlds: int) -> "Bot":
         """From a value of `bots`."""
-        bot = cls(label_of(choice), make_policy(choice, settings), seats, settings, num_worlds)
+        label, policy = label_of(choice), make_policy(choice, settings)
+        if isinstance(policy, Actor):
+            try:
+                policy = policy.seated([settings.seats[seat] for seat in seats])
+            except UsageError as error:
+                raise UsageError(f"The policy {label!r} cannot play here: {error}") from None
+        bot = cls(label, policy, seats, settings, num_worlds)
         if isinstance(bot.policy, CompiledPolicy):
             bot.policy.check_can_play(settings)
         bot._columns(settings)

@@ -1,6 +1,6 @@
 """Policies whose memory, hold and random draws the environment looks after."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bots_env.arrays import Array
@@ -44,6 +44,10 @@ class Actor:
     @hold.setter
     def hold(self, cycles: int) -> None:
         raise FixedError(f"A policy's hold is fixed when it is made: pass hold={cycles!r:.80}.")
+
+    def seated(self, seats: Sequence[str]) -> "Actor":
+        """The policy that plays these seats. It raises `UsageError` if it cannot."""
+        return self
 
     def act(self, observations: Array, memory: Array, seed: int) -> tuple[Any, Any]:
         """From (worlds, seats, D) and (worlds, seats, size) to the actions and the next memory.

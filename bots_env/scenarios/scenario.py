@@ -87,6 +87,9 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     win_condition: ClassVar[str] = ""
     """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
 
+    is_zero_sum: ClassVar[bool] = False
+    """Whether the rewards of one team add up to 0, so that all of it cannot share a reward."""
+
     undrawn: ClassVar[tuple[str, ...]] = ()
     """Arrays of its state, or fields such as "food.potentials", that `draw` never reads.
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "replay": "Show a replay, or write it as a player, a video or a figure",
     "behaviours": "Run the experiments that reproduce the original's observations",
     "train": "Train a policy with PPO and export it",
+    "launch": "Train with EPyMARL, on-policy or HARL, from a clone of it",
 }
 
 _MISTAKE, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141

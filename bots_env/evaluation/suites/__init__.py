@@ -68,6 +68,10 @@ def suite(
                 spec = PolicySpec(choice, label=label)
             bots = task.others | dict.fromkeys(task.seats, spec)
             match = Match.checked(scenario, bots, episodes=episodes, threads=threads)
+            try:
+                Seating.of(scenario.settings, 1, dict.fromkeys(task.seats, spec))
+            except UsageError as error:
+                raise UsageError(f"In the task {task.name}: {error}") from error
             seeds = range(frozen.seed, frozen.seed + len(match.seeds))
             matches.append(dataclasses.replace(match, seeds=seeds))
     played, tasks = iter(play_all(matches, executor, progress)), {}
@@ -127,7 +131,7 @@ def _checked_run(label: str, choice: Choice, defaults: Settings) -> Choice:
         raise UsageError(f"A suite scores a policy or a list of them, not {label}.")
     choice = read_now(choice, defaults)
     # Seating the policy now refuses one that cannot play, before any task.
-    Seating.of(defaults, 1, dict.fromkeys(defaults.teams, choice))
+    Seating.of(defaults, 1, {defaults.seats[0]: choice})
     return choice
 
 

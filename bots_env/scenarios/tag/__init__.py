@@ -19,6 +19,7 @@ class TagGame(Scenario[TagSettings]):
     baseline = "tagger"
     measures = rules.MEASURES
     event_names = rules.EVENTS
+    is_zero_sum = True
     can_vary = True
     begin = rules.begin
     interact = rules.interact
