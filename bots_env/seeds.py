@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 from bots_env.errors import whole_number
 from bots_env.physics.streams import MAX_SEED
 
-__all__ = ["first_world_seed"]
+__all__ = ["Purpose", "first_world_seed"]
 
 Purpose: TypeAlias = Literal["evaluation", "training", "validation"]
 

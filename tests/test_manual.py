@@ -71,6 +71,13 @@ def test_a_games_page_has_the_tables_of_the_code(game, make_table):
     assert expected in page.read_text("utf-8"), f"{page.name} should have:\n{expected}"
 
 
+def test_a_games_page_lists_its_events(game):
+    kind = game.entries.game
+    page = (ROOT / "docs" / kind.name.replace("_v0", ".md")).read_text("utf-8")
+    events = page.partition("## Events")[2].partition("\n## ")[0]
+    assert re.findall(r"(?m)^\| `(\w+)`", events) == [*kind.event_names]
+
+
 def test_the_reward_tables_have_the_weights_of_the_code():
     from bots_env.scenarios.gatherers import rewards
 

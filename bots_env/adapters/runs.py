@@ -84,4 +84,4 @@ def describe_run(
     text = json.dumps({"format_version": FORMAT_VERSION, **vars(run)}, indent=1, default=str)
     expanded(folder).mkdir(parents=True, exist_ok=True)
     with replacing(Path(folder) / FILE_NAME, overwrite=False) as scratch:
-        scratch.write_text(text)
+        scratch.write_text(text, "utf-8")

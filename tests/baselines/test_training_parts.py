@@ -31,7 +31,8 @@ def test_rewards_are_blended_with_the_teams_mean_and_the_change_in_margin(team, 
         shaped = (1 - team) * own + team * means
         expected = (1 - sparse) * shaped + sparse * (info["margin"] - margins)
         assert rewards == approx(expected, abs=1e-5)
-        assert np.array_equal([observations, extra["final_obs"]], [seen, info["final_obs"]])
+        assert np.array_equal(observations, seen)
+        assert np.array_equal(extra["cut_short"], info["final_obs"][truncated])
         over = terminated | truncated
         margins = info["margin"] * ~over[:, None]
         ended += info["margin"][over].mean(axis=1).tolist()

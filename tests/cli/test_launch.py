@@ -124,7 +124,7 @@ def launch(tmp_path):
             assert not (tmp_path / "results").exists()
             return done.stderr
         report, last = done.stdout.splitlines()[-2:]
-        run = json.loads((tmp_path / last.split('"')[1] / "bots_env.json").read_text())
+        run = json.loads((tmp_path / last.split('"')[1] / "bots_env.json").read_bytes())
         return json.loads(report.removeprefix("REPORT")) | {"run": run}
 
     return launch

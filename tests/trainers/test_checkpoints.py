@@ -23,7 +23,7 @@ SETTINGS = CouriersSettings()
 def copy_of(tmp_path):
     def copy_of(name, **config):
         file = shutil.copytree(RUNS / name, tmp_path / name) / "bots_env.json"
-        stored = json.loads(file.read_text())
+        stored = json.loads(file.read_bytes())
         file.write_text(json.dumps(stored | {"config": stored["config"] | config}))
         return file.parent
 
@@ -79,7 +79,7 @@ def test_a_seat_plays_as_the_agent_of_its_name_or_else_in_order(name):
 
 def test_a_team_never_plays_with_the_networks_of_the_other_that_was_trained(copy_of):
     file = copy_of("hasac") / "bots_env.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"agents": ["red_0", "blue_0"]}))
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"agents": ["red_0", "blue_0"]}))
     with pytest.raises(UsageError, match="for each of 1 agents"):
         trained(SETTINGS, file.parent).seated(["red_0", "red_1"])
     policy = trained(SETTINGS, file.parent, repeat=True)

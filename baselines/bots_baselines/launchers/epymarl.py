@@ -43,7 +43,7 @@ def launch(task: Task, arguments: list[str]) -> Path | None:
     training = _Training(imported("run"), env)
     with tempfile.TemporaryDirectory() as folder:
         config = {"env_args": {"map_name": game.name}, "common_reward": task.common_reward}
-        Path(folder, "bots.yaml").write_text(json.dumps(_DEFAULTS | config))
+        Path(folder, "bots.yaml").write_text(json.dumps(_DEFAULTS | config), "utf-8")
         sys.argv = ["src/main.py", f"--env-config={Path(folder, 'bots')}", *arguments]
         runpy.run_path("src/main.py", run_name="__main__")
     return training.folder
