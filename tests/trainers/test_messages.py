@@ -79,10 +79,11 @@ def test_skrl_carries_them(game, continuous):
     assert_heard(batch, torch.stack([*seen.values()], dim=1))
 
 
-def test_train_plays_couriers_without_messages_and_says_so(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(("trained_bits", "status"), [(0, 0), (2, 0), (3, 2)])
+def test_a_policy_plays_with_its_own_bits_or_without_any(
+    trained_bits, status, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
-    command = "train couriers --worlds 2 --rollout 8 --decisions 64"
-    assert main(command.split()) == 2
-    assert "--message-bits 0" in capsys.readouterr().err
-    assert main(f"{command} --message-bits 0".split()) == 0
-    assert main(["evaluate", "couriers", "--agents", "policy.npz", "--episodes", "1"]) == 0
+    command = f"train couriers --worlds 2 --rollout 8 --decisions 64 --message-bits {trained_bits}"
+    assert main(command.split()) == 0
+    assert main(["evaluate", "couriers", "--agents", "policy.npz", "--episodes", "1"]) == status
