@@ -102,10 +102,8 @@ def _actors(run: Run, folder: Path) -> list[Network]:
     folder = folder / "models" if (folder / "models").is_dir() else folder
     files = [folder / f"actor_agent{k}.pt" for k in range(len(run.agents))]
     if run.trainer == "harl":
-        plan, files = (
-            _plan_of_harl(run.config),
-            files[: 1 if run.config["algo"]["share_param"] else None],
-        )
+        plan = _plan_of_harl(run.config)
+        files = files[:1] if run.config["algo"]["share_param"] else files
     else:
         plan = _plan_of_mappo("relu" if run.config["use_ReLU"] else "tanh")
         files = files if files[0].exists() else [folder / "actor.pt"]

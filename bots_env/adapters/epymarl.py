@@ -110,7 +110,7 @@ class BotsEnv(OnBatch):
         given = actions.cpu() if hasattr(actions, "cpu") else actions
         chosen = as_numbers(given, (self.n_agents,), "The actions")
         observations, rewards, terminated, truncated, told = self.batch.step(chosen[None])
-        ended, is_cut = bool(terminated[0]), bool(truncated[0] and not terminated[0])
+        ended, is_cut = bool(terminated[0]), bool(truncated[0])
         info = self._follow(observations, told) | {"episode_limit": is_cut}
         divisor = max(self._present.sum(), 1) if self._takes_mean else 1
         reward = float(rewards.sum() / divisor) if self._shares else rewards[0]

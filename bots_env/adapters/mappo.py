@@ -128,7 +128,7 @@ class ShareVecEnv(OnBatch):
         if batch.n_finished:
             is_over = terminated | truncated
             dones[is_over] = True
-            ends = {"bad_transition": truncated & ~terminated, "won": batch.winners()}
+            ends = {"bad_transition": truncated, "won": batch.winners()}
             for w in np.flatnonzero(is_over).tolist():
                 infos[w] = self._last_infos(w, info | ends, sight)
             observations, info = batch.reset(options={"reset_mask": is_over})

@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from bots_baselines.cli.flags import read_flags
-from bots_baselines.cli.line_up import bots_of
-from bots_baselines.cli.train_defaults import LEARNER
+from bots_baselines.cli.line_up import LEARNER, bots_beside_learners
 from bots_baselines.launchers import Task, epymarl, harl, on_policy
 from bots_env.errors import UsageError, unknown
 
@@ -34,8 +33,7 @@ def main(arguments: Sequence[str]) -> None:
         raise UsageError(f"{unknown('trainer', trainer, _LAUNCHERS)} The {_USAGE}")
     discrete = {"continuous_actions": False}
     request = read_flags(f"launch {trainer}", Options, ours, first_team=LEARNER, defaults=discrete)
-    named = bots_of(request.line_up, request.scenario.settings)
-    bots = {seat: None if who == LEARNER else who for seat, who in named.items()}
+    bots = bots_beside_learners(request.line_up, request.scenario.settings)
     task = Task(request.scenario, bots, request.vary, **dataclasses.asdict(request.options))
     if folder := _LAUNCHERS[trainer](task, list(arguments[cut + 1 :])):
         call = f'trained("{folder.as_posix()}", hold={task.hold})'

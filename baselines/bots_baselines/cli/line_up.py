@@ -9,6 +9,8 @@ from bots_env import PolicySpec
 from bots_env.authoring import Settings
 from bots_env.errors import UsageError
 
+LEARNER = "learner"
+
 
 def bots_of(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:
     """Seat each team's comma list: one entry a seat, the last filling the rest."""
@@ -25,6 +27,13 @@ def bots_of(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:
         bots |= {f"{team}_{k}": entry for k, entry in enumerate(entries[:-1])}
         bots[team] = entries[-1]
     return bots
+
+
+def bots_beside_learners(line_up: Mapping[str, str], settings: Settings) -> dict[str, Any]:
+    """As `bots_of`, but the seats named `learner` are left to the caller."""
+    return {
+        seat: None if who == LEARNER else who for seat, who in bots_of(line_up, settings).items()
+    }
 
 
 def entries_of(text: str) -> list[str]:

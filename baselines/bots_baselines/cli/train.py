@@ -19,9 +19,14 @@ import filelock
 
 from bots_baselines import plots
 from bots_baselines.cli.flags import Request, read_flags
-from bots_baselines.cli.line_up import bots_of, entries_of, listed_entries
+from bots_baselines.cli.line_up import (
+    LEARNER,
+    bots_beside_learners,
+    entries_of,
+    listed_entries,
+)
 from bots_baselines.cli.terminal import progress_bar
-from bots_baselines.cli.train_defaults import LEARNER, with_defaults
+from bots_baselines.cli.train_defaults import with_defaults
 from bots_baselines.learned import shipped_file, shipped_names
 from bots_baselines.policy_file import PolicyFile
 from bots_baselines.training.checkpoint import Checkpoint, OtherRunError
@@ -273,11 +278,10 @@ def _with_start(request: Request[Recipe]) -> tuple[Recipe, PolicyFile | None]:
 
 def _line_ups(request: Request[Recipe]) -> list[Bots]:
     """Every combination of the teams' alternatives. The learner's seats are left to the caller."""
-    game, league, line_ups = request.scenario, request.options.league, []
+    game, league, line_ups = request.scenario, request.options.league, list[Bots]()
     alternatives = [PolicySpec.split(text, "+") for text in request.line_up.values()]
     for choice in itertools.product(*alternatives):
-        named = bots_of(dict(zip(request.line_up, choice, strict=True)), game.settings)
-        bots: Bots = {seat: None if who == LEARNER else who for seat, who in named.items()}
+        bots = bots_beside_learners(dict(zip(request.line_up, choice, strict=True)), game.settings)
         seated = League(league, game.settings).seated(bots) if league else bots
         if not BatchEnv(game, 1, bots=seated, vary=request.vary).possible_agents:
             name = " v ".join(choice)

@@ -5,11 +5,10 @@ import logging
 from typing import Any
 
 from bots_baselines.cli.flags import Request
+from bots_baselines.cli.line_up import LEARNER
 from bots_baselines.training.league import LEAGUE
 from bots_baselines.training.recipe import Recipe
 from bots_env import Between, CouriersSettings
-
-LEARNER = "learner"
 
 
 def with_defaults(request: Request[Recipe]) -> Request[Recipe]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from bots_env import BatchEnv
 from bots_env.adapters.mappo import ShareVecEnv
-from bots_env.authoring import Scenario, Settings
+from bots_env.authoring import Scenario, Settings, team_of
 from bots_env.errors import UsageError
 from bots_env.seeds import Purpose
 
@@ -33,7 +33,7 @@ class Task:
         """With rewards of their own, the critic is also told which agent it is judging."""
         options: dict[str, Any] = {"bots": self.bots, "hold": self.hold, "vary": self.vary}
         agents = BatchEnv(self.scenario, 1, **options).possible_agents
-        if len({agent.rpartition("_")[0] for agent in agents}) > 1:
+        if len(set(map(team_of, agents))) > 1:
             options["state"] = "team"
         return ShareVecEnv(
             BatchEnv(self.scenario, num_worlds, **options),
