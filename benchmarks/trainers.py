@@ -10,9 +10,8 @@ import torch
 from ours import WORLDS, stepper
 from timing import Figures, cost_ratio, report, timed
 
-from bots_env import couriers_v0, gatherers_v0
-
-GAMES = {"gatherers": gatherers_v0, "couriers": couriers_v0}
+import bots_env
+from bots_env import gatherers_v0
 
 
 def make_batch(**more):
@@ -42,7 +41,8 @@ def share_vec_env(game: str, kind: str) -> Figures:
     """Its speed over the batch's, at 128 worlds. Only ours writes the state."""
     from bots_env.adapters.mappo import ShareVecEnv
 
-    make = functools.partial(GAMES[game].batch_env, 128, 1, continuous_actions=kind == "continuous")
+    module = getattr(bots_env, f"{game}_v0")
+    make = functools.partial(module.batch_env, 128, 1, continuous_actions=kind == "continuous")
     batch, env = make(), ShareVecEnv(make(), seed=0)
     batch.reset(seed=0), env.reset()
     space = batch.single_action_space

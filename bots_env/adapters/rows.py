@@ -17,23 +17,52 @@ def by_agent(name: str, values: Array, n_agents: int) -> Array:
     return values[:, None].repeat(n_agents, axis=1)
 
 
-def rows_of(
-    info: dict[str, Array], batch: BatchEnv, order: Array | None = None
-) -> list[dict[str, Any]]:
-    """A batch's info as a dict for each row, of plain numbers and any states.
+class _Attributes:
+    """The dicts of its instances share their keys, as do copies of those. That halves them."""
 
-    The rows go world by world, or else as `order` picks them from those.
+
+class RowInfos:
+    """Makes a dict for each row from a batch's info, of plain numbers and any states.
+
+    The rows go world by world, or else as `order` picks them from those. While few rows change
+    from step to step, it hands out copies of dicts that it keeps, which takes half the time.
     """
-    n_agents = len(batch.possible_agents)
-    pop_presence(info)
-    rows: list[dict[str, Any]] = [{} for _ in range(batch.num_worlds * n_agents)]
-    for name, given in info.items():
-        values = by_agent(name, given, n_agents)
-        values = values.reshape(len(rows), *values.shape[2:])
-        values = values if order is None else values.take(order, axis=0)
-        for row, value in zip(rows, values.tolist() if values.ndim == 1 else values):
-            row[name] = value
-    return rows
+
+    def __init__(self, batch: BatchEnv, order: Array | None = None) -> None:
+        self._n_agents, self._order = len(batch.possible_agents), order
+        self._count = batch.num_worlds * self._n_agents
+        self._last: dict[str, Array] = {}
+        self._kept: list[dict[str, Any]] = []  # equal rows share one, so all fit in the cache
+
+    def of(self, info: dict[str, Array]) -> list[dict[str, Any]]:
+        pop_presence(info)
+        columns = {name: self._column(name, values) for name, values in info.items()}
+        last, self._last = self._last, {name: own for name, own in columns.items() if own.ndim == 1}
+        if last and last.keys() == columns.keys():
+            changed = np.flatnonzero(np.any([columns[name] != last[name] for name in last], axis=0))
+            if 4 * len(changed) < self._count:
+                self._keep(columns, changed if self._kept else np.arange(self._count))
+                return list(map(dict.copy, self._kept))
+        self._kept = []
+        rows: list[dict[str, Any]] = [{} for _ in range(self._count)]
+        for name, values in columns.items():
+            for row, value in zip(rows, values.tolist() if values.ndim == 1 else values):
+                row[name] = value
+        return rows
+
+    def _column(self, name: str, given: Array) -> Array:
+        values = by_agent(name, given, self._n_agents)
+        values = values.reshape(self._count, *values.shape[2:])
+        return values if self._order is None else values.take(self._order, axis=0)
+
+    def _keep(self, columns: dict[str, Array], places: Array) -> None:
+        rows = list(zip(*(values[places].tolist() for values in columns.values())))
+        dicts = {row: vars(_Attributes()) for row in set(rows)}
+        for row, own in dicts.items():
+            own.update(zip(columns, row))
+        self._kept = self._kept or [{}] * self._count
+        for place, row in zip(places.tolist(), rows):
+            self._kept[place] = dicts[row]
 
 
 def row_attribute(batch: BatchEnv, world: int, agent: str, name: str) -> Any:

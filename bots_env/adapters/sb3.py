@@ -12,7 +12,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import tile_images
 
-from bots_env.adapters.rows import refuse_absence, row_attribute, rows_of
+from bots_env.adapters.rows import RowInfos, refuse_absence, row_attribute
 from bots_env.adapters.sb3_policy import SB3Policy
 from bots_env.adapters.sb3_wrappers import MADE_FOR
 from bots_env.adapters.wrappers import hook_wrappers
@@ -57,7 +57,7 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
     _own_attributes = (
         *("batches", "num_envs", "observation_space", "action_space", "reset_infos"),
         *("_rows", "_ends", "_seeds", "_options", "_actions"),
-        *("_grouped", "_order", "_places"),
+        *("_grouped", "_order", "_places", "_infos"),
     )
     batches: tuple[BatchEnv, ...]
 
@@ -141,8 +141,8 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
             observations, infos = zip(
                 *(batch.reset(*start) for batch, *start in starts), strict=True
             )
-            of_seats = [row for part in map(rows_of, infos, self.batches) for row in part]
-            self.reset_infos = self._as_rows(of_seats)
+            parts = map(RowInfos.of, map(RowInfos, self.batches), infos)
+            self.reset_infos = self._as_rows([*itertools.chain(*parts)])
             self._reset_seeds()
             self._reset_options()
             return self._joined([seen.reshape(-1, seen.shape[-1]) for seen in observations])
@@ -181,12 +181,11 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
         with batch.stepping("same_step"):
             observations, rewards, terminated, truncated, info = batch.step(actions)
         final, seats = info.pop("final_obs"), actions.shape[1]
-        is_alone = len(self.batches) == 1  # then order the arrays, as dicts cost 8% of a step
-        order = self._order if is_alone else None
-        infos = rows_of(info | {"TimeLimit.truncated": truncated}, batch, order)
+        is_alone = len(self.batches) == 1
+        infos = self._infos[batch].of(info | {"TimeLimit.truncated": truncated})
         done = (terminated | truncated).repeat(seats)
         if done.any():
-            starts, ended = rows_of(batch.current_info(), batch), np.flatnonzero(done)
+            starts, ended = RowInfos(batch).of(batch.current_info()), np.flatnonzero(done)
             places = self._places[first_seat + ended]
             for k, row in zip(ended.tolist(), places.tolist(), strict=True):
                 self.reset_infos[row] = starts[k]
@@ -283,6 +282,8 @@ class SB3VecEnv(Environment, VecEnv):  # type: ignore[misc]
         ]
         self._grouped, self._order = grouped, np.arange(len(seats)) if grouped else _mixed(batches)
         self._places = np.argsort(self._order)  # the row of each seat
+        order = self._order if len(batches) == 1 else None  # ordering dicts would cost 8% of a step
+        self._infos = {batch: RowInfos(batch, order) for batch in batches}
         self._rows: list[_Row] = self._as_rows(seats)
         self.__dict__.update(batches=batches, num_envs=len(self._rows))
         self._ends = np.cumsum([b.num_worlds * len(b.possible_agents) for b in batches]).tolist()
