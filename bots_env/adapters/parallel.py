@@ -47,10 +47,11 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
 
+    _playing: dict[str, Any]
     _last_infos: tuple[bytes | None, list[dict[str, float]]]
     _own_attributes = (
         *("agents", "possible_agents", "_agents", "_playing", "_listed", "_names", "_in_order"),
-        *("_observation_spaces", "_action_spaces", "_last_infos", "_final_infos"),
+        *("_observation_spaces", "_action_spaces", "_places", "_last_infos", "_final_infos"),
     )
 
     def __init__(
@@ -124,7 +125,8 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             truncated = simulation.truncated.item()
             seeding.seeded_reset(self, self._start, seed, options)
             self._follow_start()
-            seen, infos = self._by_agent(simulation.observations.hand_out()), self._infos()
+            seen, rows = self._by_agent(simulation.observations.hand_out()), self._info_rows()
+            infos = {agent: rows[k].copy() for agent, k in self._places}
         if is_supersuits:
             infos = {agent: _RestartInfo(info, truncated) for agent, info in infos.items()}
         return seen, infos
@@ -140,14 +142,12 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             nothing = np.zeros(self.settings.action_shape, np.float32)
             self._in_order = partial(_filled, agents, self._playing, nothing)
         self._names = list(self._playing)
+        self._places = [(agent, k) for k, agent in enumerate(agents) if agent in self._playing]
         self._listed = list(self._playing)  # what `agents` returns, and a caller may change
 
-    def _by_agent(self, values: Array | list[list[float]]) -> dict[str, Any]:
+    def _by_agent(self, values: Array) -> dict[str, Array]:
         """From (1, agents, ...) to a dict of those who play."""
-        named = dict(zip(self._agents, values[0]))
-        if self._playing is self._agents:
-            return named
-        return {agent: named[agent] for agent in self._playing}
+        return {agent: values[0, k] for agent, k in self._places}
 
     def step(self, actions: Mapping[str, Any]) -> Step:
         """Play one cycle, or `hold` of them.
@@ -186,27 +186,29 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
         if fps:
             simulation.show(fps)
 
-        terminations, truncations, infos = playing.copy(), playing.copy(), self._infos()
-        if simulation.n_finished:
-            self._final_infos = list(infos.values())
-            terminations = dict.fromkeys(playing, simulation.terminated.item())
-            truncations = dict.fromkeys(playing, simulation.truncated.item())
-        observations = self._by_agent(simulation.observations.hand_out())
-        rewards = self._by_agent(simulation.of_learners(earned).tolist())
+        # Filling copies of a dict that has the keys, in one loop, saves a tenth of a step.
+        observations, rewards, infos = playing.copy(), playing.copy(), playing.copy()
+        seen, rows = simulation.observations.hand_out()[0], self._info_rows()
+        (totals,) = simulation.of_learners(earned).tolist()
+        for agent, k in self._places:
+            observations[agent], rewards[agent], infos[agent] = seen[k], totals[k], rows[k].copy()
+        if not simulation.n_finished:
+            return observations, rewards, playing.copy(), playing.copy(), infos
+        self._final_infos = list(infos.values())
+        terminations = dict.fromkeys(playing, simulation.terminated.item())
+        truncations = dict.fromkeys(playing, simulation.truncated.item())
         return observations, rewards, terminations, truncations, infos
 
-    def _infos(self) -> Infos:
-        """Measures seldom change, and copying the last dicts saves a tenth of a step."""
+    def _info_rows(self) -> list[dict[str, float]]:
+        """Each agent's info, to be copied. They are kept, since measures seldom change."""
         simulation = self._simulation
         measures = simulation.of_learners(simulation.worlds.measures)
         if measures.tobytes() != self._last_infos[0]:
             names, rows = simulation.scenario.measures, measures[0].tolist()
             for name, drawn in simulation.seating.draws().items():
                 names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
-            pairs, playing = zip(self._agents, rows), self._playing
-            infos = [dict(zip(names, row)) for agent, row in pairs if agent in playing]
-            self._last_infos = measures.tobytes(), infos
-        return dict(zip(self._playing, map(dict.copy, self._last_infos[1])))
+            self._last_infos = measures.tobytes(), [dict(zip(names, row)) for row in rows]
+        return self._last_infos[1]
 
     def current_observations(self) -> dict[str, Array]:
         """What each agent observes now, (D,), as the last step or reset gave it.
