@@ -2,7 +2,7 @@
 
 from bots_env.adapters.entries import Entries
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, kernel
+from bots_env.compilation import by_seats, helper, kernel
 from bots_env.compilation.simd import either, unsigned
 from bots_env.conformance import check_scenario
 from bots_env.errors import UsageError
@@ -88,6 +88,7 @@ __all__ = [
     "Worlds",
     "Zone",
     "below",
+    "by_seats",
     "check_scenario",
     "either",
     "hear",

@@ -202,6 +202,10 @@ def _check_one_observer(simulation: Simulation, seat: int, everyones: Array) -> 
         np.array_equal(seen[:, seat], everyones[:, seat]),
         "an observation must not be made from that of a seat outside worlds.observers",
     )
+    _expect(
+        not simulation.scenario.observe.is_by_seats or (np.delete(seen, seat, 1) == -1).all(),
+        "under @by_seats, observe must write no row outside worlds.observers",
+    )
 
 
 def _check_state_kernel(simulation: Simulation) -> None:

@@ -19,7 +19,7 @@ from bots_env import (
     evaluate,
     gatherers_v0,
 )
-from bots_env.authoring import Entries, Field, helper, kernel, length, setting
+from bots_env.authoring import Entries, Field, by_seats, helper, kernel, length, setting
 from tests.released.golden import actions
 
 
@@ -90,6 +90,44 @@ def eavesdrop(worlds, state, settings, offsets, observations):
 def test_an_observation_that_is_made_from_one_that_a_hold_leaves_out_is_noticed():
     with pytest.raises(AssertionError, match=r"outside worlds\.observers"):
         check_scenario(type("Changed", (TagGame,), {"observe": eavesdrop}), cycles=10)
+
+
+def test_a_kernel_that_is_said_to_keep_to_its_seats_and_does_not_is_noticed():
+    @by_seats
+    @kernel
+    def observe(worlds, state, settings, offsets, observations):
+        TagGame.observe(worlds, state, settings, offsets, observations)
+        for w in worlds.active:
+            observations[w, 0, offsets[0].is_it] = state.agents[w, 0].is_it
+
+    with pytest.raises(AssertionError, match="must write no row outside"):
+        check_scenario(type("Changed", (TagGame,), {"observe": observe}), cycles=10)
+    with pytest.raises(UsageError, match="@by_seats goes above @kernel"):
+        by_seats(lambda: None)
+
+
+@kernel
+def fail_in_cycle_2(worlds, state, settings):
+    if worlds.clocks[0].cycle == 2:
+        raise ValueError("cycle 2")
+
+
+@kernel
+def pay_and_return(worlds, state, settings):
+    worlds.rewards[0, 0] = 7
+    return 1.0, 2.0, 3.0
+
+
+def test_a_kernel_may_raise_an_error_or_return_something():
+    env = Entries(type("Changed", (TagGame,), {"interact": fail_in_cycle_2})).batch_env(1)
+    actions = np.zeros((1, env.settings.n_seats, 3), np.float32)
+    env.reset(0)
+    env.step(actions)
+    with pytest.raises(ValueError, match="cycle 2"):
+        env.step(actions)
+    env = Entries(type("Changed", (TagGame,), {"conclude": pay_and_return})).batch_env(1)
+    env.reset(0)
+    assert env.step(actions)[1][0, 0] == 7
 
 
 def test_it_plays_the_shipped_rules_and_adds_its_own():

@@ -3,13 +3,17 @@
 import operator
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch import varying
+from bots_env.compilation import Kernel, kernel
+from bots_env.compilation.linking import address_for, call_at
+from bots_env.compilation.packing import Packed
 from bots_env.physics.clock import begin_episode, settle_endings
 from bots_env.physics.motion import move
 from bots_env.physics.placement import scatter
@@ -66,16 +70,14 @@ class Kernels:
         state: State,
         world_settings: WorldSettings,
         seating: Seating,
+        among_threads: Callable[..., None] | None,
     ) -> None:
+        """`among_threads(code, worlds, ...)` has them share the seats, if there is one world."""
         scenario.check_kernels()
         for bot in seating.bots:
             bot.compile(scenario.settings)
-        self._worlds, self._state, self._world_settings, self._seating = (
-            worlds,
-            state,
-            world_settings,
-            seating,
-        )
+        self._worlds, self._state, self._world_settings = worlds, state, world_settings
+        self._seating, self._among_threads = seating, among_threads
         layout = scenario.settings.layout
         self._offsets, self._bots_offsets = layout.offsets_for_observe(), layout.offsets()
         self._is_discrete = not scenario.settings.continuous_actions
@@ -85,11 +87,35 @@ class Kernels:
             worlds, worlds.active, worlds.actions, False, False
         )
         self._begin = scenario.begin.compiled_for(*rules)
-        self._interact = scenario.interact.compiled_for(*rules)
+        self._interact = self._code_of(scenario.interact, *rules)
         self._move = move.compiled_for(worlds)
-        self._conclude = scenario.conclude.compiled_for(*rules)
-        self._observe = scenario.observe.compiled_for(*rules, self._offsets, _NO_OBSERVATIONS)
+        self._conclude = self._code_of(scenario.conclude, *rules)
+        self._observe = self._code_of(scenario.observe, *rules, self._offsets, _NO_OBSERVATIONS)
+        self._usual_cycle = None if among_threads else self._link(scenario)
         self.settle_endings = settle_endings.compiled_for(worlds.clocks)
+
+    def _link(self, scenario: Scenario[Settings]) -> Callable[[Worlds, Array, Array], None] | None:
+        worlds, rules = self._worlds, (self._worlds, self._state, self._world_settings.records)
+        addresses = (
+            address_for(take_actions, worlds, worlds.active, worlds.actions, False, False),
+            address_for(scenario.interact, *rules),
+            address_for(move, worlds),
+            address_for(scenario.conclude, *rules),
+            address_for(scenario.observe, *rules, self._offsets, _NO_OBSERVATIONS),
+        )
+        learners = self._seating.learners
+        links = _Links(addresses, rules[2], self._offsets, learners, self._is_discrete)
+        given = (links, self._state, worlds, worlds.actions, _NO_OBSERVATIONS)
+        code = _usual_cycle.compiled_for(*given)
+        return partial(code, links.packed(), self._state) if all(addresses) else None
+
+    def _code_of(self, rule: Kernel[..., None], *arguments: object) -> Callable[..., None]:
+        if self._among_threads is None:
+            return rule.compiled_for(*arguments)
+        if rule.stages:
+            return partial(_in_turn, [self._code_of(stage, *arguments) for stage in rule.stages])
+        code = rule.compiled_for(*arguments)
+        return partial(self._among_threads, code) if rule.is_by_seats else code
 
     @cached_property
     def _ignore_absent(self) -> Callable[..., None]:
@@ -134,20 +160,40 @@ class Kernels:
             is_last: Whether the step ends with this cycle. If not, only the bots need to see.
             listener: It is told when the actions are taken, and when the rules have run.
         """
-        seating, (before, after) = self._seating, seen
-        state, records = self._state, self._world_settings.records
-        counts_vary = self._world_settings.counts_vary
+        seating, (before, after), world_settings = self._seating, seen, self._world_settings
         for chosen in moves:
             self._take_move(worlds, chosen)
-
         calls: list[Call] = []
         for bot in seating.compiled:
-            arrays = (before, worlds.seat_streams, worlds.actions, self._bots_offsets, records)
-            turn = Turn(bot.among(worlds.active), bot.seats, *arrays)
+            arrays = (before, worlds.seat_streams, worlds.actions, self._bots_offsets)
+            turn = Turn(bot.among(worlds.active), bot.seats, *arrays, world_settings.records)
             calls.append(call_for(bot.policy, turn, bot.memory))
-        calls.append(
+        if self._usual_cycle and is_last and listener is None and not world_settings.counts_vary:
+            if not calls:
+                return self._usual_cycle(worlds, actions, after)
+            calls.append((self._usual_cycle, worlds, actions, after))
+        else:
+            calls += self._calls(worlds, actions, after, is_last, listener)
+
+        # No bytecode runs between these calls, so Ctrl-C cannot come between them.
+        remaining = iter(calls)
+        try:
+            _exhaust(starmap(operator.call, remaining))
+        except Exception as error:
+            failed = len(calls) - operator.length_hint(remaining) - 1
+            if failed < len(seating.compiled):
+                blame(seating.compiled[failed].policy, error)
+            raise
+
+    def _calls(
+        self, worlds: Worlds, actions: Array, seen: Array, is_last: bool, listener: Listener | None
+    ) -> list[Call]:
+        """Those of any cycle, after the bots have chosen."""
+        seating, state, records = self._seating, self._state, self._world_settings.records
+        counts_vary = self._world_settings.counts_vary
+        calls: list[Call] = [
             (self._take_actions, worlds, seating.learners, actions, self._is_discrete, True)
-        )
+        ]
         if counts_vary:
             calls.append((self._ignore_absent, worlds, self._world_settings.absent))
         if listener is not None:
@@ -159,19 +205,10 @@ class Kernels:
             calls.append((listener.concluded, worlds))
         if is_last or seating.has_bots or counts_vary:
             observers = worlds if is_last else worlds.for_observers(seating.span)
-            calls.append((self._observe, observers, state, records, self._offsets, after))
+            calls.append((self._observe, observers, state, records, self._offsets, seen))
         if counts_vary:  # this also clears the rewards of the absent
-            calls.append((self._blank_absent, worlds, self._world_settings.absent, after))
-
-        # No bytecode runs between these calls, so Ctrl-C cannot come between them.
-        remaining = iter(calls)
-        try:
-            _exhaust(starmap(operator.call, remaining))
-        except Exception as error:
-            failed = len(calls) - operator.length_hint(remaining) - 1
-            if failed < len(seating.compiled):
-                blame(seating.compiled[failed].policy, error)
-            raise
+            calls.append((self._blank_absent, worlds, self._world_settings.absent, seen))
+        return calls
 
     def _take_move(self, worlds: Worlds, chosen: Move) -> None:
         bot = chosen.bot
@@ -186,3 +223,31 @@ class Kernels:
         self._observe(worlds, self._state, self._world_settings.records, self._offsets, seen)
         if self._world_settings.counts_vary:
             self._blank_absent(worlds, self._world_settings.absent, seen)
+
+
+class _Parts(NamedTuple):
+    addresses: tuple[int, ...]
+    records: Array
+    offsets: Array
+    learners: Array
+    is_discrete: bool
+
+
+class _Links(Packed, _Parts):
+    """The kernels of a usual cycle, and those of their arguments that never change."""
+
+
+@kernel
+def _usual_cycle(links: _Links, state: State, worlds: Worlds, actions: Array, seen: Array) -> None:
+    """The five `Kernels._calls` that every cycle has, without taking the GIL between them."""
+    take_actions, interact, move, conclude, observe = links.addresses
+    call_at(take_actions, (worlds, links.learners, actions, links.is_discrete, True))
+    call_at(interact, (worlds, state, links.records))
+    call_at(move, (worlds,))
+    call_at(conclude, (worlds, state, links.records))
+    call_at(observe, (worlds, state, links.records, links.offsets, seen))
+
+
+def _in_turn(stages: list[Callable[..., None]], *arguments: object) -> None:
+    for stage in stages:
+        stage(*arguments)

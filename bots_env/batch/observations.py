@@ -25,7 +25,7 @@ class Observations:
     def _new_array(self) -> Array:
         if self._memory is None:
             return np.empty(self._shape, np.float32)
-        return np.frombuffer(self._memory, np.float32).reshape(self._shape)
+        return np.ndarray(self._shape, np.float32, self._memory)
 
     def renew(self) -> bool:
         """Call before kernels write. Returns whether `all` is now blank, in every world."""

@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from bots_env.batch.observations import Observations
 from bots_env.batch.resets import Start, read_start
 from bots_env.batch.threads import WorkerPool, choose_threads
 from bots_env.errors import NoWorldError, OrderError, UsageError, whole_number
-from bots_env.physics.grid import make_grid
+from bots_env.physics.grid import Grid, make_grid
 from bots_env.physics.worlds import Worlds
 from bots_env.pickling import Restorable, fill
-from bots_env.policies.actions import read_actions
+from bots_env.policies.actions import are_ready, as_numbers, read_actions
 from bots_env.policies.bots import Move
 from bots_env.policies.seating import Bots, Seating, Stored
 from bots_env.render.display import Display
@@ -77,9 +77,15 @@ class Simulation(Restorable):
         settings = scenario.settings
         self.scenario, self.settings, self.num_worlds = scenario, settings, num_worlds
         self.seating, self._threads, self._copy = seating, threads, copy
-        self._workers = WorkerPool(choose_threads(threads, num_worlds, settings.n_seats))
+        by_seats = num_worlds == 1 and getattr(
+            getattr(scenario, "observe", None), "is_by_seats", False
+        )
+        size = choose_threads(threads, num_worlds, settings.n_seats, by_seats)
+        self._workers = WorkerPool(size, may_rest=threads is None)
         self._action_layout = settings.action_layout
         self._learners_shape = (num_worlds, len(seating.agents))
+        is_usual = settings.continuous_actions and seating.agents
+        self._usual_shape = (*self._learners_shape, self._action_layout.width) if is_usual else ()
         self.worlds, self.state = storage.allocate(scenario, num_worlds)
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
@@ -96,18 +102,27 @@ class Simulation(Restorable):
         self._write_states: Callable[[], Array] | None = None
 
     def _compile(self) -> None:
+        among_threads = None
+        if self.num_worlds == 1 < self._workers.size:
+            among_threads = partial(
+                self._workers.run_by_seats, self._first_grids(self._workers.size)
+            )
         self._kernels = Kernels(
-            self.scenario, self.worlds, self.state, self.world_settings, self.seating
+            self.scenario, self.worlds, self.state, self.world_settings, self.seating, among_threads
         )
+
+    def _first_grids(self, count: int) -> list[Grid]:
+        settings = self.settings
+        while len(self._grids) < count:
+            self._grids.append(make_grid(settings.width, settings.height, settings.n_discs))
+        return self._grids[:count]
 
     def _share(self, which: Array) -> list[Worlds]:
         """The worlds of a mask, split for the threads."""
-        parts, settings = self._workers.split(np.flatnonzero(which)), self.settings
-        while len(self._grids) < len(parts):
-            self._grids.append(make_grid(settings.width, settings.height, settings.n_discs))
+        parts = self._workers.split(np.flatnonzero(which))
         return [
             self.worlds._replace(active=part.copy(), grid=grid).packed()
-            for part, grid in zip(parts, self._grids, strict=False)
+            for part, grid in zip(parts, self._first_grids(len(parts)), strict=True)
         ]
 
     # Reading the worlds
@@ -270,6 +285,10 @@ class Simulation(Restorable):
 
     def read_actions(self, actions: object) -> Array:
         """Check the learners' actions, (W, learners, width) or discrete (W, learners)."""
+        if self._usual_shape:
+            actions = as_numbers(actions, self._usual_shape, "The actions")
+            if are_ready(actions):
+                return actions
         shape, layout = self._learners_shape, self._action_layout
         if actions is None and not self.seating.agents:
             return np.zeros((*shape, layout.width), np.float32)

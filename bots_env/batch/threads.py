@@ -1,38 +1,55 @@
-"""Sharing worlds among threads. Kernels release the GIL, so ordinary threads are enough."""
+"""Sharing work among threads. Kernels release the GIL, so ordinary threads are enough."""
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from queue import SimpleQueue
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch.guards import DeferredCtrlC
+from bots_env.compilation import kernel
+from bots_env.compilation.simd import pause_and_read
 from bots_env.errors import whole_number
+from bots_env.physics.grid import Grid
 from bots_env.physics.worlds import Worlds
 
 MAX_THREADS = 256
 
 _AGENTS_PER_THREAD = 2000  # a thread with fewer takes longer to wake than it saves
-_SHARES = (0.8, 0.2)  # of each thread's worlds
+_IN_ONE_WORLD = 8  # more threads gain little there, and each has a grid of its own
+_LEAST_SEATS = 100  # of one world, for a thread
+_SHARES = (0.85, 0.15)  # of each thread's worlds
+_LOOKS = 5000  # before a thread sleeps: about 0.1 ms, or a few times what it takes to wake one
+_MOST_SAVED = 0.05  # seconds that the other threads can lose before they have to rest
+_MOST_LOST = 0.02  # the share of the time that trying them again may cost
+
+_POSTED, _ENDED = 0, 1
 
 
-def choose_threads(threads: int | None, num_worlds: int, n_seats: int) -> int:
+def choose_threads(threads: int | None, num_worlds: int, n_seats: int, by_seats: bool) -> int:
     """The number asked for, or with None as many as the cores and the work make worthwhile."""
     if threads is None:
         affinity = getattr(os, "sched_getaffinity", None)
         cores = len(affinity(0)) if affinity else os.cpu_count() or 1
         threads = max(min(cores, MAX_THREADS, num_worlds * n_seats // _AGENTS_PER_THREAD), 1)
-    return min(whole_number("threads", threads, 1, MAX_THREADS), num_worlds)
+    parts = max(min(n_seats // _LEAST_SEATS, _IN_ONE_WORLD), 1) if by_seats else num_worlds
+    return min(whole_number("threads", threads, 1, MAX_THREADS), parts)
 
 
 class WorkerPool:
-    """Runs a job on every share of the worlds. The calling thread is one of them."""
+    """Runs a job on every share of the work. The calling thread is one of them.
 
-    def __init__(self, size: int) -> None:
-        self.size = size
+    If `may_rest`, the others are left out for as long as they cost more time than they save, as
+    they do when other programs, or a virtual machine's host, keep the cores busy.
+    """
+
+    def __init__(self, size: int, may_rest: bool = False) -> None:
+        self.size, self._may_rest, self._saved = size, may_rest, _MOST_SAVED
         self._others: _Threads | None = None
 
     def split(self, worlds: Array) -> list[Array]:
@@ -45,20 +62,28 @@ class WorkerPool:
 
     def run(self, job: Callable[..., None], shares: Sequence[Worlds], *arguments: object) -> None:
         """Call `job(share, *arguments)` for each share. No job is still running when this ends."""
-        if len(shares) <= 1:
+        began = time.perf_counter()
+        if len(shares) <= 1 or self._saved < 0:
             for share in shares:
                 job(share, *arguments)
+            if self._saved < 0:
+                self._saved += _MOST_LOST * (time.perf_counter() - began)
             return
         if self._others is None or self._others.pid != os.getpid():  # a fork leaves them behind
             self._others = _Threads(self.size - 1)
-        waiting = iter(shares)
-
-        def work() -> None:
-            for share in waiting:
-                job(share, *arguments)
-
         with DeferredCtrlC():
-            self._others.help_with(work)
+            own, seconds = self._others.carry_out(_Task(job, shares, arguments))
+        if self._may_rest and own:
+            alone = seconds * _size(shares) / _size(own)
+            self._saved = min(self._saved + alone - (time.perf_counter() - began), _MOST_SAVED)
+
+    def run_by_seats(
+        self, grids: list[Grid], job: Callable[..., None], worlds: Worlds, *arguments: object
+    ) -> None:
+        """The same for equal shares of `worlds.observers`, each of which has one of the grids."""
+        first, end = worlds.observers
+        ends = [first + (end - first) * k // len(grids) for k in range(len(grids) + 1)]
+        self.run(job, [*map(worlds.for_observers, pairwise(ends), grids)], *arguments)
 
     def close(self) -> None:
         if self._others is not None and self._others.pid == os.getpid():
@@ -66,35 +91,72 @@ class WorkerPool:
         self._others = None
 
 
-_Task = tuple[Callable[[], None], SimpleQueue[BaseException | None]]
-"""Work, and where to say how it ended."""
+class _Task:
+    """One `run`. It has its own queue, for a signal's handler may end the wait for it early."""
+
+    def __init__(
+        self, job: Callable[..., None], shares: Sequence[Worlds], arguments: tuple[object, ...]
+    ) -> None:
+        self._job, self.shares, self._waiting, self._arguments = (
+            job,
+            shares,
+            iter(shares),
+            arguments,
+        )
+        self.endings: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def work(self) -> list[Worlds]:
+        """Do shares until none is waiting, and return them."""
+        done = []
+        for share in self._waiting:
+            try:
+                self._job(share, *self._arguments)
+            except BaseException as error:
+                self.endings.put(error)
+            else:
+                self.endings.put(None)
+            done.append(share)
+        return done
 
 
 class _Threads:
-    """Plain queues, since the futures of a `ThreadPoolExecutor` take a seventh of a step."""
+    """They meet through plain queues, since futures would take a seventh of a step.
+
+    Waking a thread takes as long. So before one waits on a queue, it watches a count for a moment.
+    """
 
     def __init__(self, count: int) -> None:
         self.pid, self._threads = os.getpid(), list[threading.Thread]()
         self._tasks: SimpleQueue[_Task | None] = SimpleQueue()
+        self._counts = np.zeros(2, np.int64)
+        self._watch = _watch.compiled_for(self._counts, 0, 0)
         self._dismiss = weakref.finalize(self, self._tasks.put, None)
         for k in range(count):
-            thread = threading.Thread(None, _serve, f"bots-env_{k}", [self._tasks], daemon=True)
+            arguments = self._tasks, self._counts, self._watch
+            thread = threading.Thread(None, _serve, f"bots-env_{k}", arguments, daemon=True)
             thread.start()
             self._threads.append(thread)
 
-    def help_with(self, work: Callable[[], None]) -> None:
-        """Call `work` here and once for each thread, and raise the first error."""
-        # A new queue, for a signal's handler may have ended the last wait early.
-        endings: SimpleQueue[BaseException | None] = SimpleQueue()
-        for _ in self._threads:
-            self._tasks.put((work, endings))
-        try:
-            work()
-        finally:
-            errors = [endings.get() for _ in self._threads]
-        for error in errors:
-            if error is not None:
-                raise error
+    def carry_out(self, task: _Task) -> tuple[list[Worlds], float]:
+        """Raises the first error. Returns this thread's shares, and its CPU time for them.
+
+        It waits only for the shares that others have begun, and not for a thread that is late.
+        """
+        for _ in range(len(self._threads) - self._tasks.qsize()):
+            self._tasks.put(task)
+        began = time.thread_time()
+        self._counts[_POSTED] += 1
+        own = task.work()
+        seconds, errors = time.thread_time() - began, []
+        for _ in task.shares:
+            ended = self._counts.item(_ENDED)
+            if task.endings.empty():
+                self._watch(self._counts, _ENDED, ended)
+            if (error := task.endings.get()) is not None:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return own, seconds
 
     def end(self) -> None:
         self._dismiss()
@@ -102,17 +164,28 @@ class _Threads:
             thread.join()
 
 
-def _serve(tasks: SimpleQueue[_Task | None]) -> None:
+def _size(shares: Sequence[Worlds]) -> int:
+    return sum([len(share.active) for share in shares])
+
+
+def _serve(tasks: SimpleQueue[_Task | None], counts: Array, watch: Callable[..., None]) -> None:
     while task := tasks.get():
-        _carry_out(*task)
+        task.work()
         del task  # which would keep its environment alive
+        posted = counts.item(_POSTED)
+        if tasks.empty():
+            watch(counts, _POSTED, posted)
     tasks.put(None)  # for the next thread
 
 
-def _carry_out(work: Callable[[], None], endings: SimpleQueue[BaseException | None]) -> None:
-    try:
-        work()
-    except BaseException as error:
-        endings.put(error)
-    else:
-        endings.put(None)
+@kernel
+def _watch(counts: Array, which: int, last: int) -> None:
+    """Wait a moment for a count to change. Whoever waits for a task has ended its work.
+
+    That is said here, without the GIL, for the caller would go to sleep if it found that taken.
+    """
+    if which == _POSTED:
+        counts[_ENDED] += 1
+    for _ in range(_LOOKS):
+        if pause_and_read(counts, which) != last:
+            return

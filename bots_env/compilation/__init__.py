@@ -1,5 +1,5 @@
 """How kernels are compiled and cached. This is the only package that imports numba."""
 
-from bots_env.compilation.kernels import HoldsKernels, Kernel, helper, kernel, subroutine
+from bots_env.compilation.kernels import HoldsKernels, Kernel, by_seats, helper, kernel, subroutine
 
-__all__ = ["HoldsKernels", "Kernel", "helper", "kernel", "subroutine"]
+__all__ = ["HoldsKernels", "Kernel", "by_seats", "helper", "kernel", "subroutine"]

@@ -25,7 +25,7 @@ from numba.extending import typeof_impl
 from bots_env.compilation.cache import attach_cache
 from bots_env.compilation.errors import explaining
 from bots_env.compilation.fingerprints import fingerprint, of_compiler
-from bots_env.errors import UsageError
+from bots_env.errors import UsageError, UsageTypeError
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,6 +42,17 @@ def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
     return Kernel(function)
 
 
+def by_seats(observe: "Kernel[P, R]") -> "Kernel[P, R]":
+    """Decorate a kernel that writes only for the seats of `worlds.observers`.
+
+    Several threads may then run it on one large world at once, each for its own seats.
+    """
+    if not isinstance(observe, Kernel):
+        raise UsageTypeError("@by_seats goes above @kernel.")
+    observe.is_by_seats = True
+    return observe
+
+
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Decorate a function for kernels and other helpers to call. It is inlined into them."""
     return _Helper(function, is_inlined=True)
@@ -54,6 +65,11 @@ def subroutine(function: Callable[P, R]) -> Callable[P, R]:
 
 class Kernel(Generic[P, R]):
     """What `kernel` makes. Its cache lies beside `owner`, which by default is the function."""
+
+    is_by_seats = False
+
+    stages: tuple["Kernel[..., None]", ...] = ()
+    """Kernels that do the same when they run in turn, of which some are `by_seats`."""
 
     def __init__(self, function: Callable[P, R], owner: Callable[..., object] | None = None):
         functools.update_wrapper(self, function)

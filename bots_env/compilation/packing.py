@@ -8,7 +8,7 @@ pointer leads to 64-bit words: an array's address and shape, a packed tuple's ad
 import functools
 import struct
 from collections.abc import Iterable
-from typing import Protocol, cast
+from typing import Protocol, Self, cast
 
 import numba
 import numpy as np
@@ -48,6 +48,11 @@ class Packed:
     def numba_type(self) -> "PackedType":
         parts = cast(Iterable[object], self)
         return PackedType(type(self), tuple(map(numba.typeof, parts)))
+
+    def packed(self) -> Self:
+        """The same, with its pointer made now, so that no kernel's call runs Python to make it."""
+        _ = self.address
+        return self
 
     def __getstate__(self) -> None:
         """Leave the address out of a copy, which has other arrays."""

@@ -19,6 +19,8 @@ from numba.core.types import boolean, float64, int64, none, uint32
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
+from bots_env.compilation.abreast import Abreast
+
 LANES = 8
 """The numbers in a narrow vector."""
 
@@ -138,6 +140,8 @@ as_floats: Callable[[Any], tuple[float, ...]] = intrinsic(_define_as_floats)
 
 
 def _type_either(condition: types.Type, first: types.Type, second: types.Type) -> Signature:
+    if isinstance(condition, Abreast):
+        return Abreast(float64)(condition, Abreast(float64), Abreast(float64))
     kind = cpu_target.typing_context.unify_types(first, second)
     return kind(boolean, kind, kind)
 
@@ -158,6 +162,15 @@ def prefetch(do: IRBuilder, array: _Array, start: Value, size: Value) -> None:
     fetch = cgutils.get_or_insert_function(do.module, kind, "llvm.prefetch.p0")
     with cgutils.for_range_slice(do, _I64(0), size, _I64(64)) as (at, _):
         do.call(fetch, [do.gep(first, [at]), _I32(0), _I32(2), _I32(1)])  # to read, into L2
+
+
+@_instruction(lambda counts, k: int64(counts, int64))
+def pause_and_read(do: IRBuilder, counts: _Array, k: Value) -> Value:
+    """`counts[k]` as another thread has left it. An x86 core first gives way to its twin."""
+    if do.module.triple.startswith("x86"):
+        kind = ir.FunctionType(ir.VoidType(), [])
+        do.call(cgutils.get_or_insert_function(do.module, kind, "llvm.x86.sse2.pause"), [])
+    return do.load_atomic(do.gep(counts.data, [k]), "monotonic", 8)
 
 
 @_instruction(lambda target, start, source, size: none(target, int64, source, int64))
@@ -212,10 +225,36 @@ def row_under(do: IRBuilder, values: _Array, key: Value) -> Value:
     return _bits(do, do.icmp_signed("<", values.load(_I64(0), ROW), _repeated(do, key, ROW)))
 
 
-@_instruction(lambda values, key: int64(values, values.dtype))
-def row_equal(do: IRBuilder, values: _Array, key: Value) -> Value:
-    """A bit for each of the first `ROW` integers that equals `key`."""
-    return _bits(do, do.icmp_signed("==", values.load(_I64(0), ROW), _repeated(do, key, ROW)))
+@_instruction(lambda values, k, margin: int64(values, int64, values.dtype))
+def row_under_own(do: IRBuilder, values: _Array, k: Value, margin: Value) -> Value:
+    """`row_under(values, values[k] + margin)`, but the key never leaves the vector registers."""
+    key = do.add(_repeated(do, values.item(k), ROW), _repeated(do, margin, ROW))
+    return _bits(do, do.icmp_signed("<", values.load(_I64(0), ROW), key))
+
+
+@_instruction(lambda places, count, bits, first: int64(places, int64, int64, places.dtype))
+def list_bits(do: IRBuilder, places: _Array, count: Value, bits: Value, first: Value) -> Value:
+    """After `count` `places`, put `first` + k for each bit k of `ROW`. Returns the new count.
+
+    It takes no jump: a table lists the bits of each byte.
+    """
+    lists = [sorted(range(8), key=lambda k: not byte >> k & 1) for byte in range(256)]
+    text = cgutils.make_bytearray(bytes(k for own in lists for k in own))
+    table = do.module.globals.get("bits") or cgutils.global_constant(do, "bits", text)
+    table = do.bitcast(table, VectorType(ir.IntType(8), 8).as_pointer())
+    for shift in range(0, ROW, 8):
+        byte = do.and_(do.lshr(bits, _I64(shift)), _I64(255))
+        listed = do.zext(do.load(do.gep(table, [byte]), align=1), VectorType(first.type, 8))
+        firsts = do.add(_repeated(do, first, 8), listed.type([shift] * 8))
+        places.store(count, do.add(listed, firsts))
+        count = do.add(count, do.ctpop(byte))
+    return count
+
+
+@_instruction(lambda values, start, key: int64(values, int64, values.dtype))
+def row_equal(do: IRBuilder, values: _Array, start: Value, key: Value) -> Value:
+    """A bit for each of the `ROW` integers from `start` that equals `key`."""
+    return _bits(do, do.icmp_signed("==", values.load(start, ROW), _repeated(do, key, ROW)))
 
 
 @_instruction(lambda one, other, start: int64(one, other, int64))
@@ -273,20 +312,22 @@ def _type_store_points(points: types.Array, discs: types.Type) -> Signature:
 @_instruction(_type_store_points)
 def store_points(do: IRBuilder, points: _Array, discs: _Array) -> None:
     """Write each disc's x and y in its column of `points`, (2, N), four at a time."""
-    last = do.sub(discs.size, _I64(1))
+    last, fours = do.sub(discs.size, _I64(1)), do.and_(discs.size, _I64(~3))
 
     def picked(one: Value, other: Value, lanes: list[int]) -> Value:
         return do.shuffle_vector(one, other, VectorType(_I32, 4)(lanes))
 
-    def position_or_last(index: Value) -> Value:
-        return _position(do, discs, do.select(do.icmp_signed("<", index, last), index, last))
-
-    with cgutils.for_range_slice(do, _I64(0), discs.size, _I64(4)) as (start, _):
-        a, b, c, d = (position_or_last(do.add(start, _I64(k))) for k in range(4))
+    def store(start: Value, limited: Callable[[Value], Value]) -> None:
+        a, b, c, d = (_position(do, discs, limited(do.add(start, _I64(k)))) for k in range(4))
         ab = do.fptrunc(picked(a, b, [0, 1, 2, 3]), VectorType(ir.FloatType(), 4))
         cd = do.fptrunc(picked(c, d, [0, 1, 2, 3]), VectorType(ir.FloatType(), 4))
         points.store(start, picked(ab, cd, [0, 2, 4, 6]))
         points.store(do.add(start, points.shape[1]), picked(ab, cd, [1, 3, 5, 7]))
+
+    with cgutils.for_range_slice(do, _I64(0), fours, _I64(4)) as (start, _):
+        store(start, lambda index: index)
+    with do.if_then(do.icmp_signed("<", fours, discs.size)):
+        store(fours, lambda index: do.select(do.icmp_signed("<", index, last), index, last))
 
 
 @_instruction(lambda lows, highs, discs, scale: none(lows, highs, discs, float64))
@@ -302,3 +343,18 @@ def store_halves(do: IRBuilder, lows: _Array, highs: _Array, discs: _Array, scal
         start = do.add(loop.index, loop.index)
         lows.store(start, do.trunc(steps, half))
         highs.store(start, do.trunc(do.lshr(steps, whole([16, 16])), half))
+
+
+@_instruction(lambda floats, start: none(floats, int64))
+def clear_row(do: IRBuilder, floats: _Array, start: Value) -> None:
+    """Write zeros in the `ROW` numbers from `start`. A loop of these beats `memset` for 4 kB."""
+    floats.store(start, VectorType(ir.FloatType(), ROW)(None))
+    do.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], True)  # or LLVM would call that
+
+
+@_instruction(lambda record: record(record))
+def snapshot(do: IRBuilder, record: Value) -> Value:
+    """A copy of a record. LLVM knows that no store changes it, so it reads each field only once."""
+    copy = cgutils.alloca_once(do, record.type.pointee)
+    cgutils.raw_memcpy(do, copy, record, _I64(record.type.pointee.count), 1)
+    return copy

@@ -4,6 +4,7 @@ import math
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.simd import copy_bytes
 from bots_env.physics.streams import as_uniform, branch, shuffle
 from bots_env.physics.worlds import NO_DISC, Worlds
 
@@ -56,9 +57,7 @@ def begin_cycle(worlds: Worlds, w: int) -> None:
     clock, arena = worlds.clocks[w], worlds.arena[w]
     clock.cycle += 1
     clock.truncated = 0 < arena.max_cycles <= clock.cycle
-    before, now = worlds.events_before[w].flat, worlds.events[w].flat
-    for k in range(worlds.events[w].size):
-        before[k] = now[k]
+    copy_bytes(worlds.events_before[w], 0, worlds.events[w], worlds.events.strides[0])
     order = worlds.order[w]
     shuffle(worlds.streams[w], order[: arena.n_movable])
     for i in range(arena.n_movable, len(order)):  # absent or standing, but each is listed once

@@ -13,6 +13,7 @@ from bots_env.compilation.simd import (
     lowest_bit,
     points_within,
     prefetch,
+    row_equal,
     signed,
     store_points,
     unsigned,
@@ -40,9 +41,9 @@ class _Arrays(NamedTuple):
     scale: Array  # (1,) the present cells per unit
     starts: Array  # (rows * columns + 2,) where each cell's discs begin in `members`
     members: Array  # (discs,)
-    cells: Array  # (discs,) each disc's
+    cells: Array  # (discs,) each disc's during `index`, and then free
     points: Array  # (2, discs) in float32, the x and the y of each member
-    found: Array  # (discs,) the answer to the last search
+    found: Array  # (discs,) the answer to the last search, or any short-lived list
     distances: Array  # (discs,) squared, beside `found`
     groups: Array  # (discs,) LABEL
     starts_in_row: Array  # (ROW,) int16, those of `groups` again, in a world of up to ROW discs
@@ -77,9 +78,9 @@ def make_grid(width: float, height: float, n_discs: int) -> Grid:
         scale=_private(1, np.float64),
         starts=_private(columns * rows + 2, np.uint32),
         members=np.arange(room, dtype=np.uint32),
-        cells=_private(n_discs, np.uint32),
+        cells=_private(room, np.uint32),
         points=_private(2 * room, np.float32).reshape(2, room),
-        found=_private(room, np.uint32),
+        found=_private(max(room, ROW * ROW), np.uint32),
         distances=_private(room, np.float64),
         groups=_private(3 * n_discs, np.uint32).view(LABEL),
         starts_in_row=_private(ROW, np.int16),
@@ -146,12 +147,16 @@ def _count_cells(grid: Grid, discs: Array, scale: float) -> float:
     pairs = 0
     for i in range(len(discs)):
         if discs[i].present:
-            row = _wrapped(int(discs[i].y * scale), grid.rows)
-            cell = unsigned(row * grid.columns + _wrapped(int(discs[i].x * scale), grid.columns))
-            grid.cells[i] = cell
+            cell = grid.cells[i] = _cell_of(grid, discs[i], scale)
             pairs += grid.starts[cell + unsigned(2)] * discs[i].solid  # others may lie in a heap
             grid.starts[cell + unsigned(2)] += 1
     return 1 + 2 * pairs / len(discs)
+
+
+@helper
+def _cell_of(grid: Grid, disc: Record, scale: float) -> int:
+    row = _wrapped(int(disc.y * scale), grid.rows)
+    return unsigned(row * grid.columns + _wrapped(int(disc.x * scale), grid.columns))
 
 
 @helper
@@ -160,20 +165,24 @@ def _wrapped(cell: int, count: int) -> int:
 
 
 @helper
-def count_members(grid: Grid, discs: Array) -> int:
-    """How many of `grid.members` there are. They include every disc that is present."""
-    return signed(grid.starts[len(grid.starts) - 1]) if has_cells(grid) else len(discs)
+def plan_visits(grid: Grid, discs: Array, first: int, end: int) -> int:
+    """List for `visit` the discs from `first` to `end` - 1 that are present, and count them."""
+    count, is_large = 0, has_cells(grid)
+    for k in range(signed(grid.starts[len(grid.starts) - 1]) if is_large else len(discs)):
+        i = grid.cells[unsigned(count)] = grid.members[k]
+        count += (first <= i) & (i < end) & (is_large or discs[i].present)
+    return count
 
 
 @helper
 def visit(grid: Grid, discs: Array, rows: Array, k: int) -> int:
-    """Member k, for a loop over the members that looks from each and writes its row of `rows`.
+    """Disc k of the plan, for a loop that looks from each and writes its row of `rows`.
 
     In a large world, neighbours then come one after another, and find each other in the cache.
-    What the loop will soon need is fetched: a later member's disc and row, or the next world's row.
+    What the loop will soon need is fetched: a later disc and its row, or the next world's row.
     """
-    i, row_bytes = signed(grid.members[unsigned(k)]), rows.strides[0]
-    soon = signed(grid.members[unsigned(k + AHEAD)]) if has_cells(grid) else len(rows) + i
+    i, row_bytes = signed(grid.cells[unsigned(k)]), rows.strides[0]
+    soon = signed(grid.cells[unsigned(k + AHEAD)]) if has_cells(grid) else len(rows) + i
     prefetch(rows, soon * row_bytes, row_bytes)
     if has_cells(grid):
         fetch_disc(discs, soon)
@@ -187,6 +196,15 @@ def fetch_disc(discs: Array, i: int) -> None:
 
 
 @helper
+def fetch_cell(grid: Grid, disc: Record) -> None:
+    """Have the points and the members of a disc's cell brought into the cache."""
+    start = signed(grid.starts[_cell_of(grid, disc, grid.scale[0])]) * grid.points.itemsize
+    prefetch(grid.points, start, 129)
+    prefetch(grid.points, start + grid.points.strides[0], 129)
+    prefetch(grid.members, start, 1)
+
+
+@helper
 def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int:
     """Put the other solid discs within `distance` of disc i's centre in `grid.found`; count them.
 
@@ -196,9 +214,7 @@ def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int
     span = _with_slack(distance + drift, me.x + me.y)
     if not has_cells(grid):
         for start in range(0, len(discs), ROW):
-            hits = points_within(grid.points, start, me.x, me.y, span * span)
-            hits &= (1 << min(len(discs) - start, ROW)) - 1
-            hits &= ~((signed(i) // ROW * ROW == start) << signed(i) % ROW)
+            hits = _others_within(grid, me, i, span, start, len(discs))
             count = keep(grid, discs, i, distance, start, hits, count)
         return count
 
@@ -210,11 +226,19 @@ def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int
             start = signed(grid.starts[row + first])
             stop = signed(grid.starts[row + min(end, grid.columns)])
             while start < stop:
-                hits = points_within(grid.points, start, me.x, me.y, span * span)
-                hits &= (1 << min(stop - start, ROW)) - 1
+                hits = _others_within(grid, me, i, span, start, stop)
                 count, start = keep(grid, discs, i, distance, start, hits, count), start + ROW
             first, end = 0, end - grid.columns
     return count
+
+
+@helper
+def _others_within(grid: Grid, me: Record, i: int, span: float, start: int, stop: int) -> int:
+    """A bit for each of a row of members that `index` saw within `span` of disc i, but for that."""
+    hits: int = points_within(grid.points, start, me.x, me.y, span * span)
+    hits &= ~row_equal(grid.members, start, i)
+    hits &= (1 << min(stop - start, ROW)) - 1
+    return hits
 
 
 @helper
@@ -249,6 +273,6 @@ def keep(
         j, place = grid.members[unsigned(start + lowest_bit(hits))], unsigned(count)
         squared = squared_distance(discs[i], discs[j])
         grid.found[place], grid.distances[place] = j, squared
-        count += (squared <= distance * distance) & discs[j].solid & (j != i)
+        count += (squared <= distance * distance) & discs[j].solid
         hits &= hits - 1
     return count

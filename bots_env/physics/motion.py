@@ -4,8 +4,20 @@ import math
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
+from bots_env.compilation.abreast import ABREAST, abreast
 from bots_env.compilation.simd import either, signed, unsigned
-from bots_env.physics.grid import AHEAD, fetch_disc, index, is_tiny, keep, near, suspects
+from bots_env.physics.grid import (
+    AHEAD,
+    Grid,
+    fetch_cell,
+    fetch_disc,
+    has_cells,
+    index,
+    is_tiny,
+    keep,
+    near,
+    suspects,
+)
 from bots_env.physics.vectors import length, unit
 from bots_env.physics.worlds import AX, AY, NO_DISC, Worlds
 
@@ -20,30 +32,59 @@ def move(worlds: Worlds) -> None:
     for w in worlds.active:
         arena, discs, actions = worlds.arena[w], worlds.discs[w], worlds.actions[w]
         order = worlds.order[w][: arena.n_movable]
+        grid, agents = worlds.grid, discs[: len(actions)]
+        index(grid, discs)  # early, for its stores take a while to become readable as vectors
         for i in range(len(discs)):
             discs[i].collided, discs[i].hit = False, NO_DISC
-        for i in range(len(actions)):
-            _accelerate(arena, discs[i], actions[i, AX] * 1.0, actions[i, AY] * 1.0)
+        for start in range(0, len(actions), ABREAST):
+            action = abreast(actions, start)
+            _accelerate(arena, abreast(agents, start), action[AX], action[AY])
 
-        grid, contact = worlds.grid, 2 * arena.radius + arena.skin
-        index(grid, discs)
-        # In a tiny world, all searches are made beforehand, so that the CPU can overlap them.
-        is_foreseen, span = is_tiny(grid, discs), contact + 2 * arena.max_speed
-        for i in range(len(order) if is_foreseen else 0):
-            grid.cells[i] = suspects(arena, grid, discs, i, span)
-        drift = 0.0  # the furthest that any has gone
-        for turn in range(len(order)):
-            i = unsigned(order[turn])
-            if discs[i].solid:
-                reach = min(abs(discs[i].vx) + abs(discs[i].vy), arena.max_speed)
-                distance = min((contact + reach) * _AMPLE, contact + arena.max_speed)
-                if is_foreseen:
-                    count = keep(grid, discs, i, distance, 0, signed(grid.cells[i]), 0)
-                else:
-                    fetch_disc(discs, order[min(turn + AHEAD, len(order) - 1)])
-                    count = near(grid, discs, i, distance, drift)
-                    drift = max(drift, length(discs[i].vx, discs[i].vy))
-                _travel(arena, grid.found, count, discs, i, len(order))
+        if is_tiny(grid, discs):
+            _move_few(arena, grid, discs, order)
+        else:
+            _move_many(arena, grid, discs, order)
+
+
+@helper
+def _move_few(arena: Record, grid: Grid, discs: Array, order: Array) -> None:
+    """All searches are made beforehand. A disc that can meet nothing need not wait for its turn."""
+    span = 2 * arena.radius + arena.skin + 2 * arena.max_speed
+    for i in range(len(order)):
+        grid.cells[i] = suspects(arena, grid, discs, i, span)
+    waiting, n_waiting = grid.grades[0], 0
+    for turn in range(len(order)):
+        i = waiting[unsigned(n_waiting)] = unsigned(order[turn])
+        disc = discs[i]
+        is_free = _meets_no_wall(arena, disc) & (grid.cells[i] == 0) & disc.solid
+        x, y = disc.x + disc.vx, disc.y + disc.vy
+        disc.x, disc.y = either(is_free, x, disc.x), either(is_free, y, disc.y)
+        n_waiting += disc.solid & ~is_free
+    for turn in range(n_waiting):
+        i = unsigned(waiting[turn])
+        count = keep(grid, discs, i, _reach(arena, discs[i]), 0, signed(grid.cells[i]), 0)
+        _travel(arena, grid.found, count, discs, i, len(order))
+
+
+@helper
+def _move_many(arena: Record, grid: Grid, discs: Array, order: Array) -> None:
+    drift = 0.0  # the furthest that any has gone
+    for turn in range(len(order)):
+        i = unsigned(order[turn])
+        if has_cells(grid):
+            fetch_disc(discs, order[min(turn + AHEAD, len(order) - 1)])
+            fetch_cell(grid, discs[order[min(turn + AHEAD // 2, len(order) - 1)]])
+        if discs[i].solid:
+            count = near(grid, discs, i, _reach(arena, discs[i]), drift)
+            drift = max(drift, length(discs[i].vx, discs[i].vy))
+            _travel(arena, grid.found, count, discs, i, len(order))
+
+
+@helper
+def _reach(arena: Record, disc: Record) -> float:
+    """How far from its centre the centre of a disc that it meets in its move can be."""
+    contact, way = 2 * arena.radius + arena.skin, min(abs(disc.vx) + abs(disc.vy), arena.max_speed)
+    return float(min((contact + way) * _AMPLE, contact + arena.max_speed))
 
 
 @helper
@@ -71,8 +112,7 @@ def _travel(arena: Record, found: Array, count: int, discs: Array, i: int, n_mov
     """It can meet only the first `count` discs of `found`."""
     disc, low = discs[i], arena.radius
     right, bottom = arena.width - low, arena.height - low
-    is_clear = _is_inside(disc.x, disc.vx, low, right) & _is_inside(disc.y, disc.vy, low, bottom)
-    if count == 0 and is_clear:  # the usual move
+    if count == 0 and _meets_no_wall(arena, disc):  # the usual move
         disc.x, disc.y = disc.x + disc.vx, disc.y + disc.vy
         return
 
@@ -88,6 +128,12 @@ def _travel(arena: Record, found: Array, count: int, discs: Array, i: int, n_mov
     elif to_disc == time:
         disc.hit = other
         _bounce(arena, disc, discs[other], other < n_movable)
+
+
+@helper
+def _meets_no_wall(arena: Record, disc: Record) -> bool:
+    low, right, bottom = arena.radius, arena.width - arena.radius, arena.height - arena.radius
+    return _is_inside(disc.x, disc.vx, low, right) & _is_inside(disc.y, disc.vy, low, bottom)
 
 
 @helper

@@ -4,6 +4,7 @@ import math
 
 from bots_env.arrays import Record
 from bots_env.compilation import helper
+from bots_env.compilation.simd import either
 
 
 @helper
@@ -16,7 +17,7 @@ def length(x: float, y: float) -> float:
 def unit(x: float, y: float) -> tuple[float, float]:
     """The direction of (x, y), or (0, 0) if it has none."""
     size = length(x, y)
-    return (x / size, y / size) if size > 0 else (0.0, 0.0)
+    return either(size > 0, x / size, 0.0), either(size > 0, y / size, 0.0)
 
 
 @helper

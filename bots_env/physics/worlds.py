@@ -91,13 +91,9 @@ class _Arrays(NamedTuple):
 class Worlds(Packed, _Arrays):
     """W worlds of N discs each: A agents, then the other movable discs, then stationary ones."""
 
-    def packed(self) -> "Worlds":
-        """The same, with its pointer made now, so that no kernel's call runs Python to make it."""
-        _ = self.address
-        return self
-
-    def for_observers(self, seats: tuple[int, int]) -> "Worlds":
-        """The same, with other `observers`. It is kept, so as to be packed only once."""
-        if getattr(self, "_narrowed", self).observers != seats:
-            self._narrowed = self._replace(observers=seats).packed()
-        return getattr(self, "_narrowed", self)
+    def for_observers(self, seats: tuple[int, int], grid: Grid | None = None) -> "Worlds":
+        """The same, with other `observers` and perhaps a grid. It is kept, to be packed once."""
+        kept: dict[object, Worlds] = vars(self).setdefault("_narrowed", {})
+        if (key := (seats, id(grid))) not in kept:
+            kept[key] = self._replace(observers=seats, grid=grid or self.grid).packed()
+        return kept[key]

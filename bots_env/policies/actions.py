@@ -9,7 +9,7 @@ import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.simd import ROW, row_is_finite
+from bots_env.compilation.simd import ROW, row_is_finite, unsigned
 from bots_env.errors import UsageError, UsageTypeError, whole_number
 from bots_env.physics.clock import begin_cycle
 from bots_env.physics.streams import uniform
@@ -58,8 +58,7 @@ def read_actions(
     seats in the mask `absent` may be any numbers.
     """
     values = as_numbers(given, (*seats, layout.width) if continuous else seats, source)
-    is_ready = continuous and values.dtype == _FLOAT32 and values.flags.carray
-    if is_ready and _finite_check()(values.ravel()):
+    if continuous and are_ready(values):
         return values
     if absent is not None:
         values = np.where(absent[..., None] if continuous else absent, 0, values)
@@ -71,6 +70,11 @@ def read_actions(
     _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
     # Clipped first, or a huge finite value would become infinite.
     return np.array(values.clip(-1.0, 1.0), np.float32, order="C")
+
+
+def are_ready(values: Array) -> bool:
+    """Whether kernels can take these continuous actions as they are."""
+    return values.dtype == _FLOAT32 and values.flags.carray and _finite_check()(values.ravel())
 
 
 def _refuse(values: Array, valid: Array, n_axes: int, who: Callable[..., str], rule: str) -> None:
@@ -110,7 +114,7 @@ def take_actions(
     """
     for w in worlds.active:
         for k in range(len(seats)):
-            given, action = actions[w, k], worlds.actions[w, seats[k]]
+            given, action = actions[w, k], worlds.actions[w, unsigned(seats[k])]
             action[AX], action[AY] = clipped(given[AX]), clipped(given[AY])
             action[INTERACT] = clipped(given[INTERACT])
             for j in range(EXTRA, len(action)):

@@ -5,17 +5,21 @@ from bots_env.compilation import helper
 from bots_env.compilation.simd import (
     ROW,
     count_bits,
+    either,
     grade_points,
+    list_bits,
     lowest_bit,
     prefetch,
     row_equal,
     row_under,
+    row_under_own,
     signed,
+    snapshot,
     unsigned,
 )
-from bots_env.physics.grid import Grid, count_members, is_tiny, visit
+from bots_env.physics.grid import Grid, is_tiny, plan_visits, visit
 from bots_env.physics.sight import is_nearer, look, within
-from bots_env.scenarios.layout import SLOT_SIZE
+from bots_env.scenarios.layout import PRESENT, SLOT_SIZE
 from bots_env.scenarios.senses import NO_SLOT, Frame, empty_slot, frame_of, write_slot
 
 UNSEEN = 0
@@ -66,25 +70,28 @@ def sense_groups(
     distance = gap + 2 * arena.radius
     is_small = is_tiny(grid, discs) and observations.shape[1] < 2**16
     if not (is_small and arena.width + arena.height < _FURTHEST * distance):
-        for k in range(count_members(grid, discs)):
+        for k in range(plan_visits(grid, discs, first, end)):
             i = visit(grid, discs, observations, k)
-            if first <= i < end and discs[i].present:
-                _sense_by_looking(observations[i], slots, arena, grid, discs, i, gap)
+            _sense_by_looking(observations[i], slots, arena, grid, discs, i, gap)
         return
 
-    # All are graded first, so that the CPU knows each next loop's length before it gets there.
-    scale = _GRADES / (distance * distance)
-    labelled = ~row_equal(grid.starts_in_row, UNSEEN) & (1 << len(discs)) - 1
+    # One list of who may see whom, since a CPU would often guess the end of a seat's own wrongly.
+    scale, count = _GRADES / (distance * distance), 0
+    labelled = ~row_equal(grid.starts_in_row, 0, UNSEEN) & (1 << len(discs)) - 1
     for seat in range(first, end):
         i = unsigned(seat)
         grade_points(grid.points, grid.points[0, i], grid.points[1, i], scale, grid.grades[i])
-        hits = row_under(grid.grades[i], _GRADES + 1) & labelled & ~(1 << signed(i))
+        hits = row_under(grid.grades[i], _GRADES + 1) & labelled & ~(1 << seat)
         grid.cells[i] = hits * discs[i].present
-    row_bytes = observations.strides[0]
+    row_bytes = observations.strides[0]  # the next world's rows are fetched
+    prefetch(observations, (len(observations) + first) * row_bytes, (end - first) * row_bytes)
     for seat in range(first, end):
-        i = unsigned(seat)
-        prefetch(observations, (len(observations) + i) * row_bytes, row_bytes)  # the next world's
-        _sense_graded(observations[i], slots, arena, grid, discs, i, gap)
+        grid.grades[unsigned(seat), unsigned(seat)] = 2 * _GRADES  # it is no rival of those it sees
+        count = list_bits(grid.found, count, grid.cells[unsigned(seat)], seat * ROW)
+    fixed = snapshot(arena)
+    for k in range(count):
+        i, j = unsigned(grid.found[k] // ROW), unsigned(grid.found[k] % ROW)
+        _sense_graded(observations[i], slots, fixed, grid, discs, i, j, gap)
 
 
 @helper
@@ -101,30 +108,30 @@ def _sense_by_looking(
 
 @helper
 def _sense_graded(
-    seen: Array, slots: int, arena: Record, grid: Grid, discs: Array, i: int, gap: float
+    seen: Array, slots: int, arena: Record, grid: Grid, discs: Array, i: int, j: int, gap: float
 ) -> None:
-    """A disc's slot is the number of those in its group that are nearer."""
+    """Disc j's slot is the number of those in its group that are nearer to agent i."""
     me, groups, grades = discs[i], grid.starts_in_row, grid.grades[i]
-    frame = frame_of(arena, me)
-    hits = left = signed(grid.cells[i])
-    while left:
-        j, bit, left = unsigned(lowest_bit(left)), left & -left, left & left - 1
-        if grades[j] >= _GRADES - 1 and not within(arena, me, discs[j], gap):
-            continue
-        rivals = row_equal(groups, groups[j]) & (hits ^ bit)
-        nearer = rivals & row_under(grades, grades[j] - 1)
-        rank, unsure = count_bits(nearer), rivals & row_under(grades, grades[j] + 2) & ~nearer
-        while unsure:
-            rank += is_nearer(me, discs[lowest_bit(unsure)], discs[j])
-            unsure &= unsure - 1
-        if rank < slots:
-            own = grid.groups[j]
-            _write(seen, own.start + rank * own.slot_size, frame, discs[j], own.flags)
+    if grades[j] >= _GRADES - 1 and not within(arena, me, discs[j], gap):
+        return
+    rivals = row_equal(groups, 0, groups[j])
+    nearer = rivals & row_under_own(grades, j, -1)
+    unsure = (rivals & row_under_own(grades, j, 2)) ^ nearer ^ (1 << signed(j))
+    rank = count_bits(nearer)
+    while unsure:
+        rank += is_nearer(me, discs[lowest_bit(unsure)], discs[j])
+        unsure &= unsure - 1
+    if rank < slots:
+        own = grid.groups[j]
+        _write(seen, own.start + rank * own.slot_size, frame_of(arena, me), discs[j], own.flags)
 
 
 @helper
 def _write(seen: Array, slot: int, frame: Frame, other: Record, flags: int) -> None:
     write_slot(seen, slot, frame, other)
     left = signed(flags)
-    while left:
-        seen[unsigned(slot + SLOT_SIZE + lowest_bit(left))], left = 1, left & left - 1
+    while True:  # one flag or none takes no jump
+        seen[unsigned(slot + either(left, SLOT_SIZE + lowest_bit(left), PRESENT))] = 1
+        left &= left - 1
+        if not left:
+            return

@@ -9,6 +9,7 @@ from bots_env.authoring import (
     Layout,
     Record,
     Worlds,
+    by_seats,
     hear,
     helper,
     index,
@@ -39,6 +40,7 @@ def make_layout(slots: int) -> Layout:
     )
 
 
+@by_seats
 @kernel
 def observe(
     worlds: Worlds, state: CouriersState, records: Array, offsets: Array, observations: Array

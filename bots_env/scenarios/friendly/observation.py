@@ -1,9 +1,9 @@
 """What a Friendly agent observes."""
 
 from bots_env.arrays import Array
-from bots_env.compilation import kernel
+from bots_env.compilation import by_seats, kernel
 from bots_env.compilation.simd import either
-from bots_env.physics.grid import count_members, index, visit
+from bots_env.physics.grid import index, plan_visits, visit
 from bots_env.physics.sight import look
 from bots_env.physics.worlds import Worlds
 from bots_env.scenarios.friendly.state import NOBODY, FriendlyState, may_befriend
@@ -21,6 +21,7 @@ def make_layout(slots: int, n_agents: int) -> Layout:
     )
 
 
+@by_seats
 @kernel
 def observe(
     worlds: Worlds, state: FriendlyState, records: Array, offsets: Array, observations: Array
@@ -32,10 +33,8 @@ def observe(
         first, end = worlds.observers
         sense_selves(observations[w, first:end], at, arena, discs[first:end])
         index(grid, discs)
-        for turn in range(count_members(grid, discs)):
+        for turn in range(plan_visits(grid, discs, first, end)):
             i = visit(grid, discs, observations[w], turn)
-            if not (first <= i < end and discs[i].present):
-                continue
             seen, frame = observations[w, i], frame_of(arena, discs[i])
             if friends[i] != NOBODY:
                 write_slot(seen, at.friend, frame, discs[friends[i]])

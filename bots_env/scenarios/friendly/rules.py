@@ -3,8 +3,8 @@
 import math
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, kernel
-from bots_env.physics.grid import Grid, count_members, index, visit
+from bots_env.compilation import by_seats, helper, kernel
+from bots_env.physics.grid import Grid, index, plan_visits, visit
 from bots_env.physics.sight import look, within
 from bots_env.physics.vectors import squared_distance
 from bots_env.physics.worlds import INTERACT, Worlds
@@ -24,19 +24,36 @@ def begin(worlds: Worlds, state: FriendlyState, records: Array) -> None:
 @kernel
 def interact(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """Read every wish against what its agent observed; only then grant them, in turn."""
+    _wish(worlds, state, records)
+    _grant(worlds, state, records)
+
+
+@by_seats
+@kernel
+def _wish(worlds: Worlds, state: FriendlyState, records: Array) -> None:
+    first, end = worlds.observers
     for w in worlds.active:
         arena = worlds.arena[w]
         discs, friends, wishes = worlds.discs[w], state.friends[w], state.wishes[w]
         index(worlds.grid, discs)
-        wishes[:] = NOBODY
-        for turn in range(count_members(worlds.grid, discs)):
+        wishes[first:end] = NOBODY
+        for turn in range(plan_visits(worlds.grid, discs, first, end)):
             i = visit(worlds.grid, discs, worlds.actions[w], turn)
-            u = worlds.actions[w, i, INTERACT] if i < len(friends) else 0
+            u = worlds.actions[w, i, INTERACT]
             if u > 0:
                 wishes[i] = _candidate(arena, worlds.grid, discs, friends, i, u)
+
+
+@kernel
+def _grant(worlds: Worlds, state: FriendlyState, records: Array) -> None:
+    for w in worlds.active:
+        friends, wishes = state.friends[w], state.wishes[w]
         for i in worlds.order[w]:
             if i < len(friends) and wishes[i] != NOBODY and may_befriend(friends, i, wishes[i]):
                 friends[i] = wishes[i]
+
+
+interact.stages = (_wish, _grant)
 
 
 @helper
@@ -50,13 +67,14 @@ def _candidate(arena: Record, grid: Grid, discs: Array, friends: Array, i: int, 
     return int(grid.found[math.ceil(u * m * (1 - 2.0**-23)) - 1]) if m > 0 else NOBODY
 
 
+@by_seats
 @kernel
 def conclude(worlds: Worlds, state: FriendlyState, records: Array) -> None:
     """End the friendships that are out of sight, and reward the rest."""
     for w in worlds.active:
         settings, arena = records[w], worlds.arena[w]
         discs, friends, measures = worlds.discs[w], state.friends[w], worlds.measures[w]
-        for i in range(len(friends)):
+        for i in range(*worlds.observers):
             me, closeness = discs[i], 0.0
             if friends[i] != NOBODY and within(arena, me, discs[friends[i]], arena.sight):
                 gap = math.sqrt(squared_distance(me, discs[friends[i]])) - 2 * arena.radius

@@ -1,7 +1,8 @@
 """What a Gatherers agent observes."""
 
 from bots_env.arrays import Array, Record
-from bots_env.compilation import helper, kernel, subroutine
+from bots_env.compilation import by_seats, helper, kernel, subroutine
+from bots_env.compilation.abreast import ABREAST, abreast
 from bots_env.compilation.simd import either, unsigned
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.sight import look
@@ -34,6 +35,7 @@ def make_layout(slots: int, has_obstacles: bool) -> Layout:
     return layout.extended(Group("obstacles", slots, "Obstacles")) if has_obstacles else layout
 
 
+@by_seats
 @kernel
 def observe(
     worlds: Worlds, state: GatherersState, records: Array, offsets: Array, observations: Array
@@ -43,20 +45,20 @@ def observe(
         settings, arena = records[w], worlds.arena[w]
         discs, agents, food = worlds.discs[w], state.agents[w], state.food[w]
         seen, (first, end) = observations[w], worlds.observers
-        sense_selves(seen[first:end], at, arena, discs[first:end])
         index(grid, discs)
-        _sense_status(seen[first:end], at, settings, discs[first:end], agents[first:end])
-        while first < end:  # team by team
-            team, last = discs[first].team, first
-            while last < end and discs[last].team == team:
+        sense_selves(seen[first:end], at, arena, discs[first:end])
+        last = first
+        while last < end:  # team by team
+            team, start = discs[last].team, last
+            while last < end and discs[unsigned(last)].team == team:
                 last += 1
             _label_groups(grid, at, settings, discs, agents, food, team)
             sight = arena.sight * (settings.red_sight if team == RED else settings.blue_sight)
-            sense_groups(seen, settings.slots, arena, grid, discs, first, last, sight)
+            sense_groups(seen, settings.slots, arena, grid, discs, start, last, sight)
             if settings.message_bits:
-                for i in range(first, last):
+                for i in range(start, last):
                     _hear_mates(seen[i], at.heard, worlds, settings, w, i, sight)
-            first = last
+        _sense_status(seen[first:end], at, settings, discs[first:end], agents[first:end])
 
 
 @subroutine
@@ -79,8 +81,12 @@ def _sense_status(
     home, at_home, carrying = unsigned(at.home), unsigned(at.at_home), unsigned(at.carrying)
     carry_timer, rest_timer = unsigned(at.carry_timer), unsigned(at.rest_timer)
     carry_cycles, rest_cycles = float(settings.carry_cycles), float(max(settings.rest_cycles, 1))
-    for i in range(len(observations)):
-        seen, me, agent = observations[i], discs[i], agents[i]
+    for start in range(0, len(observations), ABREAST):
+        seen, me, agent = (
+            abreast(observations, start),
+            abreast(discs, start),
+            abreast(agents, start),
+        )
         dx, dy = way_home(settings, me.team, me)
         ux, uy = unit(dx * me.facing, dy * me.facing)
         is_home, carries = base_at(settings, me) == me.team, agent.food != NONE

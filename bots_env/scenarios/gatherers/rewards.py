@@ -28,6 +28,8 @@ def carrying_reward(
     settings: Record, team: int, agent: Record, piece: Record, load: Record
 ) -> float:
     """For what the carrier has done to its piece since it was last paid."""
+    if settings.reward_sparse:
+        return 0.0
     before, agent.potential = agent.potential, potential(settings, team, load)
     reward = PROGRESS_WEIGHT * (agent.potential - before)
     piece.potentials[team] = agent.potential

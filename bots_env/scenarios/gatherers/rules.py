@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.simd import either
+from bots_env.compilation.simd import either, unsigned
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.motion import limit_speed
 from bots_env.physics.placement import spot_beside, spot_beyond
@@ -49,19 +51,16 @@ def interact(worlds: Worlds, state: GatherersState, records: Array) -> None:
         settings, arena = records[w], worlds.arena[w]
         discs, actions = worlds.discs[w], worlds.actions[w]
         agents, food = state.agents[w], state.food[w]
-        asks = False
+        grid, reach = worlds.grid, settings.reach + 2 * arena.skin
+        index(grid, discs)
+        askers, count, may_reach = grid.found, 0, False
         for i in range(len(agents)):
             if agents[i].rest_timer > 0:
                 actions[i, AX] = actions[i, AY] = actions[i, INTERACT] = 0
-            asks |= actions[i, INTERACT] > 0
-        if not asks:
-            continue
-        grid, reach = worlds.grid, settings.reach + 2 * arena.skin
-        index(grid, discs)
-        may_reach = False
-        for i in range(len(agents)):
-            is_near = may_see(arena, grid, discs, i, reach, len(agents))
-            may_reach |= is_near & _wants(agents[i], actions[i])
+            askers[unsigned(count)] = i
+            count += _wants(agents[i], actions[i])
+        for k in range(count):
+            may_reach |= may_see(arena, grid, discs, askers[k], reach, len(agents))
         if not may_reach:
             continue
         for i in worlds.order[w]:
@@ -107,30 +106,26 @@ def _pick_up(settings: Record, load: Record, agent: Record, team: int, piece: Re
 def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
     """Run the timers, drop food that is due, then score and reward."""
     for w in worlds.active:
-        settings, arena = records[w], worlds.arena[w]
-        discs, rewards = worlds.discs[w], worlds.rewards[w]
+        settings, discs, rewards = records[w], worlds.discs[w], worlds.rewards[w]
         agents, food, scores = state.agents[w], state.food[w], state.scores[w]
-        is_due = False
+        # Listed first, since a CPU would often guess wrongly who carries.
+        carriers, count, is_due = worlds.grid.found, 0, False
         for i in range(len(agents)):
-            agents[i].rest_timer = max(agents[i].rest_timer - 1, 0)
-            rewards[i] = 0
-            if agents[i].food != NONE:
-                agents[i].carry_timer = max(agents[i].carry_timer - 1, 0)
-                is_due |= agents[i].carry_timer == 0
-                _ride(discs[len(agents) + agents[i].food], discs[i])
-
+            agents[i].rest_timer, rewards[i] = max(agents[i].rest_timer - 1, 0), 0
+            carriers[unsigned(count)] = i
+            count += agents[i].food != NONE
+        for turn in range(count):
+            i = carriers[turn]
+            agent, k = agents[i], unsigned(agents[i].food)
+            agent.carry_timer = max(agent.carry_timer - 1, 0)
+            load = discs[unsigned(len(agents) + k)]
+            _ride(load, discs[i])
+            if agent.carry_timer == 0:
+                is_due = True
+            else:
+                rewards[i] = carrying_reward(settings, discs[i].team, agent, food[k], load)
         if is_due:
-            index(worlds.grid, discs)
-        for i in worlds.order[w]:
-            if i < len(agents) and agents[i].food != NONE:
-                agent, team = agents[i], discs[i].team
-                piece, load = food[agent.food], discs[len(agents) + agent.food]
-                if agent.carry_timer == 0 and _drop(settings, arena, worlds.grid, discs, i, load):
-                    piece.carrier, agent.food, agent.rest_timer = NONE, NONE, settings.rest_cycles
-                    is_home = base_at(settings, load) == team
-                    worlds.events[w, i, _DELIVERIES] += is_home and not agent.from_home
-                if not settings.reward_sparse:
-                    rewards[i] = carrying_reward(settings, team, agent, piece, load)
+            _drop_in_turn(worlds, w, settings, agents, food)
 
         margin = scores[RED] - scores[BLUE]
         _count_scores(settings, discs, food, scores, worlds.measures[w])
@@ -138,6 +133,21 @@ def conclude(worlds: Worlds, state: GatherersState, records: Array) -> None:
         winner = RED if scores[RED] == everything else BLUE if scores[BLUE] == everything else NONE
         pay_teams(settings, discs, food, rewards, scores[RED] - scores[BLUE] - margin, winner)
         worlds.clocks[w].terminated = winner != NONE
+
+
+@helper
+def _drop_in_turn(worlds: Worlds, w: int, settings: Record, agents: Array, food: Array) -> None:
+    arena, discs = worlds.arena[w], worlds.discs[w]
+    index(worlds.grid, discs)
+    for i in worlds.order[w]:
+        if i < len(agents) and (agents[i].food != NONE) & (agents[i].carry_timer == 0):
+            agent, team = agents[i], discs[i].team
+            piece, load = food[agent.food], discs[len(agents) + agent.food]
+            if _drop(settings, arena, worlds.grid, discs, i, load):
+                piece.carrier, agent.food, agent.rest_timer = NONE, NONE, settings.rest_cycles
+                is_home = base_at(settings, load) == team
+                worlds.events[w, i, _DELIVERIES] += is_home and not agent.from_home
+            worlds.rewards[w, i] = carrying_reward(settings, team, agent, piece, load)
 
 
 @helper
@@ -178,6 +188,7 @@ def _count_scores(
         red += base == RED
         blue += base == BLUE
     scores[RED], scores[BLUE] = red, blue
+    reds = np.float32(red), np.float32(red - blue)
+    blues = np.float32(blue), np.float32(blue - red)
     for i in range(n_agents):
-        ours, theirs = (red, blue) if discs[i].team == RED else (blue, red)
-        measures[i, _SCORE], measures[i, _MARGIN] = ours, ours - theirs
+        measures[i, _SCORE], measures[i, _MARGIN] = reds if discs[i].team == RED else blues

@@ -52,7 +52,8 @@ def base_at(settings: Record, disc: Record) -> int:
     side = settings.base_size
     in_red = max(disc.x, disc.y) < side
     in_blue = (disc.x > settings.width - side) & (disc.y > settings.height - side)
-    return int(either(in_red, RED, either(in_blue, BLUE, NONE)))
+    base: int = either(in_red, RED, either(in_blue, BLUE, NONE))
+    return base
 
 
 @helper

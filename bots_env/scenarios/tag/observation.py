@@ -7,6 +7,7 @@ from bots_env.authoring import (
     Group,
     Layout,
     Worlds,
+    by_seats,
     index,
     kernel,
     label,
@@ -25,6 +26,7 @@ def make_layout(slots: int) -> Layout:
     )
 
 
+@by_seats
 @kernel
 def observe(
     worlds: Worlds, state: TagState, records: Array, offsets: Array, observations: Array
