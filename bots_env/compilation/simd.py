@@ -28,7 +28,7 @@ ROW = 32
 """The numbers in a row of points, grades or labels."""
 
 WIDE = 64
-"""The numbers that `add_wide_rows` takes: as many as stay in registers."""
+"""The numbers in a wide row: as many as stay in registers."""
 
 unsigned: Callable[[SupportsInt], int] = uint32
 """An index that cannot count from the end, and so needs no code for that."""
@@ -259,8 +259,8 @@ def row_equal(do: IRBuilder, values: _Array, start: Value, key: Value) -> Value:
 
 @_instruction(lambda one, other, start: int64(one, other, int64))
 def rows_differ(do: IRBuilder, one: _Array, other: _Array, start: Value) -> Value:
-    """A bit for each of the `ROW` integers from `start` that is not the same in two arrays."""
-    return _bits(do, do.icmp_signed("!=", one.load(start, ROW), other.load(start, ROW)))
+    """A bit for each of the `WIDE` integers from `start` that is not the same in two arrays."""
+    return _bits(do, do.icmp_signed("!=", one.load(start, WIDE), other.load(start, WIDE)))
 
 
 def _type_add_rows(*kinds: types.Type) -> Signature:
@@ -333,16 +333,25 @@ def store_points(do: IRBuilder, points: _Array, discs: _Array) -> None:
 @_instruction(lambda lows, highs, discs, scale: none(lows, highs, discs, float64))
 def store_halves(do: IRBuilder, lows: _Array, highs: _Array, discs: _Array, scale: Value) -> None:
     """Round each disc's x and y, times `scale`, to int32, and write their halves of 16 bits."""
-    whole, half = VectorType(_I32, 2), VectorType(_I16, 2)
-    most, least = _TWO_DOUBLES([2.0**31 - 1] * 2), _TWO_DOUBLES([1 - 2.0**31] * 2)
-    with cgutils.for_range(do, discs.size) as loop:
-        steps = do.fmul(_position(do, discs, loop.index), _repeated(do, scale, 2))
-        steps = do.fadd(steps, _TWO_DOUBLES([0.5, 0.5]))
+
+    def store(first: Value, count: int) -> None:
+        parts = [_position(do, discs, do.add(first, _I64(k))) for k in range(count)]
+        while len(parts) > 1:
+            lanes = list(range(2 * parts[0].type.count))
+            both = VectorType(_I32, len(lanes))(lanes)
+            parts = [*parts[2:], do.shuffle_vector(parts[0], parts[1], both)]
+        floats, whole, half = (VectorType(kind, 2 * count) for kind in (scale.type, _I32, _I16))
+        most, least = floats(2.0**31 - 1), floats(1 - 2.0**31)
+        steps = do.fadd(do.fmul(parts[0], _repeated(do, scale, 2 * count)), floats(0.5))
         steps = do.select(do.fcmp_ordered("<", steps, most), steps, most)
         steps = do.fptosi(do.select(do.fcmp_ordered(">", steps, least), steps, least), whole)
-        start = do.add(loop.index, loop.index)
-        lows.store(start, do.trunc(steps, half))
-        highs.store(start, do.trunc(do.lshr(steps, whole([16, 16])), half))
+        lows.store(do.add(first, first), do.trunc(steps, half))
+        highs.store(do.add(first, first), do.trunc(do.lshr(steps, whole(16)), half))
+
+    in_fours = do.and_(discs.size, _I64(-4))
+    for start, stop, count in ((_I64(0), in_fours, 4), (in_fours, discs.size, 1)):
+        with cgutils.for_range_slice(do, start, stop, _I64(count)) as (first, _):
+            store(first, count)
 
 
 @_instruction(lambda floats, start: none(floats, int64))

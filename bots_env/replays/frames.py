@@ -14,7 +14,7 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch.simulation import Simulation
 from bots_env.batch.storage import split_by_name, state_arrays
-from bots_env.compilation.simd import ROW
+from bots_env.compilation.simd import WIDE
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.scenarios.scenario import Scenario
 from bots_env.scenarios.settings import Settings
@@ -72,7 +72,7 @@ class FrameLayout:
             starts[name] = n_bytes
             n_bytes += _round_up(part.nbytes, 8)
         self.source_starts = np.array([starts[name] for name in self.sources])
-        self.lanes = _round_up(n_bytes // 2, 2 * ROW)  # the tape compares two rows at a time
+        self.lanes = _round_up(n_bytes // 2, WIDE)  # the tape compares so many at a time
 
         frame = np.zeros(self.lanes, np.uint16)
         views: dict[str, Array] = {
@@ -88,12 +88,12 @@ class FrameLayout:
         }
 
     def watched_lanes(self) -> Array:
-        """The lanes whose changes are stored, as a bit each, with a number for each `ROW`."""
+        """The lanes whose changes are stored, as a bit each, with a number for each `WIDE`."""
         frame = np.zeros(self.lanes, np.uint16)
         for column in self.columns.values():
             bits = column._replace(dtype=f"<u{column.dtype[2:]}").of(frame)
             bits[...] = _HIGH_HALF if column.dtype == "<f8" else np.iinfo(bits.dtype).max
-        return np.packbits(frame != 0, bitorder="little").view("<u4").astype(np.int64)
+        return np.packbits(frame != 0, bitorder="little").view("<i8")
 
 
 def _round_up(number: int, step: int) -> int:
