@@ -235,10 +235,8 @@ def near(grid: Grid, discs: Array, i: int, distance: float, drift: float) -> int
 @helper
 def _others_within(grid: Grid, me: Record, i: int, span: float, start: int, stop: int) -> int:
     """A bit for each of a row of members that `index` saw within `span` of disc i, but for that."""
-    hits: int = points_within(grid.points, start, me.x, me.y, span * span)
-    hits &= ~row_equal(grid.members, start, i)
-    hits &= (1 << min(stop - start, ROW)) - 1
-    return hits
+    hits = points_within(grid.points, start, me.x, me.y, span * span)
+    return signed(hits & ~row_equal(grid.members, start, i) & (1 << min(stop - start, ROW)) - 1)
 
 
 @helper
