@@ -1,6 +1,7 @@
 """The replay file: an .npz of a JSON header and four tracks. It holds no pickle."""
 
 import dataclasses
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,8 @@ from bots_env.replays.frames import Column
 FORMAT_VERSION = 1
 MAX_BYTES = 2**30
 SUFFIX = ".replay.npz"
+
+_SMALL = 2**20  # bytes
 
 
 class Tracks(NamedTuple):
@@ -57,7 +60,11 @@ def write_replay(empty: Path, header: Header, tracks: Tracks) -> None:
     """Fill an empty file. Compressing it would take longer than the episode's play."""
     text = json.dumps({"format_version": FORMAT_VERSION, **vars(header)})
     with empty.open("r+b") as file:  # "wb" truncates, which makes ext4 flush the file at once
-        np.savez(file, header=np.array(text.encode()), **tracks._asdict())
+        # zipfile goes back to each member's start, which on disk doubles a small file's time.
+        target = io.BytesIO() if tracks.actions.nbytes + tracks.fine.nbytes < _SMALL else file
+        np.savez(target, header=np.array(text.encode()), **tracks._asdict())
+        if isinstance(target, io.BytesIO):
+            file.write(target.getbuffer())
 
 
 def read_replay(path: Path) -> tuple[Header, Tracks]:

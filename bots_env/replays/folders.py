@@ -71,6 +71,10 @@ class Folder:
         self.path, self._overwrite, self._remembers = path, overwrite, remembers
         self.written: list[tuple[int, Path]] = []
 
+    def sift(self, headers: dict[int, Header]) -> dict[int, Header]:
+        """Of the episodes that some worlds have ended together, those that are worth adding."""
+        return headers
+
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
         with self._new_file(header) as scratch:
             write_replay(scratch, header, read())
@@ -145,15 +149,18 @@ class Extremes(Folder):
         self._hidden = tempfile.TemporaryDirectory(dir=path, prefix=".", suffix=".partial")
         self._ranked: list[Header] = []  # by payoff, and then by seed
 
+    def sift(self, headers: dict[int, Header]) -> dict[int, Header]:
+        ranked = self._ranked.copy()
+        for header in headers.values():
+            self._rank(ranked, header)
+        kept = {header.seed for header in ranked}
+        return {w: header for w, header in headers.items() if header.seed in kept}
+
     def add(self, header: Header, read: Callable[[], Tracks]) -> None:
-        ranked = self._ranked
-        bisect.insort(ranked, header, key=lambda each: (_payoff_of(each), each.seed))
-        if len(ranked) > 2 * self._keep:
-            # The middle one goes. If others equal it, the last seed goes, as `argmax` would say.
-            middle = _payoff_of(ranked[self._keep])
-            dropped = ranked.pop(bisect.bisect(ranked, middle, key=_payoff_of) - 1)
-            if dropped is header:
-                return
+        dropped = self._rank(self._ranked, header)
+        if dropped is header:
+            return
+        if dropped is not None:
             self._hiding_place(dropped).unlink()
         self._hiding_place(header).touch()
         write_replay(self._hiding_place(header), header, read())
@@ -165,6 +172,15 @@ class Extremes(Folder):
 
     def close(self) -> None:
         self._hidden.cleanup()
+
+    def _rank(self, ranked: list[Header], header: Header) -> Header | None:
+        """Put an episode in its place, and return the one for which there is then no room."""
+        bisect.insort(ranked, header, key=lambda each: (_payoff_of(each), each.seed))
+        if len(ranked) <= 2 * self._keep:
+            return None
+        # The middle one goes. If others equal it, the last seed goes, as `argmax` would say.
+        middle = _payoff_of(ranked[self._keep])
+        return ranked.pop(bisect.bisect(ranked, middle, key=_payoff_of) - 1)
 
     def _hiding_place(self, header: Header) -> Path:
         return Path(self._hidden.name, str(header.seed))

@@ -141,6 +141,7 @@ class Recorder(Listener):
         self._every, self._n_begun, self._pid = every, n_begun, os.getpid()
         self._tape = Tape(simulation, folder.path)
         self._line_up = simulation.seating.line_up()
+        self._plain = dataclasses.asdict(simulation.settings)  # only max_cycles can change
         self._starts: dict[int, _Start] = {}  # of the worlds that are being recorded
         self._is_any_full = False
         simulation.listener = self
@@ -234,11 +235,16 @@ class Recorder(Listener):
         except UsageError as error:
             self._fail(worlds.tolist(), error)
             return
-        for w, header in zip(worlds.tolist(), headers, strict=True):
+        played = {
+            w: header
+            for w, header in zip(worlds.tolist(), headers, strict=True)
             # An undone step can have taken the world back to the episode before.
-            is_current = (header.seed, header.episode) == self._seed_and_episode(w)
+            if header.length > 0 and (header.seed, header.episode) == self._seed_and_episode(w)
+        }
+        wanted = self._folder.sift(played)
+        for w in worlds.tolist():
             try:
-                if is_current and header.length > 0:
+                if header := wanted.get(w):
                     self._folder.add(header, functools.partial(self._tape.read, w, header.length))
             except (OSError, UsageError) as error:
                 self._fail([w], error)
@@ -257,7 +263,7 @@ class Recorder(Listener):
             outcome.scores if outcome else None,
         )
         game_id, game_class = environment_id(type(scenario)), class_name(type(scenario))
-        plain, headers = dataclasses.asdict(simulation.settings), []
+        plain, headers = self._plain | {"max_cycles": simulation.settings.max_cycles}, []
         for k, w in enumerate(worlds.tolist()):
             start, own, clock = self._starts[w], simulation.world_settings.of_world(w), clocks[k]
             length, limit = int(clock["cycle"]), plain["max_cycles"]

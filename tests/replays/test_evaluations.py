@@ -13,7 +13,7 @@ from bots_env import (
     gatherers_v0,
     tournament,
 )
-from bots_env.replays import file, tape
+from bots_env.replays import file, folders, tape
 from tests.games import Race, eager
 from tests.replays.episodes import assert_plays_again, loaded, recorded
 
@@ -202,3 +202,19 @@ def test_no_two_pairs_have_one_folder(tmp_path):
 def test_undrawn_must_name_fields_of_the_state(tmp_path, undrawn, reason):
     with pytest.raises(UsageError, match=reason):
         recorded(tmp_path, type("Hidden", (Race,), {"undrawn": undrawn}))
+
+
+def test_a_file_too_large_to_zip_in_memory_is_the_same(tmp_path, monkeypatch):
+    staged = recorded(tmp_path / "staged").read_bytes()
+    monkeypatch.setattr(file, "_SMALL", 0)
+    assert recorded(tmp_path / "direct").read_bytes() == staged
+
+
+@pytest.mark.parametrize("keep", [1, 4, 9])
+def test_keep_writes_no_episode_that_its_own_batch_outranks(tmp_path, monkeypatch, keep):
+    options = {"episodes": 30, "max_cycles": 40, "keep": keep}
+    singly = evaluate("gatherers", batch_size=1, replays=tmp_path / "singly", **options)
+    written, write = [], folders.write_replay
+    monkeypatch.setattr(folders, "write_replay", lambda *a: written.append(a[1].seed) or write(*a))
+    at_once = evaluate("gatherers", replays=tmp_path / "at_once", **options)
+    assert written == list(at_once.replays) == list(singly.replays)
