@@ -14,6 +14,7 @@ import pettingzoo
 from gymnasium import spaces
 
 from bots_env.adapters import seeding
+from bots_env.adapters.rows import info_to_copy
 from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array
 from bots_env.batch.base import Environment
@@ -207,7 +208,7 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             names, rows = simulation.scenario.measures, measures[0].tolist()
             for name, drawn in simulation.seating.draws().items():
                 names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
-            self._last_infos = measures.tobytes(), [dict(zip(names, row)) for row in rows]
+            self._last_infos = measures.tobytes(), [info_to_copy(names, row) for row in rows]
         return self._last_infos[1]
 
     def current_observations(self) -> dict[str, Array]:

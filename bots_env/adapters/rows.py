@@ -1,6 +1,7 @@
 """A batch as vector APIs see it: each learner's seat in each world is an environment."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,14 @@ def by_agent(name: str, values: Array, n_agents: int) -> Array:
 
 
 class _Attributes:
-    """The dicts of its instances share their keys, as do copies of those. That halves them."""
+    """The dicts of a class's instances share their keys, and so do copies of those."""
+
+
+def info_to_copy(names: Iterable[str], values: Iterable[Any]) -> dict[str, Any]:
+    """A plain dict, whose copies take half the usual room and time."""
+    info = vars(_Attributes())
+    info.update(zip(names, values))
+    return info
 
 
 class RowInfos:
@@ -57,9 +65,7 @@ class RowInfos:
 
     def _keep(self, columns: dict[str, Array], places: Array) -> None:
         rows = list(zip(*(values[places].tolist() for values in columns.values())))
-        dicts = {row: vars(_Attributes()) for row in set(rows)}
-        for row, own in dicts.items():
-            own.update(zip(columns, row))
+        dicts = {row: info_to_copy(columns, row) for row in set(rows)}
         self._kept = self._kept or [{}] * self._count
         for place, row in zip(places.tolist(), rows):
             self._kept[place] = dicts[row]

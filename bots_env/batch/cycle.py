@@ -12,7 +12,7 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch import varying
 from bots_env.compilation import Kernel, kernel
-from bots_env.compilation.linking import address_for, call_at
+from bots_env.compilation.linking import address_of, call_at
 from bots_env.compilation.packing import Packed
 from bots_env.physics.clock import begin_episode, settle_endings
 from bots_env.physics.motion import move
@@ -95,16 +95,16 @@ class Kernels:
         self.settle_endings = settle_endings.compiled_for(worlds.clocks)
 
     def _link(self, scenario: Scenario[Settings]) -> Callable[[Worlds, Array, Array], None] | None:
-        worlds, rules = self._worlds, (self._worlds, self._state, self._world_settings.records)
         addresses = (
-            address_for(take_actions, worlds, worlds.active, worlds.actions, False, False),
-            address_for(scenario.interact, *rules),
-            address_for(move, worlds),
-            address_for(scenario.conclude, *rules),
-            address_for(scenario.observe, *rules, self._offsets, _NO_OBSERVATIONS),
+            address_of(take_actions, self._take_actions),
+            address_of(scenario.interact, self._interact),
+            address_of(move, self._move),
+            address_of(scenario.conclude, self._conclude),
+            address_of(scenario.observe, self._observe),
         )
-        learners = self._seating.learners
-        links = _Links(addresses, rules[2], self._offsets, learners, self._is_discrete)
+        worlds, learners = self._worlds, self._seating.learners
+        records = self._world_settings.records
+        links = _Links(addresses, records, self._offsets, learners, self._is_discrete)
         given = (links, self._state, worlds, worlds.actions, _NO_OBSERVATIONS)
         code = _usual_cycle.compiled_for(*given)
         return partial(code, links.packed(), self._state) if all(addresses) else None

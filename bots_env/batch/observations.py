@@ -1,6 +1,8 @@
 """The one owner of observations: where kernels write them, and what of that a caller gets."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -17,15 +19,11 @@ class Observations:
 
     def __init__(self, shape: tuple[int, int, int], learners: Array, copy: bool) -> None:
         self._learners = learners
-        self._shape = (shape[0], len(learners), shape[2])
-        self._memory = None if copy else bytearray(4 * math.prod(self._shape))
-        self._is_private = self._shape != shape
+        own = (shape[0], len(learners), shape[2])
+        memory = None if copy else bytearray(4 * math.prod(own))
+        self._new_array: Callable[[], Array] = partial(np.ndarray, own, np.dtype("f4"), memory)
+        self._is_private = own != shape
         self.all: Array = np.zeros(shape, np.float32) if self._is_private else self._new_array()
-
-    def _new_array(self) -> Array:
-        if self._memory is None:
-            return np.empty(self._shape, np.float32)
-        return np.ndarray(self._shape, np.float32, self._memory)
 
     def renew(self) -> bool:
         """Call before kernels write. Returns whether `all` is now blank, in every world."""

@@ -15,10 +15,10 @@ from bots_env.batch.cycle import Kernels, Listener
 from bots_env.batch.guards import Guard, allowing_ctrl_c
 from bots_env.batch.observations import Observations
 from bots_env.batch.resets import Start, read_start
+from bots_env.batch.shares import Shares, count_shares
 from bots_env.batch.threads import WorkerPool, choose_threads
 from bots_env.errors import NoWorldError, OrderError, UsageError, whole_number
-from bots_env.physics.grid import Grid, make_grid
-from bots_env.physics.worlds import Worlds
+from bots_env.physics.grid import make_grid
 from bots_env.pickling import Restorable, fill
 from bots_env.policies.actions import are_ready, as_numbers, read_actions
 from bots_env.policies.bots import Move
@@ -96,34 +96,23 @@ class Simulation(Restorable):
         self.guard, self.lineage, self.display = Guard(), copies.Lineage(), Display(None)
         self.listener: Listener | None = None
         self.started, self.n_finished = False, 0
+        more = range((size if by_seats else count_shares(size)) - 1)
         self._grids = [self.worlds.grid]
+        self._grids += [make_grid(settings.width, settings.height, settings.n_discs) for _ in more]
         self._all_shares = self._share(np.ones(num_worlds, bool))
-        self._playing_shares: list[Worlds] | None = None
+        self._playing_shares: Shares | None = None
         self._write_states: Callable[[], Array] | None = None
 
     def _compile(self) -> None:
         among_threads = None
         if self.num_worlds == 1 < self._workers.size:
-            among_threads = partial(
-                self._workers.run_by_seats, self._first_grids(self._workers.size)
-            )
+            among_threads = partial(self._workers.run_by_seats, self._grids)
         self._kernels = Kernels(
             self.scenario, self.worlds, self.state, self.world_settings, self.seating, among_threads
         )
 
-    def _first_grids(self, count: int) -> list[Grid]:
-        settings = self.settings
-        while len(self._grids) < count:
-            self._grids.append(make_grid(settings.width, settings.height, settings.n_discs))
-        return self._grids[:count]
-
-    def _share(self, which: Array) -> list[Worlds]:
-        """The worlds of a mask, split for the threads."""
-        parts = self._workers.split(np.flatnonzero(which))
-        return [
-            self.worlds._replace(active=part.copy(), grid=grid).packed()
-            for part, grid in zip(parts, self._first_grids(len(parts)), strict=True)
-        ]
+    def _share(self, which: Array) -> Shares:
+        return Shares(self.worlds, which, min(self._workers.size, self.num_worlds), self._grids)
 
     # Reading the worlds
 
@@ -248,7 +237,7 @@ class Simulation(Restorable):
     def _begin(self, which: Array, staged: dict[int, Array]) -> None:
         self.world_settings.draw(which, self.worlds.clocks)
         shares = self._all_shares if which.all() else self._share(which)
-        self._workers.run(self._kernels.begin, shares, staged, self.observations.all)
+        self._workers.run(self._kernels.begin, shares[0], staged, self.observations.all)
         self.seating.begin(which, self.worlds.clocks)
         self._count_finished()
         if self.listener is not None:
@@ -352,7 +341,8 @@ class Simulation(Restorable):
                 moves = self.seating.ask(before, self.absent(), self.worlds.clocks)
         if self.lineage.stepped_in != copies.this_pid:  # the first since a reset, a copy or a fork
             self.lineage.note_play(is_step=True)
-        shares = self._leave_finished() if self.n_finished else self._all_shares
+        playing = self._leave_finished() if self.n_finished else self._all_shares
+        shares = playing[self._workers.lead]
         if is_first and observations.renew() and self.n_finished:
             self._observe(self.finished(), observations.all)
         kernels, seen = self._kernels, (before, observations.all)
@@ -368,7 +358,7 @@ class Simulation(Restorable):
         if listener is not None:
             listener.played()
 
-    def _leave_finished(self) -> list[Worlds]:
+    def _leave_finished(self) -> Shares:
         """Stop paying the worlds that wait, and return the shares of the others."""
         if self._playing_shares is None:
             self.worlds.rewards[self.finished()] = 0

@@ -5,13 +5,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from queue import SimpleQueue
 
 import numpy as np
 
 from bots_env.arrays import Array
 from bots_env.batch.guards import DeferredCtrlC
+from bots_env.batch.shares import share_seats
 from bots_env.compilation import kernel
 from bots_env.compilation.simd import pause_and_read
 from bots_env.errors import whole_number
@@ -23,7 +23,7 @@ MAX_THREADS = 256
 _AGENTS_PER_THREAD = 2000  # a thread with fewer takes longer to wake than it saves
 _IN_ONE_WORLD = 8  # more threads gain little there, and each has a grid of its own
 _LEAST_SEATS = 100  # of one world, for a thread
-_SHARES = (0.85, 0.15)  # of each thread's worlds
+_LEADS = range(-50, 101, 2)
 _LOOKS = 5000  # before a thread sleeps: about 0.1 ms, or a few times what it takes to wake one
 _MOST_SAVED = 0.05  # seconds that the other threads can lose before they have to rest
 _MOST_LOST = 0.02  # the share of the time that trying them again may cost
@@ -51,14 +51,11 @@ class WorkerPool:
     def __init__(self, size: int, may_rest: bool = False) -> None:
         self.size, self._may_rest, self._saved = size, may_rest, _MOST_SAVED
         self._others: _Threads | None = None
+        self.lead = 0
+        """By how many percent the first share, the caller's, should exceed each other thread's.
 
-    def split(self, worlds: Array) -> list[Array]:
-        """Large shares, then small ones for whoever is free first, as cores are seldom equal."""
-        if self.size == 1:
-            return [worlds]
-        ends = np.cumsum(np.repeat(_SHARES, self.size)) / self.size
-        parts = np.split(worlds, np.rint(ends[:-1] * len(worlds)).astype(int))
-        return [part for part in parts if len(part)]
+        It grows whenever the caller has to wait, and else shrinks, so that all end together.
+        """
 
     def run(self, job: Callable[..., None], shares: Sequence[Worlds], *arguments: object) -> None:
         """Call `job(share, *arguments)` for each share. No job is still running when this ends."""
@@ -72,7 +69,9 @@ class WorkerPool:
         if self._others is None or self._others.pid != os.getpid():  # a fork leaves them behind
             self._others = _Threads(self.size - 1)
         with DeferredCtrlC():
-            own, seconds = self._others.carry_out(_Task(job, shares, arguments))
+            own, seconds, has_waited = self._others.carry_out(_Task(job, shares, arguments))
+        if (lead := self.lead + (_LEADS.step if has_waited else -_LEADS.step)) in _LEADS:
+            self.lead = lead
         if self._may_rest and own:
             alone = seconds * _size(shares) / _size(own)
             self._saved = min(self._saved + alone - (time.perf_counter() - began), _MOST_SAVED)
@@ -80,10 +79,8 @@ class WorkerPool:
     def run_by_seats(
         self, grids: list[Grid], job: Callable[..., None], worlds: Worlds, *arguments: object
     ) -> None:
-        """The same for equal shares of `worlds.observers`, each of which has one of the grids."""
-        first, end = worlds.observers
-        ends = [first + (end - first) * k // len(grids) for k in range(len(grids) + 1)]
-        self.run(job, [*map(worlds.for_observers, pairwise(ends), grids)], *arguments)
+        """The same for shares of the seats of one world, each of which has one of the grids."""
+        self.run(job, share_seats(worlds, grids), *arguments)
 
     def close(self) -> None:
         if self._others is not None and self._others.pid == os.getpid():
@@ -137,10 +134,10 @@ class _Threads:
             thread.start()
             self._threads.append(thread)
 
-    def carry_out(self, task: _Task) -> tuple[list[Worlds], float]:
-        """Raises the first error. Returns this thread's shares, and its CPU time for them.
+    def carry_out(self, task: _Task) -> tuple[list[Worlds], float, bool]:
+        """Returns this thread's shares, its CPU time for them, and whether others ended later.
 
-        It waits only for the shares that others have begun, and not for a thread that is late.
+        It waits only for shares that others have begun, and then raises the first error.
         """
         for _ in range(len(self._threads) - self._tasks.qsize()):
             self._tasks.put(task)
@@ -148,6 +145,7 @@ class _Threads:
         self._counts[_POSTED] += 1
         own = task.work()
         seconds, errors = time.thread_time() - began, []
+        has_waited = task.endings.qsize() < len(task.shares)
         for _ in task.shares:
             ended = self._counts.item(_ENDED)
             if task.endings.empty():
@@ -156,7 +154,7 @@ class _Threads:
                 errors.append(error)
         if errors:
             raise errors[0]
-        return own, seconds
+        return own, seconds, has_waited
 
     def end(self) -> None:
         self._dismiss()

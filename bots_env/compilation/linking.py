@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numba
 from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils, types
 from numba.core.base import BaseContext
@@ -12,17 +11,17 @@ from numba.extending import intrinsic
 from bots_env.compilation.kernels import Kernel
 
 
-def address_for(rule: Kernel[..., None], *arguments: object) -> int:
-    """Where its machine code for arguments like these lies; or 0 if it returns something."""
-    rule.compiled_for(*arguments)
-    code = rule.dispatcher.overloads[tuple(map(numba.typeof, arguments))]
+def address_of(rule: Kernel[..., None], compiled: Callable[..., None]) -> int:
+    """Where the machine code lies that its `compiled_for` gave; or 0 if that returns something."""
+    versions = list(rule.dispatcher.overloads.values())
+    code = next(each for each in versions if each.entry_point is compiled)
     if code.signature.return_type != types.none:
         return 0
     return int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))
 
 
 def _define_call_at(_: object, address: object, arguments: types.Tuple) -> tuple[Signature, object]:
-    """Call the kernel at an `address_for` just such a tuple of arguments. Its errors go on up."""
+    """Call the kernel at an address, which was compiled for just such a tuple of arguments."""
     kinds = types.Tuple([*map(types.unliteral, arguments)])
 
     def write(context: BaseContext, do: IRBuilder, _: Signature, given: list[Value]) -> None:

@@ -5,7 +5,7 @@ import math
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
 from bots_env.compilation.abreast import ABREAST, abreast
-from bots_env.compilation.simd import either, signed, unsigned
+from bots_env.compilation.simd import either, signed, snapshot, unsigned
 from bots_env.physics.grid import (
     AHEAD,
     Grid,
@@ -52,11 +52,11 @@ def _move_few(arena: Record, grid: Grid, discs: Array, order: Array) -> None:
     span = 2 * arena.radius + arena.skin + 2 * arena.max_speed
     for i in range(len(order)):
         grid.cells[i] = suspects(arena, grid, discs, i, span)
-    waiting, n_waiting = grid.grades[0], 0
+    waiting, n_waiting, walls = grid.grades[0], 0, snapshot(arena)
     for turn in range(len(order)):
         i = waiting[unsigned(n_waiting)] = unsigned(order[turn])
         disc = discs[i]
-        is_free = _meets_no_wall(arena, disc) & (grid.cells[i] == 0) & disc.solid
+        is_free = _meets_no_wall(walls, disc) & (grid.cells[i] == 0) & disc.solid
         x, y = disc.x + disc.vx, disc.y + disc.vy
         disc.x, disc.y = either(is_free, x, disc.x), either(is_free, y, disc.y)
         n_waiting += disc.solid & ~is_free

@@ -97,7 +97,7 @@ def test_only_threads_that_were_not_asked_for_rest_and_only_while_they_lose(
     def carry_out(task):
         helped.append(now[0])
         now[0] += 1e-3 * (1 + delay)
-        return task.shares[:1], 1e-3
+        return task.shares[:1], 1e-3, bool(delay)
 
     others = SimpleNamespace(carry_out=carry_out, pid=threads.os.getpid())
     monkeypatch.setattr(threads, "_Threads", lambda _: others)
@@ -110,6 +110,7 @@ def test_only_threads_that_were_not_asked_for_rest_and_only_while_they_lose(
         assert helped[-1] > 0.9 * now[0]  # they are still tried
     else:
         assert len(helped) == 5000
+    assert pool.lead == (100 if delay else -50)
 
 
 LARGE_WORLDS = [
