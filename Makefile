@@ -79,8 +79,8 @@ benchmark-suite: $(TRAINERS)/.trainers
 benchmark-training: $(TRAINERS)/.trainers
 	$(TRAINERS)/bin/python benchmarks/training.py $(FLAGS)
 
-benchmark-trainers: $(VENV)/.test $(TRAINERS)/.trainers $(BENCHMARL)/.benchmarl
-	$(BIN)/python benchmarks/run_trainers.py $(FLAGS)
+benchmark-trainers: $(TRAINERS)/.trainers $(BENCHMARL)/.benchmarl
+	$(TRAINERS)/bin/python benchmarks/run_trainers.py $(FLAGS)
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -5,11 +5,16 @@ import functools
 import io
 import itertools
 import math
+import multiprocessing
+import os
 import resource
+import statistics
+import subprocess
 import sys
 import tempfile
+import threading
 
-from timing import Figures, clock, cost_ratio, report, time_parallel_api, timed
+from timing import TURN, Figures, clock, cost_ratio, rate_of, report, time_parallel_api, timed
 
 WORLDS = 1024
 TAG = {"n_agents": 12, "n_it": 3}
@@ -122,6 +127,68 @@ def two_threads() -> Figures:
     return {"ratio": cost_ratio(stepper(one), stepper(two))}
 
 
+def two_threads_in_a_loop() -> Figures:
+    """The same with other work between the steps, which is not timed, so the thread has slept."""
+
+    def seconds(step) -> float:
+        until = clock() + 0.002
+        while clock() < until:
+            pass
+        began = clock()
+        step()
+        return clock() - began
+
+    steps = [stepper(games().gatherers_v0.batch_env(WORLDS, n, copy=False)) for n in (1, 2)]
+    rounds = [[sum(seconds(step) for _ in range(20)) for step in steps] for _ in range(40)]
+    return {"ratio": statistics.median(one / two for one, two in rounds)}
+
+
+def two_processes() -> Figures:
+    """The speed of two that each step half of the worlds, and never wait, over one with all."""
+    whole, half = (
+        stepper(games().gatherers_v0.batch_env(n, 1, copy=False)) for n in (WORLDS, WORLDS // 2)
+    )
+    ours, theirs = multiprocessing.Pipe()
+
+    def take_turns() -> None:
+        while theirs.recv():
+            theirs.send(rate_of(half, TURN))
+
+    other, ratios = multiprocessing.get_context("fork").Process(target=take_turns), []
+    other.start()
+    for _ in range(20):
+        alone = rate_of(whole, TURN)
+        ours.send(True)
+        ratios.append((rate_of(half, TURN) + ours.recv()) / 2 / alone)
+    ours.send(False)
+    other.join()
+    return {"ratio": statistics.median(ratios)}
+
+
+def on_a_busy_host() -> Figures:
+    """The default threads over one, while other work leaves the second thread a tenth of a core."""
+    make = functools.partial(games().gatherers_v0.batch_env, WORLDS, copy=False)
+    one, chosen = stepper(make(threads=1)), stepper(make())
+    first, second = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {first})
+    for thread in threading.enumerate()[1:]:
+        os.sched_setaffinity(thread.native_id, {second})
+        os.setpriority(os.PRIO_PROCESS, thread.native_id, 10)
+    other = subprocess.Popen([sys.executable, "-c", "while True: pass"])
+    try:
+        os.sched_setaffinity(other.pid, {second})
+        return {"ratio": timed(chosen) / timed(one)}
+    finally:
+        other.kill()
+        other.wait()
+
+
+def two_threads_in_a_crowd() -> Figures:
+    make = functools.partial(games().friendly_v0.batch_env, **at_default_density(100_000))
+    one, two = (stepper(make(1, threads, copy=False), drawn=7) for threads in (1, 2))
+    return {"ratio": cost_ratio(one, two)}
+
+
 def at_rest() -> Figures:
     """Any agent could reach any other in a cycle, and none moves."""
 
@@ -160,8 +227,10 @@ def threads_agree() -> Figures:
     return {"same": traces[0] == traces[1]}
 
 
-def crowd(agents: str) -> Figures:
-    env = games().friendly_v0.batch_env(1, copy=False, **at_default_density(int(agents)))
+def crowd(agents: str, threads: str = "1") -> Figures:
+    env = games().friendly_v0.batch_env(
+        1, int(threads), copy=False, **at_default_density(int(agents))
+    )
     return time_batch(env) | {"megabytes": peak_megabytes()}
 
 

@@ -8,6 +8,7 @@ the same noise.
 import compileall
 import functools
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
@@ -41,6 +42,10 @@ SPEEDS = [
 RATIOS = [
     ("Cost of `hold=4` against `gatherer`, over four steps", "ours hold", 1),
     ("Speed of two threads over one", "ours two_threads", 2),
+    ("Speed of two processes over one", "ours two_processes", 2),
+    ("Two threads over one, with 2 ms of other work a step", "ours two_threads_in_a_loop", 2),
+    ("Two threads over one, in one world of 100,000 agents", "ours two_threads_in_a_crowd", 2),
+    ("`threads=None` over one, with the second core taken", "ours on_a_busy_host", 2),
     ("Cost of 20,000 agents over 2,000, at rest with `max_speed=1e4`", "ours at_rest", 1),
     ("The same, staged in a corner of a huge arena", "ours in_a_corner", 1),
 ]
@@ -58,11 +63,13 @@ def main(rounds: int = 5, write: bool = True, only: str = "") -> None:
         measure("ours compile_all", 1, python)
     speeds = [(what, speed_over_release(rounds, *how)) for what, *how in SPEEDS if only in what]
     ratios = [(what, *ratio_of_each(rounds, *how)) for what, *how in RATIOS if only in what]
-    print(describe_run(rounds), table(("Measure", "Speed over the release"), speeds), sep="\n\n")
-    print(table(("Ratio", "This version", "The release"), ratios))
+    text = (
+        f"{describe_run(rounds)}\n\n{table(('Measure', 'Speed over 0.2'), speeds)}\n"
+        f"{table(('Ratio', 'This version', '0.2'), ratios)}"
+    )
+    print(text)
     if write and not only:
-        ours = table(("Ratio", "This version"), [row[:2] for row in ratios])
-        rewrite("release figures", f"{describe_run(rounds)}\n\n{ours}")
+        rewrite("release figures", text)
 
 
 def pinned(libraries: tuple[str, ...]) -> list[str]:
@@ -84,6 +91,13 @@ def speed_over_release(rounds: int, case: str, cores: int, pythons: list = PYTHO
         ours, theirs = list(speeds)[::order]
         ratios.append(ours / theirs)
     return spread(ratios, ".2f")
+
+
+def speed_with_torch(rounds: int, case: str) -> str:
+    """The same on one core, from the trainers' environment, whose libraries the release gets."""
+    folder = HERE.parent / ".venv-release-train"
+    install_release(folder, "torch", "stable-baselines3", "matplotlib")
+    return speed_over_release(rounds, case, 1, [sys.executable, folder / "bin/python"])
 
 
 def ratio_of_each(rounds: int, case: str, cores: int) -> tuple[str, str]:

@@ -48,6 +48,7 @@ CASES = [
     ("ours crowd 1000", 1),
     ("ours crowd 10000", 1),
     ("ours crowd 100000", 1),
+    ("ours crowd 100000 2", 2),
     ("peers mpe2_frames", 1),
     ("ours frames", 1),
     ("ours frames 1000", 1),
@@ -160,7 +161,10 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
         rows.append((what, spread([a / b for a, b in pairs], ".2f")))
     growth = only("ours memory 10240", "megabytes") - only("ours memory 1", "megabytes")
     warm, crowded = column(results, "ours start", "seconds"), column(results, "ours frames 1000")
-    steps = [rate / 100_000 for rate in column(results, "ours crowd 100000")]
+    steps, shared = (
+        [rate / 100_000 for rate in column(results, case)]
+        for case in ("ours crowd 100000", "ours crowd 100000 2")
+    )
     varied, couriers = (column(results, f"ours {case}", "ratio") for case in ("varied", "couriers"))
     rows += [
         ("A step's cost with sight and n_blue varied, over a plain one", spread(varied, ".2f")),
@@ -168,6 +172,7 @@ def tables(results: dict[str, list[Figures]], rounds: int) -> str:
         ("Two threads give the same bits as one", only("ours threads_agree", "same")),
         ("Frames a second with 1,000 agents", spread(crowded, ".0f")),
         ("100,000 agents, steps a second", spread(steps, ".0f")),
+        ("The same on two threads", spread(shared, ".0f")),
         ("100,000 agents, peak MB", round(only("ours crowd 100000", "megabytes"))),
         ("10,240 worlds, peak MB more than one", round(growth)),
         ("Import to first step, warm, s", spread(warm, ".2f")),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import tyro
+from release import speed_with_torch
 from run import HERE, column, describe_run, measure, rewrite, spread, table
 
 # (what, case, the case that it is set against, what that is)
@@ -36,6 +37,8 @@ def main(rounds: int = 5, write: bool = True) -> None:
             ratio = f"{spread([a / b for a, b in pairs], '.2f')} of {name}"
         rows.append((what, spread([float(f"{rate:.3g}") for rate in rates], ",.0f"), ratio))
     text = f"{describe_run(rounds)}\n\n{table(('Through', 'Frames a second', 'Speed'), rows)}"
+    ratio = speed_with_torch(rounds, "trainers sb3")
+    text += f"\nSide by side on one core, `SB3VecEnv` is {ratio} times as fast as in release 0.2.\n"
     shared = share_vec_env(rounds)
     print(text, shared, sep="\n")
     if write:

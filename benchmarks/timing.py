@@ -18,8 +18,8 @@ clock = time.process_time if os.environ.get("SHARED_CORE") else time.perf_counte
 def timed(call: Callable[[], object]) -> float:
     """Calls a second, after a first call that may compile and a short warm-up."""
     call()
-    _rate(call, WARM_UP)
-    return _rate(call, SECONDS)
+    rate_of(call, WARM_UP)
+    return rate_of(call, SECONDS)
 
 
 def cost_ratio(call: Callable[[], object], other: Callable[[], object]) -> float:
@@ -27,11 +27,11 @@ def cost_ratio(call: Callable[[], object], other: Callable[[], object]) -> float
     call(), other()
     ratios, start = [], time.perf_counter()
     while time.perf_counter() - start < 2 * SECONDS:
-        ratios.append(_rate(other, TURN) / _rate(call, TURN))
+        ratios.append(rate_of(other, TURN) / rate_of(call, TURN))
     return statistics.median(ratios)
 
 
-def _rate(call: Callable[[], object], seconds: float) -> float:
+def rate_of(call: Callable[[], object], seconds: float) -> float:
     calls, start, began = 0, time.perf_counter(), clock()
     while time.perf_counter() - start < seconds:
         call()

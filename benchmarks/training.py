@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 import tyro
-from release import install_release, speed_over_release
-from run import DOCS, HERE, describe_machine, rewrite, table
+from release import speed_with_torch
+from run import DOCS, describe_machine, rewrite, table
 
 import bots_env
 from bots_baselines import plots
@@ -47,9 +47,7 @@ def main(seeds: tuple[int, ...] = (0, 1, 2), jobs: int = 2, write: bool = True) 
 
 
 def compare_speed(rounds: int = 3) -> str:
-    folder = HERE.parent / ".venv-release-train"
-    install_release(folder, "torch", "stable-baselines3", "matplotlib")
-    ratio = speed_over_release(rounds, "ours train", 1, [sys.executable, folder / "bin/python"])
+    ratio = speed_with_torch(rounds, "ours train")
     return (
         f"With the defaults it makes {ratio} times as many decisions a second as release 0.2. "
         f"That is the median and range of {rounds} rounds, side by side on one core."
