@@ -34,6 +34,8 @@ def compile_all() -> Figures:
     gatherers, friendly = games().gatherers_v0, games().friendly_v0
     stepper(gatherers.batch_env(1, bots={"red": "learned", "blue": "gatherer"}))()
     stepper(friendly.batch_env(1, bots={"agent": "friendly"}))()
+    stepper(gatherers.batch_env(2, threads=2))()
+    parallel()
     return {}
 
 

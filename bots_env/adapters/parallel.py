@@ -14,13 +14,12 @@ import pettingzoo
 from gymnasium import spaces
 
 from bots_env.adapters import seeding
-from bots_env.adapters.rows import info_to_copy
 from bots_env.adapters.wrappers import hook_wrappers
 from bots_env.arrays import Array
 from bots_env.batch.base import Environment
 from bots_env.batch.simulation import Simulation
 from bots_env.errors import OrderError, UsageError, UsageTypeError, unknown
-from bots_env.policies.actions import checked_hold, read_actions
+from bots_env.policies.actions import checked_hold, read_actions, stacked
 from bots_env.policies.seating import Bots
 from bots_env.render.display import Display
 from bots_env.scenarios.scenario import Scenario
@@ -28,6 +27,7 @@ from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.variation import Vary
 
 Infos = dict[str, dict[str, float]]
+_Player = tuple[str, int, dict[str, float]]
 Step = tuple[dict[str, Array], dict[str, float], dict[str, bool], dict[str, bool], Infos]
 
 
@@ -49,10 +49,17 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
     np_random, np_random_seed = seeding.np_random, seeding.np_random_seed
 
     _playing: dict[str, Any]
-    _last_infos: tuple[bytes | None, list[dict[str, float]]]
+    _last_infos: tuple[bytes | None, list[_Player]]
     _own_attributes = (
         *("agents", "possible_agents", "_agents", "_playing", "_listed", "_names", "_in_order"),
-        *("_observation_spaces", "_action_spaces", "_places", "_last_infos", "_final_infos"),
+        *(
+            "_observation_spaces",
+            "_action_spaces",
+            "_places",
+            "_width",
+            "_last_infos",
+            "_final_infos",
+        ),
     )
 
     def __init__(
@@ -126,8 +133,8 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             truncated = simulation.truncated.item()
             seeding.seeded_reset(self, self._start, seed, options)
             self._follow_start()
-            seen, rows = self._by_agent(simulation.observations.hand_out()), self._info_rows()
-            infos = {agent: rows[k].copy() for agent, k in self._places}
+            seen = self._by_agent(simulation.observations.hand_out())
+            infos = {agent: info.copy() for agent, _, info in self._players()}
         if is_supersuits:
             infos = {agent: _RestartInfo(info, truncated) for agent, info in infos.items()}
         return seen, infos
@@ -142,6 +149,7 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
             nothing = np.zeros(self.settings.action_shape, np.float32)
             self._in_order = partial(_filled, agents, self._playing, nothing)
+        self._width = sum(self.settings.action_shape)  # of rows that are worth trying to stack
         self._names = list(self._playing)
         self._places = [(agent, k) for k, agent in enumerate(agents) if agent in self._playing]
         self._listed = list(self._playing)  # what `agents` returns, and a caller may change
@@ -179,20 +187,27 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self._check_each(actions)
         display = simulation.display
         fps = display.check(self.metadata) if display.render_mode else 0
-        try:
-            earned = simulation.step((self._in_order(actions),) if agents else None, fps)
-        except UsageError:
-            self._check_each(actions)  # which can name the agent
-            raise
+        rows = self._in_order(actions)
+        chosen = stacked(rows, self._width) if self._width else None
+        if chosen is None:
+            self._width = 0  # the next will hardly be of another kind
+            try:
+                chosen = simulation.read_actions((rows,) if agents else None)
+            except UsageError:
+                self._check_each(actions)  # which can name the agent
+                raise
+        earned = simulation.play(chosen, fps)
         if fps:
             simulation.show(fps)
 
         # Filling copies of a dict that has the keys, in one loop, saves a tenth of a step.
         observations, rewards, infos = playing.copy(), playing.copy(), playing.copy()
-        seen, rows = simulation.observations.hand_out()[0], self._info_rows()
+        seen = simulation.observations.hand_out()[0]
         (totals,) = simulation.of_learners(earned).tolist()
-        for agent, k in self._places:
-            observations[agent], rewards[agent], infos[agent] = seen[k], totals[k], rows[k].copy()
+        for agent, k, info in self._players():
+            observations[agent] = seen[k]
+            rewards[agent] = totals[k]
+            infos[agent] = info.copy()
         if not simulation.n_finished:
             return observations, rewards, playing.copy(), playing.copy(), infos
         self._final_infos = list(infos.values())
@@ -200,15 +215,16 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
         truncations = dict.fromkeys(playing, simulation.truncated.item())
         return observations, rewards, terminations, truncations, infos
 
-    def _info_rows(self) -> list[dict[str, float]]:
-        """Each agent's info, to be copied. They are kept, since measures seldom change."""
+    def _players(self) -> list[_Player]:
+        """Each who plays, with its index and an info to copy. Kept, as measures seldom change."""
         simulation = self._simulation
         measures = simulation.of_learners(simulation.worlds.measures)
         if measures.tobytes() != self._last_infos[0]:
             names, rows = simulation.scenario.measures, measures[0].tolist()
             for name, drawn in simulation.seating.draws().items():
                 names, rows = (*names, name), [[*row, drawn.item()] for row in rows]
-            self._last_infos = measures.tobytes(), [info_to_copy(names, row) for row in rows]
+            players = [(agent, k, dict(zip(names, rows[k]))) for agent, k in self._places]
+            self._last_infos = measures.tobytes(), players
         return self._last_infos[1]
 
     def current_observations(self) -> dict[str, Array]:
@@ -316,8 +332,8 @@ def _values(actions: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def _filled(
     agents: Iterable[str], playing: Mapping[str, Any], nothing: Any, actions: Mapping[str, Any]
-) -> list[Any]:
-    return [actions[agent] if agent in playing else nothing for agent in agents]
+) -> tuple[Any, ...]:
+    return tuple(actions[agent] if agent in playing else nothing for agent in agents)
 
 
 def _needs_an_agent(n_agents: int, absent: list[str]) -> str:

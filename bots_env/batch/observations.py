@@ -8,6 +8,8 @@ import numpy as np
 
 from bots_env.arrays import Array
 
+_FLOAT32 = np.dtype(np.float32)
+
 
 class Observations:
     """Kernels write into `all`, (W, seats, D), and trust its shape.
@@ -20,8 +22,10 @@ class Observations:
     def __init__(self, shape: tuple[int, int, int], learners: Array, copy: bool) -> None:
         self._learners = learners
         own = (shape[0], len(learners), shape[2])
-        memory = None if copy else bytearray(4 * math.prod(own))
-        self._new_array: Callable[[], Array] = partial(np.ndarray, own, np.dtype("f4"), memory)
+        self._new_array: Callable[[], Array] = partial(np.empty, own, _FLOAT32)
+        if not copy:
+            memory = bytearray(4 * math.prod(own))
+            self._new_array = lambda: np.ndarray(own, _FLOAT32, memory)
         self._is_private = own != shape
         self.all: Array = np.zeros(shape, np.float32) if self._is_private else self._new_array()
 

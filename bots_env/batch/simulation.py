@@ -20,7 +20,7 @@ from bots_env.batch.threads import WorkerPool, choose_threads
 from bots_env.errors import NoWorldError, OrderError, UsageError, whole_number
 from bots_env.physics.grid import make_grid
 from bots_env.pickling import Restorable, fill
-from bots_env.policies.actions import are_ready, as_numbers, read_actions
+from bots_env.policies.actions import read_actions
 from bots_env.policies.bots import Move
 from bots_env.policies.seating import Bots, Seating, Stored
 from bots_env.render.display import Display
@@ -39,10 +39,10 @@ class Simulation(Restorable):
     A world whose episode is over waits, unchanged and unrewarded, for `restart` or `reset`.
     """
 
-    hold = 1
+    hold: int
     """The cycles that a step plays."""
 
-    cut_after: int | None = None
+    cut_after: int | None
     """A step that takes an episode past this cycle also truncates it."""
 
     def __init__(
@@ -84,8 +84,6 @@ class Simulation(Restorable):
         self._workers = WorkerPool(size, may_rest=threads is None)
         self._action_layout = settings.action_layout
         self._learners_shape = (num_worlds, len(seating.agents))
-        is_usual = settings.continuous_actions and seating.agents
-        self._usual_shape = (*self._learners_shape, self._action_layout.width) if is_usual else ()
         self.worlds, self.state = storage.allocate(scenario, num_worlds)
         self.terminated: Array = self.worlds.clocks["terminated"]
         self.truncated: Array = self.worlds.clocks["truncated"]
@@ -95,7 +93,7 @@ class Simulation(Restorable):
         self.objections = varying.Objections(seating.agents)
         self.guard, self.lineage, self.display = Guard(), copies.Lineage(), Display(None)
         self.listener: Listener | None = None
-        self.started, self.n_finished = False, 0
+        self.started, self.n_finished, self.hold, self.cut_after = False, 0, 1, None
         more = range((size if by_seats else count_shares(size)) - 1)
         self._grids = [self.worlds.grid]
         self._grids += [make_grid(settings.width, settings.height, settings.n_discs) for _ in more]
@@ -274,10 +272,6 @@ class Simulation(Restorable):
 
     def read_actions(self, actions: object) -> Array:
         """Check the learners' actions, (W, learners, width) or discrete (W, learners)."""
-        if self._usual_shape:
-            actions = as_numbers(actions, self._usual_shape, "The actions")
-            if are_ready(actions):
-                return actions
         shape, layout = self._learners_shape, self._action_layout
         if actions is None and not self.seating.agents:
             return np.zeros((*shape, layout.width), np.float32)
@@ -301,9 +295,12 @@ class Simulation(Restorable):
         """
         if not self.started:
             raise OrderError("step() was called before reset().")
-        chosen = self.read_actions(actions)
+        return self.play(self.read_actions(actions), fps)
+
+    def play(self, chosen: Array, fps: float) -> Array:
+        """`step`, for actions that have been checked."""
         if self.hold == 1:
-            self._play_cycle(chosen, is_first=True, is_last=True)
+            self._play_cycle(chosen)
             rewards = self.worlds.rewards
         else:
             rewards = self._play_hold(chosen, fps)
@@ -331,7 +328,7 @@ class Simulation(Restorable):
                 self._observe(self.finished(), self.observations.all)
         return total
 
-    def _play_cycle(self, chosen: Array, is_first: bool, is_last: bool) -> None:
+    def _play_cycle(self, chosen: Array, is_first: bool = True, is_last: bool = True) -> None:
         """The users' policies are asked before anything changes."""
         observations, listener = self.observations, self.listener
         before = observations.all

@@ -86,6 +86,13 @@ class Kernel(Generic[P, R]):
         """
         return cast(Callable[P, R], self.dispatcher.compile(tuple(map(numba.typeof, args))))
 
+    def only_for(self, *args: object) -> Callable[P, R]:
+        """The kernel for arguments like these. For others it raises `TypeError`."""
+        own = Kernel(self._function, self._owner)
+        own.compiled_for(*args)
+        own.dispatcher.disable_compile()
+        return cast(Callable[P, R], own.dispatcher)
+
     def calling(self, name: str, replacement: Callable[..., object]) -> "Kernel[P, R]":
         """A kernel like this one that calls the helper `replacement` for the global `name`.
 

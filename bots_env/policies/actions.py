@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 from bots_env.arrays import Array
 from bots_env.compilation import helper, kernel
@@ -58,7 +59,8 @@ def read_actions(
     seats in the mask `absent` may be any numbers.
     """
     values = as_numbers(given, (*seats, layout.width) if continuous else seats, source)
-    if continuous and are_ready(values):
+    is_ready = continuous and values.dtype == _FLOAT32 and values.flags.carray
+    if is_ready and _finite_check()(values.ravel()):
         return values
     if absent is not None:
         values = np.where(absent[..., None] if continuous else absent, 0, values)
@@ -70,11 +72,6 @@ def read_actions(
     _refuse(values, np.isfinite(values), len(seats), who, "finite, with no NaN or infinity")
     # Clipped first, or a huge finite value would become infinite.
     return np.array(values.clip(-1.0, 1.0), np.float32, order="C")
-
-
-def are_ready(values: Array) -> bool:
-    """Whether kernels can take these continuous actions as they are."""
-    return values.dtype == _FLOAT32 and values.flags.carray and _finite_check()(values.ravel())
 
 
 def _refuse(values: Array, valid: Array, n_axes: int, who: Callable[..., str], rule: str) -> None:
@@ -96,6 +93,41 @@ def _are_finite(values: Array) -> bool:
     for k in range(rest):
         finite &= math.isfinite(values[k])
     return finite
+
+
+def stacked(rows: tuple[Any, ...], width: int) -> Array | None:
+    """A few finite rows of float32 as (1, rows, width), in a third of `read_actions`' time.
+
+    Returns None for anything else.
+    """
+    if not 0 < len(rows) <= ROW:
+        return None
+    for row in rows:  # numba would overlook the order of the bytes
+        if type(row) is not ndarray or row.dtype is not _FLOAT32:
+            return None
+    stack, actions = _stacker(len(rows)), np.empty((1, len(rows), width), _FLOAT32)
+    try:
+        return actions if stack(rows, actions) else None
+    except TypeError:  # one is not a flat, contiguous and writable array
+        return None
+
+
+@functools.cache
+def _stacker(count: int) -> Callable[[tuple[Any, ...], Array], bool]:
+    row, actions = np.zeros(0, np.float32), np.zeros((0, 0, 0), np.float32)
+    return _stack.only_for((row,) * count, actions)
+
+
+@kernel
+def _stack(rows: tuple[Array, ...], actions: Array) -> bool:
+    for i, row in enumerate(rows):
+        if len(row) != actions.shape[2]:
+            return False
+        for k in range(len(row)):
+            if not math.isfinite(row[k]):
+                return False
+            actions[0, i, k] = row[k]
+    return True
 
 
 @helper

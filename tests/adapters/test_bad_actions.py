@@ -154,3 +154,35 @@ def test_any_moment_of_an_episode_can_be_staged_and_an_unknown_option_is_mention
     assert np.array_equal(env.world.positions, moment["positions"])
     assert np.array_equal(env.world.velocities, moment["velocities"])
     assert "no use for the option 'other'" in caplog.text
+
+
+@pytest.mark.parametrize("n_odd", [1, 10])
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        lambda row: row.astype(">f4"),
+        lambda row: row.astype("f8"),
+        lambda row: row.repeat(2)[::2],
+        lambda row: np.frombuffer(row.tobytes(), "f4"),
+        np.ndarray.tolist,
+    ],
+)
+def test_an_action_means_the_same_in_any_kind_of_array(retyped, n_odd):
+    envs = [gatherers_v0.parallel_env() for _ in range(2)]
+    rows = np.random.default_rng(0).uniform(-2, 2, (10, 3)).astype(np.float32)
+    for env, own in zip(envs, (rows, [*rows[n_odd:], *map(retyped, rows[:n_odd])]), strict=True):
+        env.reset(seed=0)
+        env.step(dict(zip(env.agents, rows, strict=True)))
+        in_order = np.roll(rows, -n_odd, axis=0) if own is rows else own
+        env.step(dict(zip(env.agents, in_order, strict=True)))
+    assert envs[0].state().tobytes() == envs[1].state().tobytes()
+
+
+@pytest.mark.parametrize("row", [[0, 0], [0, 0, 0, 0], [[0], [0], [0]], 0, [0, np.inf, 0]])
+def test_a_bad_row_of_float32_is_refused_by_its_agents_name(row):
+    env = gatherers_v0.parallel_env()
+    env.reset(seed=0)
+    actions = dict.fromkeys(env.agents, np.ones(3, np.float32)) | {"blue_2": np.array(row, "f4")}
+    with pytest.raises(UsageError, match="blue_2"):
+        env.step(actions)
+    assert env.world.cycle == 0

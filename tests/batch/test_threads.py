@@ -110,7 +110,7 @@ def test_only_threads_that_were_not_asked_for_rest_and_only_while_they_lose(
         assert helped[-1] > 0.9 * now[0]  # they are still tried
     else:
         assert len(helped) == 5000
-    assert pool.lead == (100 if delay else -50)
+    assert pool.lead == (min(2 * len(helped), 100) if delay else -50)
 
 
 LARGE_WORLDS = [
