@@ -354,13 +354,6 @@ def store_halves(do: IRBuilder, lows: _Array, highs: _Array, discs: _Array, scal
             store(first, count)
 
 
-@_instruction(lambda floats, start: none(floats, int64))
-def clear_row(do: IRBuilder, floats: _Array, start: Value) -> None:
-    """Write zeros in the `ROW` numbers from `start`. A loop of these beats `memset` for 4 kB."""
-    floats.store(start, VectorType(ir.FloatType(), ROW)(None))
-    do.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], True)  # or LLVM would call that
-
-
 @_instruction(lambda record: record(record))
 def snapshot(do: IRBuilder, record: Value) -> Value:
     """A copy of a record. LLVM knows that no store changes it, so it reads each field only once."""

@@ -167,10 +167,15 @@ def _wrapped(cell: int, count: int) -> int:
 @helper
 def plan_visits(grid: Grid, discs: Array, first: int, end: int) -> int:
     """List for `visit` the discs from `first` to `end` - 1 that are present, and count them."""
-    count, is_large = 0, has_cells(grid)
-    for k in range(signed(grid.starts[len(grid.starts) - 1]) if is_large else len(discs)):
-        i = grid.cells[unsigned(count)] = grid.members[k]
-        count += (first <= i) & (i < end) & (is_large or discs[i].present)
+    count, plan, members = 0, grid.cells, grid.members
+    if has_cells(grid):
+        for k in range(grid.starts[len(grid.starts) - 1]):
+            i = plan[unsigned(count)] = members[k]
+            count += (first <= i) & (i < end)
+    else:
+        for seat in range(first, end):
+            plan[unsigned(count)] = seat
+            count += discs[unsigned(seat)].present
     return count
 
 

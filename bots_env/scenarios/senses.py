@@ -2,7 +2,7 @@
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper
-from bots_env.compilation.simd import ROW, clear_row, signed, unsigned
+from bots_env.compilation.simd import signed, unsigned
 from bots_env.scenarios.layout import DX, DY, PRESENT, SLOT_SIZE, VX, VY
 
 NO_SLOT = -1
@@ -13,13 +13,9 @@ Frame = tuple[float, float, float, float]
 @helper
 def sense_selves(observations: Array, at: Record, arena: Record, discs: Array) -> None:
     """Empty one world's observations, then write each agent's velocity and gaps to the walls."""
-    numbers, size = observations.flat, observations.size
-    if size >= ROW and observations.strides == (4 * observations.shape[1], 4):
-        for start in range(0, size, ROW):
-            clear_row(observations, min(start, size - ROW))
-    else:
-        for k in range(size):
-            numbers[k] = 0
+    numbers = observations.flat
+    for k in range(observations.size):
+        numbers[k] = 0
     # Read once, for LLVM cannot know that the loop leaves them as they are.
     velocity, walls, radius = unsigned(at.velocity), unsigned(at.walls), arena.radius
     far_x, far_y = arena.width - radius, arena.height - radius

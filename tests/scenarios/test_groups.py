@@ -14,7 +14,6 @@ from bots_env.authoring import (
     look,
     sense_disc,
     sense_groups,
-    sense_selves,
 )
 from bots_env.physics.grid import make_grid
 from bots_env.physics.sight import may_see
@@ -90,13 +89,3 @@ def test_look_leaves_each_squared_distance_beside_its_disc(n):
     assert look(arena[0], grid, discs, discs["x"].argmin(), 9.0) == n - 1
     assert grid.found[: n - 1].tolist() == discs["x"].argsort()[1:].tolist()
     assert grid.distances[: n - 1].tolist() == ((np.arange(1, n) / 8) ** 2).tolist()
-
-
-@pytest.mark.parametrize("seats", [1, 4, 5, 11])
-@pytest.mark.parametrize(("kind", "stride"), [("f4", 1), ("f4", 2), ("f8", 1)])
-def test_sense_selves_empties_just_the_rows_that_it_is_given(seats, kind, stride):
-    at = np.array([(0, 2)], [("velocity", "i8"), ("walls", "i8")])
-    room = np.ones((2 + stride * seats, 8), kind)
-    sense_selves(room[1:-1:stride], at[0], np.zeros(1, ARENA)[0], np.zeros(seats, DISC))
-    room[1:-1:stride] += 1
-    assert (room == 1).all()
