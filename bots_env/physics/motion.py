@@ -30,7 +30,7 @@ _NEVER = 2.0  # times are fractions of a cycle
 def move(worlds: Worlds) -> None:
     """Accelerate every agent by its action, then move every movable disc in this cycle's order."""
     for w in worlds.active:
-        arena, discs, actions = worlds.arena[w], worlds.discs[w], worlds.actions[w]
+        arena, discs, actions = snapshot(worlds.arena[w]), worlds.discs[w], worlds.actions[w]
         order = worlds.order[w][: arena.n_movable]
         grid, agents = worlds.grid, discs[: len(actions)]
         index(grid, discs)  # early, for its stores take a while to become readable as vectors
@@ -52,11 +52,11 @@ def _move_few(arena: Record, grid: Grid, discs: Array, order: Array) -> None:
     span = 2 * arena.radius + arena.skin + 2 * arena.max_speed
     for i in range(len(order)):
         grid.cells[i] = suspects(arena, grid, discs, i, span)
-    waiting, n_waiting, walls = grid.grades[0], 0, snapshot(arena)
+    waiting, n_waiting = grid.grades[0], 0
     for turn in range(len(order)):
         i = waiting[unsigned(n_waiting)] = unsigned(order[turn])
         disc = discs[i]
-        is_free = _meets_no_wall(walls, disc) & (grid.cells[i] == 0) & disc.solid
+        is_free = _meets_no_wall(arena, disc) & (grid.cells[i] == 0) & disc.solid
         x, y = disc.x + disc.vx, disc.y + disc.vy
         disc.x, disc.y = either(is_free, x, disc.x), either(is_free, y, disc.y)
         n_waiting += disc.solid & ~is_free

@@ -3,7 +3,7 @@
 from bots_env.arrays import Array, Record
 from bots_env.compilation import by_seats, helper, kernel, subroutine
 from bots_env.compilation.abreast import ABREAST, abreast
-from bots_env.compilation.simd import either, unsigned
+from bots_env.compilation.simd import either, snapshot, unsigned
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.sight import look
 from bots_env.physics.vectors import unit
@@ -58,7 +58,7 @@ def observe(
             if settings.message_bits:
                 for i in range(start, last):
                     _hear_mates(seen[i], at.heard, worlds, settings, w, i, sight)
-        _sense_status(seen[first:end], at, settings, discs[first:end], agents[first:end])
+        _sense_status(seen[first:end], at, snapshot(settings), discs[first:end], agents[first:end])
 
 
 @subroutine

@@ -46,7 +46,7 @@ def take_back(settings: Record, loads: Array, food: Array) -> tuple[float, float
     red = blue = 0.0
     for k in range(settings.n_food):
         piece, load = food[k], loads[k]
-        if load.x != piece.x or load.y != piece.y:  # most lie still, and skipping them saves 5%
+        if (load.x != piece.x) | (load.y != piece.y):  # most lie still, and skipping them saves 5%
             piece.x, piece.y = load.x, load.y
             red -= _charge(settings, RED, piece, load)
             blue -= _charge(settings, BLUE, piece, load)

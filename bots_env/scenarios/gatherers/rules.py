@@ -6,7 +6,7 @@ import numpy as np
 
 from bots_env.arrays import Array, Record
 from bots_env.compilation import helper, kernel
-from bots_env.compilation.simd import either, unsigned
+from bots_env.compilation.simd import either, snapshot, unsigned
 from bots_env.physics.grid import Grid, index
 from bots_env.physics.motion import limit_speed
 from bots_env.physics.placement import spot_beside, spot_beyond
@@ -180,10 +180,10 @@ def _count_scores(
     settings: Record, discs: Array, food: Array, scores: Array, measures: Array
 ) -> None:
     n_agents = len(measures)
-    loads, red, blue = discs[n_agents:], 0, 0
+    loads, red, blue, fixed = discs[n_agents:], 0, 0, snapshot(settings)
     for piece in range(len(food)):
         disc = loads[piece]
-        base = either(disc.solid, base_at(settings, disc), NONE)
+        base = either(disc.solid, base_at(fixed, disc), NONE)
         food[piece].base = base
         red += base == RED
         blue += base == BLUE
