@@ -192,3 +192,34 @@ def test_a_helper_that_was_compiled_before_its_global_changed_misleads_no_other_
     (tmp_path / "outer.py").write_text(source)
     ask(tmp_path, "outer.other(); outer.GAIN = 2; outer.ask()")
     assert ask(tmp_path, "outer.GAIN = 2; print(outer.ask())")[0] == "2"
+
+
+TWO_GAMES = """
+import dataclasses, zlib
+import numpy as np
+from bots_env import TagGame, TagSettings
+from bots_env.authoring import Entries, setting
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class One(TagSettings):
+    a: float = setting(1.0, "A")
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Two(One):
+    b: float = setting(1.0, "B")
+
+def ask(settings):
+    env = Entries(type("Game", (TagGame,), {"settings_type": settings})).batch_env(4)
+    env.reset(0)
+    return zlib.crc32(b"".join(env.step(np.ones((4, 12, 3)))[0].tobytes() for _ in range(30)))
+"""
+
+
+def test_games_whose_code_two_processes_cached_under_one_name_each_run_their_own(tmp_path):
+    (tmp_path / "outer.py").write_text(TWO_GAMES)
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    (one, _), (two, _) = (
+        ask(tmp_path, f"print(outer.ask(outer.{name}))", **cache) for name in ("One", "Two")
+    )
+    in_turn = "print(*map(outer.ask, [outer.One, outer.Two] * 2))"
+    assert ask(tmp_path, in_turn, **cache) == (f"{one} {two} {one} {two}", False)

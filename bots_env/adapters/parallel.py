@@ -52,14 +52,8 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
     _last_infos: tuple[bytes | None, list[_Player]]
     _own_attributes = (
         *("agents", "possible_agents", "_agents", "_playing", "_listed", "_names", "_in_order"),
-        *(
-            "_observation_spaces",
-            "_action_spaces",
-            "_places",
-            "_width",
-            "_last_infos",
-            "_final_infos",
-        ),
+        *("_observation_spaces", "_action_spaces", "_last_infos", "_final_infos"),
+        *("_places", "_width"),
     )
 
     def __init__(
@@ -149,7 +143,7 @@ class ParallelEnv(Environment, pettingzoo.ParallelEnv):  # type: ignore[misc]
             self._playing = {agent: False for agent, is_absent in pairs if not is_absent}
             nothing = np.zeros(self.settings.action_shape, np.float32)
             self._in_order = partial(_filled, agents, self._playing, nothing)
-        self._width = sum(self.settings.action_shape)  # of rows that are worth trying to stack
+        self._width = sum(self.settings.action_shape)  # of rows to stack; 0 to try none
         self._names = list(self._playing)
         self._places = [(agent, k) for k, agent in enumerate(agents) if agent in self._playing]
         self._listed = list(self._playing)  # what `agents` returns, and a caller may change

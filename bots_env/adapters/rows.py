@@ -1,7 +1,6 @@
 """A batch as vector APIs see it: each learner's seat in each world is an environment."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,14 +18,7 @@ def by_agent(name: str, values: Array, n_agents: int) -> Array:
 
 
 class _Attributes:
-    """The dicts of a class's instances share their keys, and so do copies of those."""
-
-
-def info_to_copy(names: Iterable[str], values: Iterable[Any]) -> dict[str, Any]:
-    """A plain dict, whose copies take half the usual room and time."""
-    info = vars(_Attributes())
-    info.update(zip(names, values))
-    return info
+    """The dicts of a class's instances share their keys, as do copies, which halves them."""
 
 
 class RowInfos:
@@ -47,7 +39,9 @@ class RowInfos:
         columns = {name: self._column(name, values) for name, values in info.items()}
         last, self._last = self._last, {name: own for name, own in columns.items() if own.ndim == 1}
         if last and last.keys() == columns.keys():
-            changed = np.flatnonzero(np.any([columns[name] != last[name] for name in last], axis=0))
+            changed = np.flatnonzero(
+                np.any([_bits(columns[n]) != _bits(last[n]) for n in last], axis=0)
+            )
             if 4 * len(changed) < self._count:
                 self._keep(columns, changed if self._kept else np.arange(self._count))
                 return list(map(dict.copy, self._kept))
@@ -64,11 +58,20 @@ class RowInfos:
         return values if self._order is None else values.take(self._order, axis=0)
 
     def _keep(self, columns: dict[str, Array], places: Array) -> None:
-        rows = list(zip(*(values[places].tolist() for values in columns.values())))
-        dicts = {row: info_to_copy(columns, row) for row in set(rows)}
+        parts = [values[places] for values in columns.values()]
+        keys = list(zip(*(_bits(part).tolist() for part in parts)))
+        dicts: dict[tuple[int, ...], dict[str, Any]] = {}
+        for key, row in dict(zip(keys, zip(*(part.tolist() for part in parts)))).items():
+            dicts[key] = vars(_Attributes())
+            dicts[key].update(zip(columns, row))
         self._kept = self._kept or [{}] * self._count
-        for place, row in zip(places.tolist(), rows):
-            self._kept[place] = dicts[row]
+        for place, key in zip(places.tolist(), keys):
+            self._kept[place] = dicts[key]
+
+
+def _bits(values: Array) -> Array:
+    """For comparisons in which NaN equals itself, and the two zeros differ."""
+    return values.view(f"u{values.itemsize}")
 
 
 def row_attribute(batch: BatchEnv, world: int, agent: str, name: str) -> Any:

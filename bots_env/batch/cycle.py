@@ -12,7 +12,7 @@ import numpy as np
 from bots_env.arrays import Array
 from bots_env.batch import varying
 from bots_env.compilation import Kernel, kernel
-from bots_env.compilation.linking import address_of, call_at
+from bots_env.compilation.linking import call_at
 from bots_env.compilation.packing import Packed
 from bots_env.physics.clock import begin_episode, settle_endings
 from bots_env.physics.motion import move
@@ -96,18 +96,20 @@ class Kernels:
 
     def _link(self, scenario: Scenario[Settings]) -> Callable[[Worlds, Array, Array], None] | None:
         addresses = (
-            address_of(take_actions, self._take_actions),
-            address_of(scenario.interact, self._interact),
-            address_of(move, self._move),
-            address_of(scenario.conclude, self._conclude),
-            address_of(scenario.observe, self._observe),
+            take_actions.addresses[self._take_actions],
+            scenario.interact.addresses[self._interact],
+            move.addresses[self._move],
+            scenario.conclude.addresses[self._conclude],
+            scenario.observe.addresses[self._observe],
         )
+        if not all(addresses):
+            return None
         worlds, learners = self._worlds, self._seating.learners
         records = self._world_settings.records
         links = _Links(addresses, records, self._offsets, learners, self._is_discrete)
         given = (links, self._state, worlds, worlds.actions, _NO_OBSERVATIONS)
         code = _usual_cycle.compiled_for(*given)
-        return partial(code, links.packed(), self._state) if all(addresses) else None
+        return partial(code, links.packed(), self._state)
 
     def _code_of(self, rule: Kernel[..., None], *arguments: object) -> Callable[..., None]:
         if self._among_threads is None:
@@ -175,7 +177,7 @@ class Kernels:
         else:
             calls += self._calls(worlds, actions, after, is_last, listener)
 
-        # No bytecode runs between these calls, so Ctrl-C cannot come between them.
+        # This runs no bytecode between the calls, so Ctrl-C cannot come between two kernels.
         remaining = iter(calls)
         try:
             _exhaust(starmap(operator.call, remaining))

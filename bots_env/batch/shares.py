@@ -9,6 +9,7 @@ from bots_env.physics.grid import Grid
 from bots_env.physics.worlds import Worlds
 
 _SMALL = 0.2  # of an ordinary share
+_MOST_KEPT = 16  # ways to split, which cover the usual swings of the lead
 
 
 def count_shares(threads: int) -> int:
@@ -24,6 +25,8 @@ class Shares(dict[int, list[Worlds]]):
         self._threads, self._grids = threads, grids
 
     def __missing__(self, lead: int) -> list[Worlds]:
+        if len(self) >= _MOST_KEPT:
+            self.clear()
         n_small = count_shares(self._threads) - self._threads
         ends = np.cumsum([1 + lead / 100, *[1] * (self._threads - 1), *[_SMALL] * n_small])
         ends = np.rint(ends / ends[-1] * len(self._active)).astype(int)

@@ -77,9 +77,8 @@ class Simulation(Restorable):
         settings = scenario.settings
         self.scenario, self.settings, self.num_worlds = scenario, settings, num_worlds
         self.seating, self._threads, self._copy = seating, threads, copy
-        by_seats = num_worlds == 1 and getattr(
-            getattr(scenario, "observe", None), "is_by_seats", False
-        )
+        observe = getattr(scenario, "observe", None)  # its absence is explained at a reset
+        by_seats = num_worlds == 1 and getattr(observe, "is_by_seats", False)
         size = choose_threads(threads, num_worlds, settings.n_seats, by_seats)
         self._workers = WorkerPool(size, may_rest=threads is None)
         self._action_layout = settings.action_layout

@@ -6,7 +6,8 @@
 
 A field of such records, or a column of such rows, is four float64, whatever the array holds. Only
 floats can be assigned. The operators and functions that are defined below, and `either`, treat each
-of the four as they would one number. So a helper with no `if` serves one agent or four.
+of the four as they would one float64. So a helper with no `if` serves one agent or four. Spare
+places repeat the last agent, so sum nothing over them.
 """
 
 import math

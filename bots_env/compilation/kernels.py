@@ -19,12 +19,14 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import llvmlite.binding as llvm
 import numba
 from numba.core import event, serialize, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 from numba.extending import typeof_impl
 
 from bots_env.compilation.cache import attach_cache
 from bots_env.compilation.errors import explaining
 from bots_env.compilation.fingerprints import fingerprint, of_compiler
+from bots_env.compilation.linking import address_of
 from bots_env.errors import UsageError, UsageTypeError
 
 P = ParamSpec("P")
@@ -43,7 +45,7 @@ def kernel(function: Callable[P, R]) -> "Kernel[P, R]":
 
 
 def by_seats(observe: "Kernel[P, R]") -> "Kernel[P, R]":
-    """Decorate a kernel that writes only for the seats of `worlds.observers`.
+    """Mark a kernel that writes only for the seats of `worlds.observers`.
 
     Several threads may then run it on one large world at once, each for its own seats.
     """
@@ -75,6 +77,8 @@ class Kernel(Generic[P, R]):
         functools.update_wrapper(self, function)
         self._function = function
         self._owner = owner or function
+        self.addresses: dict[Callable[..., object], int] = {}
+        """For `call_at`: where each piece of code lies that `compiled_for` has given."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, self.dispatcher(*args, **kwargs))
@@ -123,8 +127,12 @@ class Kernel(Generic[P, R]):
         load_or_compile = dispatcher.compile
 
         def compile_safely(signature: tuple[types.Type, ...]) -> Callable[P, R]:
-            with _holding_signals(), _without_collecting(), explaining(self._owner, signature):
-                return cast(Callable[P, R], load_or_compile(signature))
+            explained = explaining(self._owner, signature)
+            with _holding_signals(), _without_collecting(), explained, global_compiler_lock:
+                entry: Callable[P, R] = load_or_compile(signature)
+                if entry not in self.addresses:
+                    self.addresses[entry] = address_of(dispatcher, entry)
+                return entry
 
         dispatcher.compile = compile_safely
         return dispatcher

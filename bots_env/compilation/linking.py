@@ -5,16 +5,18 @@ from collections.abc import Callable
 from llvmlite.ir import IRBuilder, Value
 from numba.core import cgutils, types
 from numba.core.base import BaseContext
+from numba.core.dispatcher import Dispatcher
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from bots_env.compilation.kernels import Kernel
 
+def address_of(dispatcher: Dispatcher, entry: Callable[..., object]) -> int:
+    """Where the machine code behind an entry lies; or 0 if it returns something.
 
-def address_of(rule: Kernel[..., None], compiled: Callable[..., None]) -> int:
-    """Where the machine code lies that its `compiled_for` gave; or 0 if that returns something."""
-    versions = list(rule.dispatcher.overloads.values())
-    code = next(each for each in versions if each.entry_point is compiled)
+    Ask at once after it is loaded. It is found by its name, in which a record's type is only a
+    serial number, so code that another process has cached for other records may take that name.
+    """
+    code = next(each for each in dispatcher.overloads.values() if each.entry_point is entry)
     if code.signature.return_type != types.none:
         return 0
     return int(code.library.get_pointer_to_function(code.fndesc.llvm_func_name))

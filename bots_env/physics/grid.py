@@ -43,7 +43,7 @@ class _Arrays(NamedTuple):
     members: Array  # (discs,)
     cells: Array  # (discs,) each disc's during `index`, and then free
     points: Array  # (2, discs) in float32, the x and the y of each member
-    found: Array  # (discs,) the answer to the last search, or any short-lived list
+    found: Array  # the answer to the last search, or a short-lived list of discs or of ROW * ROW
     distances: Array  # (discs,) squared, beside `found`
     groups: Array  # (discs,) LABEL
     starts_in_row: Array  # (ROW,) int16, those of `groups` again, in a world of up to ROW discs

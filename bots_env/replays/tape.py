@@ -142,6 +142,7 @@ class Tape:
         """Threads note at once, so each has its own scratch space."""
         arrays: _Tape | None = getattr(self._by_thread, "arrays", None)
         if arrays is None:
+            # Zeros, because a byte of padding may share a lane with one that is stored.
             layout, frame = self.layout, np.zeros(self.layout.lanes, np.uint16)
             arrays = self._by_thread.arrays = _Tape(
                 blocks=self._blocks,

@@ -15,13 +15,16 @@ def test_each_row_has_its_own_numbers_whatever_has_changed_or_was_written_in_it(
     order = rng.permutation(40)
     infos, earlier = RowInfos(tag_v0.batch_env(10, n_agents=4), order), []
     scores, flags = np.zeros((10, 4), np.float32), np.zeros(10, bool)
+    was_wide = False
     for share, has_state in steps:
-        news = rng.choice(np.float32([1, 2, np.nan]), (10, 4))
+        news = rng.choice(np.float32([1, -0.0, 0.0, np.nan]), (10, 4))
         scores = np.where(rng.random((10, 4)) < share, news, scores)
         flags = flags ^ (rng.random(10) < share / 2)
         more = {"state": rng.random((10, 3))} if has_state and share == 1 else {}
         info = {"score": scores, "__dict__": flags, **more}
         rows = infos.of(info)
+        assert infos._kept or share or not earlier or was_wide
+        was_wide = bool(more)
         for row, (w, seat) in zip(rows, zip(*divmod(order, 4), strict=True), strict=True):
             own = {"score": scores[w, seat], "__dict__": flags[w]}
             np.testing.assert_equal(row, own | {name: more[name][w] for name in more})

@@ -6,12 +6,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import bots_env
 from bots_env import friendly_v0, gatherers_v0
 from bots_env.authoring import Entries, kernel
 from bots_env.batch import threads
+from bots_env.batch.shares import Shares, count_shares
 from bots_env.batch.threads import WorkerPool
+from bots_env.physics.grid import make_grid
 from bots_env.scenarios.friendly import FriendlyGame
 
 
@@ -74,7 +78,7 @@ def test_a_wait_that_a_signal_cut_short_does_not_end_the_next_one_early():
 
 def test_a_thread_that_is_late_is_not_waited_for(monkeypatch):
     may_start, serve, done = threading.Event(), threads._serve, []
-    monkeypatch.setattr(threads, "_serve", lambda *given: may_start.wait(60) and serve(*given))
+    monkeypatch.setattr(threads, "_serve", lambda *own: may_start.wait(60) and serve(*own))
     pool = WorkerPool(2)
     for _ in range(3):
         pool.run(done.append, range(4))
@@ -157,3 +161,12 @@ def test_a_subclass_keeps_its_own_rule_when_threads_share_its_world():
         env.reset(seed=0)
         assert env.step(np.ones((1, 300, 3)))[4]["has_friend"].any() == has_friends
         env.close()
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=40), st.integers(1, 9), st.integers(-50, 100))
+def test_the_shares_have_each_world_of_the_mask_once_and_each_its_own_grid(mask, n_threads, lead):
+    worlds = gatherers_v0.batch_env(len(mask), 1).simulation.worlds
+    grids = [make_grid(9, 9, 1) for _ in range(count_shares(n_threads))]
+    shares = Shares(worlds, np.array(mask), n_threads, grids)[lead]
+    assert [w for share in shares for w in share.active] == np.flatnonzero(mask).tolist()
+    assert len({id(share.grid) for share in shares}) == len(shares)

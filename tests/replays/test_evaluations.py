@@ -218,3 +218,14 @@ def test_keep_writes_no_episode_that_its_own_batch_outranks(tmp_path, monkeypatc
     monkeypatch.setattr(folders, "write_replay", lambda *a: written.append(a[1].seed) or write(*a))
     at_once = evaluate("gatherers", replays=tmp_path / "at_once", **options)
     assert written == list(at_once.replays) == list(singly.replays)
+    for seed in written:
+        assert at_once.replays[seed].read_bytes() == singly.replays[seed].read_bytes()
+
+
+def test_the_padding_of_a_frame_leaves_no_trace_in_a_file(tmp_path):
+    files = set()
+    for k in range(4):
+        for size in range(64, 1024, 64):  # freed memory, which a frame of any size may be given
+            np.full(size, 257 * k, np.uint16)
+        files.add(recorded(tmp_path / str(k), "couriers", n_parcels=11).read_bytes())
+    assert len(files) == 1
