@@ -218,8 +218,8 @@ def ask(settings):
 def test_games_whose_code_two_processes_cached_under_one_name_each_run_their_own(tmp_path):
     (tmp_path / "outer.py").write_text(TWO_GAMES)
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    (one, _), (two, _) = (
-        ask(tmp_path, f"print(outer.ask(outer.{name}))", **cache) for name in ("One", "Two")
-    )
+    # After the first, each process does the same work, and so numbers its types alike.
+    names = ("TagSettings", "One", "Two")
+    _, one, two = (ask(tmp_path, f"print(outer.ask(outer.{name}))", **cache)[0] for name in names)
     in_turn = "print(*map(outer.ask, [outer.One, outer.Two] * 2))"
     assert ask(tmp_path, in_turn, **cache) == (f"{one} {two} {one} {two}", False)

@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -222,10 +223,10 @@ def test_keep_writes_no_episode_that_its_own_batch_outranks(tmp_path, monkeypatc
         assert at_once.replays[seed].read_bytes() == singly.replays[seed].read_bytes()
 
 
-def test_the_padding_of_a_frame_leaves_no_trace_in_a_file(tmp_path):
-    files = set()
-    for k in range(4):
-        for size in range(64, 1024, 64):  # freed memory, which a frame of any size may be given
-            np.full(size, 257 * k, np.uint16)
-        files.add(recorded(tmp_path / str(k), "couriers", n_parcels=11).read_bytes())
-    assert len(files) == 1
+def test_the_padding_of_a_frame_leaves_no_trace_in_a_file(tmp_path, monkeypatch):
+    clean = recorded(tmp_path / "clean", "couriers", n_parcels=11).read_bytes()
+    used_memory = SimpleNamespace(
+        **vars(np) | {"empty": lambda shape, kind: np.full(shape, 999, kind)}
+    )
+    monkeypatch.setattr(tape, "np", used_memory)
+    assert recorded(tmp_path / "used", "couriers", n_parcels=11).read_bytes() == clean
