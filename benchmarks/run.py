@@ -211,7 +211,7 @@ def plot(results: dict[str, list[Figures]], path: Path) -> None:
         axes = chart.subplots()
         bars = axes.barh(list(RATES.values()), medians, color=colours, log=True)
         axes.bar_label(bars, [f"{round(rate, -2):,.0f}" for rate in medians], padding=3)
-        axes.set(xlabel="Agent-steps a second (log scale)", xlim=(500, 8 * max(medians)))
+        axes.set(xlabel="Agent-steps a second (log scale)", xlim=(500, 12 * max(medians)))
         axes.invert_yaxis()
 
 

@@ -23,7 +23,7 @@ MAX_THREADS = 256
 _AGENTS_PER_THREAD = 2000  # a thread with fewer takes longer to wake than it saves
 _IN_ONE_WORLD = 8  # more threads gain little there, and each has a grid of its own
 _LEAST_SEATS = 100  # of one world, for a thread
-_LEADS = range(-50, 101, 2)
+_LEADS = range(-50, 101, 2)  # see `WorkerPool.lead`
 _LOOKS = 5000  # before a thread sleeps: about 0.1 ms, or a few times what it takes to wake one
 _MOST_SAVED = 0.05  # seconds that the other threads can lose before they have to rest
 _MOST_LOST = 0.02  # the share of the time that trying them again may cost
@@ -94,12 +94,8 @@ class _Task:
     def __init__(
         self, job: Callable[..., None], shares: Sequence[Worlds], arguments: tuple[object, ...]
     ) -> None:
-        self._job, self.shares, self._waiting, self._arguments = (
-            job,
-            shares,
-            iter(shares),
-            arguments,
-        )
+        self._job, self._arguments = job, arguments
+        self.shares, self._waiting = shares, iter(shares)
         self.endings: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def work(self) -> list[Worlds]:
