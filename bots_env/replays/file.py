@@ -16,7 +16,9 @@ from bots_env.physics.streams import MAX_SEED
 from bots_env.policies.names import printable
 from bots_env.replays.frames import Column
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in never having the column "rewards"."""
+
 MAX_BYTES = 2**30
 SUFFIX = ".replay.npz"
 
@@ -76,10 +78,10 @@ def contents_of(arrays: Mapping[str, Array]) -> tuple[Header, Tracks]:
     """Check a file's arrays, within the block of `reading_arrays`, which words the errors."""
     stored = json.loads(arrays["header"].item())
     _require("layers" not in stored, "it is a policy file")
-    if stored["format_version"] != FORMAT_VERSION:
+    if stored["format_version"] not in (1, FORMAT_VERSION):
         raise UsageError(
             f"has format version {stored['format_version']!r:.20}, and this bots-env reads "
-            f"{FORMAT_VERSION}: upgrade bots-env"
+            f"up to {FORMAT_VERSION}: upgrade bots-env"
         )
     header = _header_from(stored)
     tracks = Tracks(*(arrays[name] for name in Tracks._fields))
@@ -117,6 +119,8 @@ def _check_header(header: Header) -> None:
         "length": header.length > 0,
         "ending": header.ending in ("terminated", "truncated", "unfinished"),
         "scores": len(scores) in (0, 2) and all(map(_is_score, scores)),
+        "payoff_name": header.payoff_name in ("reward", *(["margin"] if scores else []))
+        or f"measures.{header.payoff_name}" in header.columns,
         "returns": len(returns) == len(line_up) and all(type(each) is float for each in returns),
         "unit": 2.0**-40 <= header.unit <= 2.0**10,
         "lanes": 0 < header.lanes <= MAX_BYTES // 2,
@@ -153,6 +157,8 @@ def _check_columns(header: Header, n_discs: int) -> None:
         _require(column.fits(2 * header.lanes), f"its column {name!r:.80} is misplaced")
         if name.startswith("events."):
             forms[name] = ("<i8", (len(header.line_up),))
+        elif name.startswith("measures.") or name == "rewards":
+            forms[name] = ("<f4", (len(header.line_up),))
     for name, form in forms.items():
         dtype, shape, offset, strides = header.columns[name]
         is_on_lanes = all(n_bytes % 2 == 0 for n_bytes in (offset, *strides))

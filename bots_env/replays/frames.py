@@ -1,4 +1,4 @@
-"""A frame: all that a game's `draw` can read of one cycle, as a row of 16-bit lanes.
+"""A frame: all that is shown of one cycle, as a row of 16-bit lanes.
 
 A replay stores each frame as its changes from the one before. A position is an int32 count of a
 small unit. Its low half changes in every cycle, so it has a track of its own, `fine`, and only the
@@ -60,10 +60,12 @@ class FrameLayout:
 
     def __init__(self, simulation: Simulation) -> None:
         scenario, n_discs = simulation.scenario, simulation.settings.n_discs
+        # The standings need the payoff at each cycle, and any other follows from the state.
+        kept = ("measures", "events", *(["rewards"] if scenario.payoff_name == "reward" else []))
         self.sources = {
             name: array
             for name, array in state_arrays(simulation.worlds, simulation.state).items()
-            if name in ("measures", "events") or name.startswith("game.")
+            if name in kept or name.startswith("game.")
         }
         parts = {"coarse": np.empty((n_discs, 2), "<i2"), "marks": np.empty(n_discs, "<u4")}
         parts |= {name: array[0] for name, array in self.sources.items()}

@@ -51,7 +51,8 @@ def test_version_1_opens_whole(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"format_version": 2}, "format version 2, and this bots-env reads 1: upgrade"),
+        ({"format_version": 3}, "format version 3, and this bots-env reads up to 2: upgrade"),
+        ({"payoff_name": "luck"}, "payoff_name cannot be 'luck'"),
         ({"scores": [10**400, 1]}, "scores cannot be"),
         ({"line_up": lambda old: {f"\0{seat}": "a" for seat in old}}, "line_up cannot be"),
         ({"seed": -1}, "seed cannot be -1"),
