@@ -30,8 +30,10 @@ from bots_env.scenarios.scene import (
     RED,
     WHITE,
     YELLOW,
+    Mark,
     Scene,
     Score,
+    Story,
     Zone,
 )
 from bots_env.scenarios.senses import (
@@ -76,6 +78,7 @@ __all__ = [
     "Field",
     "Group",
     "Layout",
+    "Mark",
     "MessageSettings",
     "Outcome",
     "Record",
@@ -83,6 +86,7 @@ __all__ = [
     "Scene",
     "Score",
     "Settings",
+    "Story",
     "UsageError",
     "WorldView",
     "Worlds",

@@ -16,9 +16,10 @@ from bots_env.batch.varying import checked_vary
 from bots_env.errors import UsageError
 from bots_env.physics.placement import find_overlap
 from bots_env.render.display import Display
+from bots_env.render.drawing.legend import legend_of
 from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.outcomes import read_outcome
-from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scenario import Scenario, story_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.states import WORLD
@@ -90,6 +91,7 @@ def check_scenario(game: type[Scenario[Settings]], cycles: int = 200, **settings
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
     _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
     Display("rgb_array").render(scenario, alone.world, 0)
+    legend_of(scenario.draw(alone.world[0]), alone.world[0])
     read_outcome(scenario, batch.world, np.arange(0))
     if scenario.can_vary:
         _check_varying(scenario, actions)
@@ -170,7 +172,10 @@ def _play_and_check(simulation: Simulation, actions: Array) -> Array:
     offsets = settings.layout.offsets_for_observe()
     states, trace = simulation.state_space, []
     for each in actions:
+        counts = worlds.events.copy()
         trace.append(_advance(simulation, each))
+        for w, seat, k in np.argwhere(worlds.events > counts).tolist():
+            story_of(scenario, simulation.world[w], scenario.event_names[k], seat)
         seen, before = (
             np.full_like(simulation.observations.all, np.nan),
             _state(simulation, slice(None)),

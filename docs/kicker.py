@@ -80,7 +80,11 @@ class KickerGame(bots.Scenario):
 
     def draw(self, world):
         orange, white = (230, 159, 0), (240, 240, 240)
-        return bots.Scene([orange] * self.settings.n_kickers + [white] * self.settings.n_balls)
+        return bots.Scene(
+            colours=[orange] * self.settings.n_kickers + [white] * self.settings.n_balls,
+            goal="Each agent tries to kick a ball in as many cycles as it can.",
+            legend=[bots.Mark("A kicker", orange), bots.Mark("A ball", white, "object")],
+        )
 
 
 class Kicker:

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from bots_env.arrays import Array
 from bots_env.compilation import HoldsKernels, Kernel, kernel
-from bots_env.errors import UsageError, UsageTypeError
+from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.scene import Scene, Story
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView
 
@@ -84,6 +84,9 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     seat.
     """
 
+    ranking_event: ClassVar[str] = ""
+    """In the standings, agents with the same payoff are ordered by their count of this event."""
+
     win_condition: ClassVar[str] = ""
     """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
 
@@ -119,6 +122,9 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
         vouching = next(kind for kind in cls.__mro__ if "can_vary" in vars(kind))
         if any(_kernel_of(cls, name) is not _kernel_of(vouching, name) for name in _KERNELS):
             cls.can_vary = False
+        if vars(cls).get("ranking_event", "") not in ("", *cls.event_names):
+            advice = unknown("event", cls.ranking_event, cls.event_names)
+            raise UsageError(f"{cls.__name__}.ranking_event: {advice}")
 
     def __init__(self, **settings: Any) -> None:
         self.settings: S = self.settings_type.from_dict(settings)
@@ -156,6 +162,10 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     def draw(self, world: Any) -> Scene:
         """Describe the picture of one world, given a `view_type` of it."""
 
+    def describe_event(self, world: Any, name: str, seat: int) -> Story:
+        """Tell of an event of a seat, given the view of one world after the cycle that had it."""
+        return Story(f"{self.settings.seats[seat]}: {name.replace('_', ' ')}")
+
 
 def scene_of(scenario: Scenario[Settings], world: WorldView) -> Scene:
     """What the game draws of a view of one world."""
@@ -164,3 +174,15 @@ def scene_of(scenario: Scenario[Settings], world: WorldView) -> Scene:
         game = type(scenario).__name__
         raise UsageTypeError(f"{game}.draw must return a Scene, not {scene!r:.80}.")
     return scene
+
+
+def story_of(scenario: Scenario[Settings], world: WorldView, name: str, seat: int) -> Story:
+    """What the game tells of an event. Its `discs` begin with the seat."""
+    story: object = scenario.describe_event(world, name, seat)
+    discs = range(scenario.settings.n_discs)
+    if not isinstance(story, Story) or not all(disc in discs for disc in story.discs):
+        raise UsageTypeError(
+            f"{type(scenario).__name__}.describe_event must return a Story with discs from 0 to "
+            f"{discs[-1]}, not {story!r:.80}."
+        )
+    return Story(str(story.text), [seat, *map(int, story.discs)])

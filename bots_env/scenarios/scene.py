@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,30 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A line of the legend: a sample of something that is drawn, and what it means."""
+
+    meaning: str
+    colour: Colour = GREY
+    shape: Literal["agent", "object", "arrow", "zone", "line"] = "agent"
+    """A "line" is that of a `Score` in the plot."""
+
+    hollow: bool = False
+    centre: Colour | None = None
+    """The colour of a smaller disc that lies on it, as a load does."""
+
+
+class Story(NamedTuple):
+    """One event in words."""
+
+    text: str
+    """Who did what, as in "agent_3 tags agent_5"."""
+
+    discs: Sequence[int] = ()
+    """Those that it involves, besides the agent whose event it is. They are marked with it."""
+
+
+@dataclass(frozen=True)
 class Scene:
     """One world's picture. Where the discs are, and how they move, is known without it."""
 
@@ -75,6 +100,12 @@ class Scene:
 
     labels: Mapping[int, str] = field(default_factory=dict)
     """From the index of a disc to a word or two, which are written under it."""
+
+    goal: str = ""
+    """For the legend: what the agents try to do, in a sentence."""
+
+    legend: Sequence[Mark] = ()
+    """What each colour and shape means."""
 
 
 def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bots_env.authoring import Scenario, Scene
+from bots_env.authoring import Scenario, Scene, Story
 from bots_env.scenarios.couriers import drawing, observation, rules
 from bots_env.scenarios.couriers.settings import CouriersSettings
 from bots_env.scenarios.couriers.state import AGENT, CouriersState, CouriersView
@@ -20,6 +20,7 @@ class CouriersGame(Scenario[CouriersSettings]):
     measures = rules.MEASURES
     event_names = rules.EVENTS
     payoff_name = "score"
+    ranking_event = "deliveries"
     success_rates = (("accuracy", "deliveries", "misdeliveries"),)
     undrawn = ("agents.distance", "agents.paid")
     can_vary = True
@@ -35,3 +36,7 @@ class CouriersGame(Scenario[CouriersSettings]):
 
     def draw(self, world: CouriersView) -> Scene:
         return drawing.draw(world)
+
+    def describe_event(self, world: CouriersView, name: str, seat: int) -> Story:
+        story = drawing.describe_event(world, name, seat)
+        return story or super().describe_event(world, name, seat)

@@ -1,13 +1,39 @@
-"""The picture of Couriers. A depot and the parcels for it have one colour and one letter."""
+"""The picture of Couriers, and its events in words.
+
+A depot and the parcels for it have one colour and one letter.
+"""
 
 import numpy as np
 
-from bots_env.authoring import BLUE, GREEN, GREY, ORANGE, PINK, WHITE, YELLOW, Scene, Score, Zone
+from bots_env.authoring import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    WHITE,
+    YELLOW,
+    Mark,
+    Scene,
+    Score,
+    Story,
+    Zone,
+)
 from bots_env.scenarios.couriers.state import NONE, CouriersView, corner_boxes
 
 _LETTERS = "ABCD"
 _COLOURS = (BLUE, ORANGE, GREEN, PINK)
 _CARRIED_SIZE = 0.55  # small enough that the carrier shows all round it
+_LEGEND = (
+    Mark("An agent", WHITE),
+    Mark('An agent with a parcel, in the colour of its depot: "to A"', WHITE, centre=BLUE),
+    Mark("An agent that stands still to load", WHITE, hollow=True, centre=BLUE),
+    Mark("A parcel, which gets its address when it is picked up", YELLOW, "object"),
+    *(Mark(f"Depot {letter}", ink, "zone") for letter, ink in zip(_LETTERS, _COLOURS, strict=True)),
+    Mark("The team's deliveries to the right depot", WHITE, "line"),
+    Mark("The team's deliveries to a wrong one", ORANGE, "line"),
+)
+_OBJECT = Mark("An object", GREY, "object")
 
 
 def draw(world: CouriersView) -> Scene:
@@ -37,4 +63,22 @@ def draw(world: CouriersView) -> Scene:
             "address": np.take([*_LETTERS, "none"], addresses),
             "load timer": world.load_timers,
         },
+        goal=(
+            "The team scores 1 for each parcel that reaches the depot of its address, which only "
+            + ("the carrier's partner" if drawn["told"] == "partner" else "its carrier")
+            + " is shown."
+        ),
+        legend=_LEGEND + (_OBJECT,) * (plain.n_objects > plain.n_parcels),
     )
+
+
+def describe_event(world: CouriersView, name: str, seat: int) -> Story | None:
+    """None for an event that a subclass has added."""
+    agent, (x, y), drawn = world.settings.seats[seat], world.positions[seat], world.drawn
+    here = _LETTERS[int(2 * x > drawn["width"]) + 2 * int(2 * y > drawn["height"])]
+    deeds = {
+        "pick_ups": f"picks up a parcel for depot {_LETTERS[world.addresses[seat]]}",
+        "deliveries": f"delivers a parcel to depot {here}",
+        "misdeliveries": f"takes a parcel to depot {here}, which is the wrong one",
+    }
+    return Story(f"{agent} {deeds[name]}") if name in deeds else None

@@ -3,10 +3,17 @@
 import numpy as np
 
 from bots_env.scenarios.friendly.state import NOBODY, FriendlyView
-from bots_env.scenarios.scene import BLUE, GREY, ORANGE, Scene, Score
+from bots_env.scenarios.scene import BLUE, GREY, ORANGE, Mark, Scene, Score
 from bots_env.scenarios.view import settings_of
 
 _LONELY_CHASING_RINGED = np.array([GREY, BLUE, ORANGE])
+_LEGEND = (
+    Mark("An agent with no friend", GREY, hollow=True),
+    Mark("An agent that has a friend", BLUE),
+    Mark("An agent in a ring: a closed chain of friends", ORANGE),
+    Mark("From an agent to its friend", BLUE, "arrow"),
+    Mark("How near the agents are to their friends now, from 0 to 1", BLUE, "line"),
+)
 
 
 def draw(world: FriendlyView) -> Scene:
@@ -25,11 +32,16 @@ def draw(world: FriendlyView) -> Scene:
         colours=_LONELY_CHASING_RINGED[np.pad(has_friend.astype(int) + in_ring, objects)],
         hollow=np.pad(~has_friend, objects),
         arrows=np.column_stack([chasers, friend[chasers]]),
-        scores=(Score("closeness", mean, BLUE),),
+        scores=(Score("mean closeness", mean, BLUE),),
         status=rings,
         result=(
             f"After {world.cycle:,} cycles, {len(chasers):,} of {settings.n_agents:,} agents "
             f"have a friend, with {rings} and a mean closeness of {mean:.2f}."
         ),
-        notes={"friend": np.where(has_friend, friend, None), "closeness": closeness},
+        notes={"friend": np.take([*world.settings.seats, "none"], friend), "closeness": closeness},
+        goal=(
+            "Each agent chooses a friend, who cannot choose it back, and is paid for staying "
+            "close to it and fined for collisions."
+        ),
+        legend=_LEGEND + (Mark("An object", GREY, "object"),) * bool(settings.n_objects),
     )

@@ -6,7 +6,7 @@ from bots_env.scenarios.gatherers import drawing, observation, rules
 from bots_env.scenarios.gatherers.settings import GatherersSettings
 from bots_env.scenarios.gatherers.state import AGENT, FOOD, GatherersState, GatherersView
 from bots_env.scenarios.scenario import Outcome, Scenario
-from bots_env.scenarios.scene import Scene
+from bots_env.scenarios.scene import Scene, Story
 
 __all__ = ["GatherersGame", "GatherersSettings", "GatherersState", "GatherersView"]
 
@@ -21,6 +21,7 @@ class GatherersGame(Scenario[GatherersSettings]):
     measures = rules.MEASURES
     event_names = rules.EVENTS
     payoff_name = "margin"
+    ranking_event = "deliveries"
     win_condition = "taking all the food"
     undrawn = ("agents.potential", "food.potentials", "food.paid", "food.x", "food.y")
     can_vary = True
@@ -45,3 +46,7 @@ class GatherersGame(Scenario[GatherersSettings]):
 
     def draw(self, world: GatherersView) -> Scene:
         return drawing.draw(world)
+
+    def describe_event(self, world: GatherersView, name: str, seat: int) -> Story:
+        story = drawing.describe_event(world, name, seat)
+        return story or super().describe_event(world, name, seat)

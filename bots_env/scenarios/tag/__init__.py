@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bots_env.authoring import Scenario, Scene
+from bots_env.authoring import Scenario, Scene, Story
 from bots_env.scenarios.tag import drawing, observation, rules
 from bots_env.scenarios.tag.settings import TagSettings
 from bots_env.scenarios.tag.state import AGENT, TagState, TagView
@@ -31,3 +31,7 @@ class TagGame(Scenario[TagSettings]):
 
     def draw(self, world: TagView) -> Scene:
         return drawing.draw(world)
+
+    def describe_event(self, world: TagView, name: str, seat: int) -> Story:
+        story = drawing.describe_event(world, name, seat)
+        return story or super().describe_event(world, name, seat)

@@ -1,24 +1,68 @@
-"""The picture of Tag."""
+"""The picture of Tag, and its events in words."""
+
+from collections import Counter
 
 import numpy as np
 
-from bots_env.authoring import BLUE, GREY, ORANGE, Scene, Score
+from bots_env.authoring import BLUE, GREY, ORANGE, Mark, Scene, Score, Story, WorldView
 from bots_env.scenarios.tag.rules import EVENTS
 from bots_env.scenarios.tag.state import TagView
+
+_MOST_NAMED = 2  # of those who are it, in the status line
+_LEGEND = (
+    Mark("It: the agent that chases", ORANGE),
+    Mark("It, waiting after being tagged", ORANGE, hollow=True),
+    Mark("An agent that is not it", BLUE),
+    Mark("The tags of all agents so far", ORANGE, "line"),
+)
 
 
 def draw(world: TagView) -> Scene:
     is_it, waits, objects = world.is_it, world.wait_timers, world.settings.n_objects
     tags, times_tagged = (world.events[:, k] for k in range(len(EVENTS)))
-    count = int(tags.sum())
+    count, its = int(tags.sum()), [world.settings.seats[i] for i in np.flatnonzero(is_it)]
     return Scene(
         colours=np.vstack([np.where(is_it[:, None], ORANGE, BLUE), np.tile(GREY, (objects, 1))]),
         hollow=np.pad(waits > 0, (0, objects)),
         scores=(Score("tags", count, ORANGE),),
+        status=f"it: {', '.join(its)}" if len(its) <= _MOST_NAMED else f"{len(its):,} are it",
         result=(
             f"After {world.cycle:,} cycles and {count:,} tag{'s' * (count != 1)}, "
             f"{np.count_nonzero(is_it | (tags > 0)):,} of {world.drawn['n_agents']:,} agents "
             "have been it."
         ),
         notes={"wait timer": waits, "tags": tags, "times tagged": times_tagged},
+        goal=(
+            "Each agent tries not to be it: being it costs 1 a cycle, which the others share, "
+            "and a touch passes it on."
+        ),
+        legend=_LEGEND + (Mark("An object", GREY, "object"),) * bool(objects),
     )
+
+
+def describe_event(world: WorldView, name: str, seat: int) -> Story | None:
+    """None if a subclass has added the event, or tags by other rules."""
+    other = _other_of(world, seat) if name in EVENTS and isinstance(world, TagView) else None
+    if other is None:
+        return None
+    seats, verb = world.settings.seats, "tags" if name == "tags" else "is tagged by"
+    return Story(f"{seats[seat]} {verb} {seats[other]}", [other])
+
+
+def _other_of(world: TagView, seat: int) -> int | None:
+    """Whom a seat tagged in the last cycle, or was tagged by. One of the two ran into the other.
+
+    In a pile-up an agent may have touched several. A touch was a tag if it is the only one left
+    for either of its agents.
+    """
+    is_it, hit = world.is_it, world.hit
+    changed = set(np.flatnonzero(world.has_changed).tolist())
+    runs = ((i, int(hit[i])) for i in changed)
+    touches = {frozenset((i, j)) for i, j in runs if j in changed and is_it[i] != is_it[j]}
+    while touches:
+        counts = Counter(i for touch in touches for i in touch)
+        tag = min(touches, key=lambda touch: (min(counts[i] for i in touch), seat not in touch))
+        if seat in tag:
+            return min(tag - {seat})
+        touches = {touch for touch in touches if not touch & tag}
+    return None

@@ -47,6 +47,11 @@ class TagView(WorldView):
         """(agents,): the cycles for which each will still wait."""
         return self.read(self._state.agents["wait_timer"])
 
+    @property
+    def has_changed(self) -> Any:
+        """(agents,): whether each tagged or was tagged in the last cycle."""
+        return self.read(self._state.agents["has_changed"])
+
     def state_shapes(self) -> list[tuple[int, ...]]:
         seats = (self.settings.n_agents,)
         return [*super().state_shapes(), seats, seats]
