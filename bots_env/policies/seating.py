@@ -181,6 +181,14 @@ class Seating:
             labels |= dict.fromkeys(seats.tolist(), label)
         return {seat: labels.get(k, LEARNER) for k, seat in enumerate(self._settings.seats)}
 
+    def members_in(self, world: int) -> dict[str, str]:
+        """For the seats of the pools: the member that a world has drawn."""
+        return {
+            self._settings.seats[seat]: place.members[place.drawn[world]].label
+            for place in self.pools
+            for seat in place.seats
+        }
+
     def holds(self) -> dict[str, int]:
         """The hold of each policy, by its label in `line_up` or in its pool."""
         members = {bot.label: bot.decides_every for place in self.pools for bot in place.members}

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,8 +19,8 @@ from bots_env.render.drawing.camera import FRAME_SIDE, Camera, checked_side, fra
 from bots_env.render.drawing.pieces import Looks, looks_of
 from bots_env.replays.html import page_of
 from bots_env.replays.playback import Playback
+from bots_env.replays.standings import groups_of
 from bots_env.scenarios.scene import format_value
-from bots_env.scenarios.settings import team_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -174,14 +173,9 @@ def _plot_time(chart: "Figure", playback: Playback, cycles: range) -> None:
 
 def _groups_of(playback: Playback) -> dict[str, list[int]]:
     """Each panel's title and seats: one for each policy of each team, or if too many, each team."""
-    by_policy, by_team = defaultdict(list), defaultdict(list)
-    for seat, (name, policy) in enumerate(playback.header.line_up.items()):
-        if playback.present[seat]:
-            by_policy[team_of(name), policy].append(seat)
-            by_team[team_of(name)].append(seat)
-    if len(by_policy) > _MOST_PANELS:
-        return by_team
-    return {f"{team}: {len(own):,} x {policy}": own for (team, policy), own in by_policy.items()}
+    groups = groups_of(playback.header.line_up, playback.present)
+    level = "Team" if sum(group.level == "Policy" for group in groups) > _MOST_PANELS else "Policy"
+    return {group.name: group.seats for group in groups if group.level == level}
 
 
 def _plot_arena(axes: "Axes", playback: Playback, title: str, label: str) -> None:

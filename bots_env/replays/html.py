@@ -17,10 +17,12 @@ from bots_env.errors import UsageError
 from bots_env.physics.worlds import AX, AY
 from bots_env.policies.names import printable
 from bots_env.render.display import PLAYBACKS, RENDER_FPS
-from bots_env.render.drawing import palette
+from bots_env.render.drawing import legend, palette
 from bots_env.render.drawing.pieces import Looks, looks_of
 from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
+from bots_env.replays.commentary import Commentary
 from bots_env.replays.playback import Playback
+from bots_env.replays.standings import label_of
 from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
 from bots_env.scenarios.settings import team_of
 
@@ -28,8 +30,8 @@ MAX_POINTS = 10_000_000
 """Cycles times discs."""
 
 _NOTEBOOK_POINTS = 500_000
-_NOTEBOOK_HEIGHT = 640
-_SCRIPTS = ("data.js", "arena.js", "timeline.js", "player.js")
+_NOTEBOOK_HEIGHT = 720
+_SCRIPTS = ("data.js", "arena.js", "timeline.js", "panel.js", "player.js")
 
 
 def page_of(playback: Playback, cycles: range) -> str:
@@ -45,9 +47,12 @@ def page_of(playback: Playback, cycles: range) -> str:
         )
     text = json.dumps(_data_of(playback, cycles), separators=(",", ":"), allow_nan=False)
     script = "\n".join(['"use strict";', *map(_source, _SCRIPTS)])
-    colours = {"WHITE": WHITE} | {n: c for n, c in vars(palette).items() if n.isupper()}
+    colours = {n: c for n, c in vars(palette).items() if n.isupper()}
+    colours |= {"WHITE": WHITE, "EVENT": legend.EVENT_COLOUR}
+    length = playback.header.length
+    part = f": a part, cycles {cycles[0]:,} to {cycles[-1]:,} of {length:,}"
     return Template(_source("player.html")).substitute(
-        title=html.escape(playback.title),
+        title=html.escape(playback.title + ("" if len(cycles) > length else part)),
         colours="".join(
             f"--{name.lower()}:{palette.as_hex(colour)};" for name, colour in colours.items()
         ),
@@ -58,11 +63,16 @@ def page_of(playback: Playback, cycles: range) -> str:
     )
 
 
-def notebook_frame(playback: Playback) -> str | None:
-    """The page in a frame of its own; or None, for plain text, if it would swamp a notebook."""
-    cycles = range(playback.header.length + 1)
-    if len(cycles) * playback.settings.n_discs > _NOTEBOOK_POINTS:
-        return None
+def notebook_frame(playback: Playback) -> str:
+    """The page in a frame of its own; or, if it would swamp a notebook, what to do instead."""
+    cycles, n_discs = range(playback.header.length + 1), playback.settings.n_discs
+    if (points := len(cycles) * n_discs) > _NOTEBOOK_POINTS:
+        stop = f", stop={MAX_POINTS // n_discs - 1}" if points > MAX_POINTS else ""
+        return (
+            f"<p>This replay is too large to embed ({points:,} cycles x discs; the limit is "
+            f'{_NOTEBOOK_POINTS:,}), so call <code>replay.export("replay.html"{stop})</code> and '
+            "open that file.</p>"
+        )
     return (
         f'<iframe title="{html.escape(playback.title)}" sandbox="allow-scripts" '
         f'style="width:100%;height:{_NOTEBOOK_HEIGHT}px;border:0" '
@@ -82,12 +92,9 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, object]:
     """What the class `Episode` of player/data.js reads."""
     settings, drawn, span = playback.settings, playback.drawn, slice(cycles.start, cycles.stop)
     shares = np.nan_to_num(playback.positions[span]) / (drawn.width, drawn.height)
-    events = []
-    for name, label in playback.event_labels.items():
-        rows = playback.happenings[name]
-        events.append([label, *rows[rows[:, 0] <= cycles[-1]].T.tolist()])
+    commentary = Commentary(playback)
     return {
-        "facts": playback.facts(),
+        "facts": commentary.facts(),
         "first": cycles[0],
         "last": cycles[-1],
         "fps": RENDER_FPS,
@@ -101,9 +108,23 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, object]:
         ],
         "present": playback.present.tolist(),
         "positions": _base64((shares.clip(0, 1) * 65535).round().astype("<u2").tobytes()),
-        "events": events,
+        "groups": [*commentary.standings.groups.values()],
+        "sample_size": legend.SAMPLE_SIZE,
+        "events": [_events(playback, commentary, name, cycles) for name in playback.happenings],
         **_scenes(playback, cycles),
+        **_standings(playback, commentary, cycles),
     }
+
+
+def _events(playback: Playback, commentary: Commentary, name: str, cycles: range) -> list[object]:
+    """Those of one kind. Any before the first cycle only count, and have no story."""
+    rows = playback.happenings[name]
+    rows, stories = rows[rows[:, 0] <= cycles[-1]], []
+    for cycle, seat, _ in rows.tolist():
+        if cycle != playback.cycle:
+            playback.seek(cycle)
+        stories.append(commentary.story(name, seat) if cycle in cycles else None)
+    return [label_of(name), *rows.T.tolist(), stories]
 
 
 class _Track(NamedTuple):
@@ -118,6 +139,18 @@ class _Track(NamedTuple):
             self.values.append(value)
 
 
+def _standings(playback: Playback, commentary: Commentary, cycles: range) -> dict[str, object]:
+    """A track for each place in the table, of its group's index and its cells."""
+    places: dict[int, _Track] = defaultdict(lambda: _Track([], []))
+    indices = {name: k for k, name in enumerate(commentary.standings.groups)}
+    for cycle in cycles:
+        playback.seek(cycle)
+        table = commentary.table()
+        for place, (group, cells) in enumerate(table.rows):
+            places[place].note(cycle, [indices[group.name], *cells])
+    return {"columns": table.columns, "places": [*places.values()], "note": table.note}
+
+
 def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
     """A track for each part of the scenes, for each disc's looks and for each seat's notes."""
     n_discs, n_seats = playback.settings.n_discs, playback.settings.n_seats
@@ -125,6 +158,7 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
     discs = [_Track([], []) for _ in range(n_discs)]
     notes = [_Track([], []) for _ in range(n_seats)]
     said = np.empty((len(cycles), *playback.world.said.shape), np.int8)
+    has_events = bool(playback.happenings)
     last_looks = np.full((n_discs, 6), np.nan)
     last_notes: dict[int, list[object]] = {}
     thrusts = np.empty((len(cycles), n_seats, 2), np.int8)
@@ -138,6 +172,8 @@ def _scenes(playback: Playback, cycles: range) -> dict[str, object]:
             looks, columns = looks_of(scene, n_discs), notes_of(scene, n_seats)
             for name, value in _words_and_zones(scene, looks).items():
                 parts[name].note(cycle, value)
+            parts["goal"].note(cycle, legend.goal_of(playback.scenario, scene))
+            parts["legend"].note(cycle, legend.legend_of(scene, playback.world, has_events))
         parts["labels"].note(cycle, [*map(str, columns)])
 
         # Formatting is slow, so only the looks and the notes that have changed are formatted.

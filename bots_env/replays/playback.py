@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,7 +14,7 @@ from bots_env.batch import storage, varying
 from bots_env.batch.storage import named_arrays
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import EXTRA
-from bots_env.policies.names import members_of, printable
+from bots_env.policies.names import printable
 from bots_env.registry import Game
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.trails import LONGEST_MOVE, trail_length
@@ -26,7 +25,7 @@ from bots_env.scenarios.draws import WorldSettings
 from bots_env.scenarios.layout import Layout
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import BLUE, GREY, ORANGE, RED, WHITE, YELLOW, Scene
-from bots_env.scenarios.settings import Settings, format_setting, team_of
+from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.view import WorldView
 
 _TEAM_COLOURS = np.array([RED, BLUE, YELLOW, ORANGE, WHITE])
@@ -68,7 +67,10 @@ class Playback:
         world_settings.adopt(*varying.checked_vary(scenario, self.vary))
         world_settings.pads_state = header.pads_state
         world_settings.draw(np.ones(1, bool), self._worlds.clocks)
-        self.world: WorldView = scenario.view_type(world_settings, self._worlds, state, 0)
+        self.worlds: WorldView = scenario.view_type(
+            world_settings, self._worlds, state, slice(None)
+        )
+        self.world = self.worlds[0]
         self.drawn: Settings = world_settings.of_world(0)
         self.actions: Array = self._worlds.actions[0]  # those that led to the present cycle
         self.solid: Array = self._worlds.discs["solid"][0]
@@ -97,20 +99,6 @@ class Playback:
         episode = f", episode {header.episode:,}" if header.episode else ""
         return printable(f"{header.environment_id}, seed {header.seed}{episode}")
 
-    def facts(self) -> list[tuple[str, str]]:
-        """Labels and words: who played, any unusual settings, and how it ended."""
-        header = self.header
-        playing = dict(itertools.compress(header.line_up.items(), self.present))
-        facts = [(team, members_of(playing, team)) for team in self.settings.teams]
-        for field in dataclasses.fields(self.drawn):
-            if (value := getattr(self.drawn, field.name)) != field.default:
-                facts.append((field.name, format_setting(value)))
-        facts.append(("cycles", f"{header.length:,}, {header.ending}"))
-        if header.scores:
-            facts.append(("final score", " to ".join(f"{score:z.6g}" for score in header.scores)))
-        facts.append((header.payoff_name.replace("_", " "), f"{header.payoff:+z.4g}"))
-        return [(printable(label), printable(words)) for label, words in facts]
-
     def advice(self) -> str:
         """What to do about a game that is not at hand."""
         name = self.header.game_class.replace("__main__:", "its_script.py:")
@@ -136,6 +124,24 @@ class Playback:
         self._worlds.clocks[0] = (header.seed, header.episode + 1, cycle, *flags)
         self.cycle = cycle
 
+    @contextlib.contextmanager
+    def at(self, cycle: int) -> Iterator[None]:
+        """For a block that looks at another cycle."""
+        before = self.cycle
+        self.seek(cycle)
+        try:
+            yield
+        finally:
+            self.seek(before)
+
+    def columns_of(self, kind: str) -> dict[str, Array]:
+        """The file's "measures" or "events" by name, as views of the present cycle's."""
+        return {
+            name.removeprefix(f"{kind}."): column.of(self._frame)
+            for name, column in self.header.columns.items()
+            if name.startswith(f"{kind}.")
+        }
+
     def _apply_changes(self, cycle: int) -> None:
         """Bring the frame to a cycle. Changes are sums, so going back subtracts them."""
         done, wanted = self._n_applied, int(self.tracks.ends[cycle])
@@ -145,8 +151,8 @@ class Playback:
         self._n_applied = wanted
 
     @contextlib.contextmanager
-    def drawing(self) -> Iterator[None]:
-        """For a block that runs the game's `draw`, or reads its scene, on the file's numbers."""
+    def drawing(self, method: str = "draw") -> Iterator[None]:
+        """For a block that runs a method of the game, or reads its scene, on the file's numbers."""
         try:
             yield
         except (MemoryError, DrawingError):
@@ -154,7 +160,8 @@ class Playback:
         except Exception as error:
             raise DrawingError(
                 f"Cycle {self.cycle:,} of {self.source} cannot be drawn, so the file is damaged or "
-                f"{type(self.scenario).__name__}.draw has a fault: {type(error).__name__}: {error}"
+                f"{type(self.scenario).__name__}.{method} has a fault: "
+                f"{type(error).__name__}: {error}"
             ) from error
 
     def scene(self) -> Scene:
@@ -183,13 +190,16 @@ class Playback:
     @cached_property
     def _points(self) -> Array:
         """(T + 1, discs, 2), with 0 for the absent."""
-        cycles, coarse = self._history_of("coarse")
-        lasting = np.diff(cycles, append=self.header.length + 1)
-        points: Array = coarse.repeat(lasting, axis=0) * 65536.0
+        points: Array = self.track_of("coarse") * 65536.0
         points += self.tracks.fine
         points *= self.header.unit
         points[:, ~self.present] = 0
         return points
+
+    def track_of(self, name: str) -> Array:
+        """A column's values in each of the T + 1 cycles."""
+        cycles, values = self._history_of(name)
+        return values.repeat(np.diff(cycles, append=self.header.length + 1), axis=0)
 
     def _history_of(self, name: str) -> tuple[Array, Array]:
         """Cycle 0 and those in which a column changes, and the column's values in each of them."""
@@ -215,18 +225,12 @@ class Playback:
     def happenings(self) -> dict[str, Array]:
         """For each event's name, rows of a cycle, a seat and how many times, in order."""
         happenings = {}
-        for name in self.header.columns:
-            if name.startswith("events."):
-                cycles, counts = self._history_of(name)
-                rises = np.diff(counts, axis=0, prepend=0)
-                rows, seats = rises.nonzero()
-                columns = cycles[rows], seats, rises[rows, seats]
-                happenings[name.removeprefix("events.")] = np.column_stack(columns)
+        for name in self.columns_of("events"):
+            cycles, counts = self._history_of(f"events.{name}")
+            rises = np.diff(counts, axis=0, prepend=0)
+            rows, seats = rises.nonzero()
+            happenings[name] = np.column_stack([cycles[rows], seats, rises[rows, seats]])
         return happenings
-
-    @property
-    def event_labels(self) -> dict[str, str]:
-        return {name: printable(name).replace("_", " ") for name in self.happenings}
 
     def events(self) -> list[Event]:
         events = [
@@ -258,7 +262,9 @@ def _stand_in(header: Header, tracks: Tracks) -> Scenario[Settings]:
 
         def draw(self, world: WorldView) -> Scene:
             agents = colours.repeat(list(sizes.values()), axis=0)
-            return Scene(np.vstack([agents, np.tile(GREY, (self.settings.n_objects, 1))]))
+            objects = np.tile(GREY, (self.settings.n_objects, 1))
+            goal = "The game was not at hand, so its goal is unknown and its discs are plain."
+            return Scene(np.vstack([agents, objects]), goal=goal)
 
     values = header.settings | header.drawn
     return StandIn(**{field.name: values[field.name] for field in dataclasses.fields(Settings)})

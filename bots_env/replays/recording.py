@@ -279,7 +279,7 @@ class Recorder(Listener):
                 seed=start.seed,
                 episode=start.episode,
                 options=start.options,
-                line_up=self._line_up_of(w),
+                line_up=self._line_up | simulation.seating.members_in(w),
                 length=length,
                 ending=_ending_of(clock),
                 payoff_name=scenario.payoff_name,
@@ -292,15 +292,6 @@ class Recorder(Listener):
             )
             headers.append(header)
         return headers
-
-    def _line_up_of(self, w: int) -> dict[str, str]:
-        """A pool's seats have the member that the world drew."""
-        seats = self._simulation.settings.seats
-        return self._line_up | {
-            seats[seat]: place.members[place.drawn[w]].label
-            for place in self._simulation.seating.pools
-            for seat in place.seats
-        }
 
 
 class _LoopRecorder(Recorder):

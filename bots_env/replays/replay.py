@@ -13,6 +13,7 @@ from bots_env.files import reading_arrays
 from bots_env.policies.seating import Bots
 from bots_env.registry import Game, class_name, find_game, registered_game
 from bots_env.replays import file, rerun
+from bots_env.replays.commentary import Commentary
 from bots_env.replays.playback import Event, Playback
 from bots_env.scenarios.layout import Unpacked
 from bots_env.scenarios.scenario import Scenario
@@ -103,7 +104,7 @@ class Replay:
 
     @property
     def payoff(self) -> float:
-        """The game's payoff, as in an evaluation's `payoffs`."""
+        """The first team's margin, or else the first seat's payoff, as in an evaluation's."""
         return self._header.payoff
 
     @property
@@ -202,13 +203,14 @@ class Replay:
         options = Options(start, stop, figure, size, every, overwrite)
         export(playback_to_draw(self), path, options)
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         from bots_env.replays.html import notebook_frame
 
         return notebook_frame(playback_to_draw(self))
 
     def __str__(self) -> str:
-        return "\n".join([self.playback.title, *(f"{a}: {b}" for a, b in self.playback.facts())])
+        facts = Commentary(self.playback).facts()
+        return "\n".join([self.playback.title, *(f"{label}: {words}" for label, words in facts)])
 
     def __repr__(self) -> str:
         return f"<Replay of {self.playback.title}: {self.length:,} cycles>"

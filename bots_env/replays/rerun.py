@@ -5,12 +5,12 @@ seed, a staged start and actions. So a damaged file can make it depart, and can 
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from bots_env.adapters.parallel import ParallelEnv
-from bots_env.arrays import check_bytes
+from bots_env.arrays import Array, check_bytes
 from bots_env.batch.cycle import Listener
 from bots_env.errors import UsageError
 from bots_env.physics.worlds import Worlds
@@ -69,6 +69,22 @@ class Rerun(Listener):
             self.step()
         self._check()
 
+    def rewards(self) -> Iterator[Array]:
+        """Play from cycle 0 to the end, and yield each cycle's, (seats,)."""
+        header, worlds = self._playback.header, self.simulation.worlds
+        returns = np.zeros(len(header.returns))
+        for _ in range(header.length):
+            self.step()
+            returns += worlds.rewards[0]
+            yield worlds.rewards[0].copy()
+        # Older files have too low a return from a world whose last team was drawn empty.
+        are_comparable = worlds.arena["n_movable"][0] >= len(returns)
+        if are_comparable and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
+            raise UsageError(
+                f"The simulation departs from {self._playback.source}: the game now pays other "
+                "rewards."
+            )
+
     def approach(self, cycle: int, has_time: Callable[[], bool]) -> None:
         """Go back or on towards a cycle, for as long as there is time."""
         nearest = min(cycle // _BOOKMARK_EVERY, len(self._bookmarks) - 1)
@@ -88,17 +104,14 @@ class Rerun(Listener):
         """Raise unless the positions, the events and the ending are those of the file."""
         if self.cycle <= self.agrees_until:
             return
-        playback, world, before = self._playback, self.env.world, self._playback.cycle
-        playback.seek(self.cycle)
-        stored, present = playback.world, playback.present
-        errors = np.abs(world.positions - stored.positions)[present]
-        agrees = (
-            errors <= 2 * playback.header.unit
-        ).all() and world.terminated == stored.terminated
-        for name in playback.happenings.keys() & playback.scenario.event_names:
-            k = playback.scenario.event_names.index(name)
-            agrees &= (world.events[:, k] == stored.events[:, k]).all()
-        playback.seek(before)
+        playback, world, stored = self._playback, self.env.world, self._playback.world
+        with playback.at(self.cycle):
+            errors = np.abs(world.positions - stored.positions)[playback.present]
+            agrees = (errors <= 2 * playback.header.unit).all()
+            agrees &= world.terminated == stored.terminated
+            for name in playback.happenings.keys() & playback.scenario.event_names:
+                k = playback.scenario.event_names.index(name)
+                agrees &= (world.events[:, k] == stored.events[:, k]).all()
         if not agrees:
             raise self._departure()
         self.agrees_until = self.cycle
@@ -123,17 +136,9 @@ def dataset(playback: Playback) -> Unpacked:
     observations, states = (np.empty((length + 1, *shape), np.float32) for shape in shapes)
     rewards = np.empty((length, settings.n_seats), np.float32)
     observations[0], states[0] = simulation.observe_all()[0], world.state()
-    for k in range(length):
-        rerun.step()
+    for k, earned in enumerate(rerun.rewards()):
         observations[k + 1], states[k + 1] = simulation.observations.all[0], world.state()
-        rewards[k] = simulation.worlds.rewards[0]
-    # Older files have too low a return from a world whose last team was drawn empty.
-    are_comparable = simulation.worlds.arena["n_movable"][0] >= settings.n_seats
-    returns = rewards.sum(0, float)
-    if are_comparable and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
-        raise UsageError(
-            f"The simulation departs from {playback.source}: the game now pays other rewards."
-        )
+        rewards[k] = earned
 
     data = Unpacked(
         observations=observations,

@@ -1,23 +1,30 @@
 """What one agent sees and does, read back from its own observation and action."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+import pygame
 
 from bots_env.arrays import Array
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
 from bots_env.render.drawing.camera import Camera
-from bots_env.render.drawing.palette import faded
+from bots_env.render.drawing.floor import surface_of
+from bots_env.render.drawing.palette import OUTSIDE, faded
 from bots_env.render.drawing.pieces import draw_arrows, shown_radius
 from bots_env.render.drawing.raster import outline, stroke
+from bots_env.render.drawing.text import render_text
+from bots_env.replays.standings import Standings, Table
 from bots_env.scenarios.layout import Group
 from bots_env.scenarios.messages import bits_of
-from bots_env.scenarios.scene import WHITE, Scene, format_value, notes_of
+from bots_env.scenarios.scenario import Scenario
+from bots_env.scenarios.scene import WHITE, Colour, Scene, format_value, notes_of
 from bots_env.scenarios.settings import Settings, team_of
 from bots_env.scenarios.view import WorldView
 
 _CLICK_SLACK = 12  # pixels, since the target is moving
 _FULL_THRUST = 36  # pixels of arrow
+_MOST_NAMES = 12  # that are written in the arena at once
 
 
 class Shown(Protocol):
@@ -28,6 +35,8 @@ class Shown(Protocol):
     drawn: Settings  # this episode's own
     seed: int
     game_name: str
+    scenario: Scenario[Settings]
+    standings: Standings
 
     @property
     def seats(self) -> list[int]:
@@ -37,6 +46,9 @@ class Shown(Protocol):
     def scene(self) -> Scene: ...
 
     def picture(self, camera: Camera) -> Array: ...
+
+    def table(self) -> Table:
+        """The standings at this cycle."""
 
     def policy_of(self, seat: int) -> str: ...
 
@@ -81,13 +93,43 @@ def mark_agent(pixels: Array, shown: Shown, camera: Camera, seat: int) -> None:
     others = camera.to_pixels(np.concatenate([np.zeros((0, 2)), *observed]))
     stroke(pixels, centre.repeat(len(others), 0), others, 0.5, faded(WHITE, 0.22), lighten=True)
     outline(pixels, others, radius + 3.5, 1.3, faded(WHITE, 0.8))
-    outline(pixels, centre, radius + 4, 2.5, WHITE)
 
     thrust = shown.action_of(seat)[[AX, AY]] * world.facing[seat]
     strength = float(np.hypot(*thrust))
     if strength > 0.02:
         tail = centre + thrust / strength * (radius + 4)
         draw_arrows(pixels, tail, tail + _FULL_THRUST * thrust / max(strength, 1), 0, 16, WHITE)
+
+
+def ring_discs(
+    pixels: Array, shown: Shown, camera: Camera, discs: Sequence[int], gap: float, colour: Colour
+) -> None:
+    centres = camera.to_pixels(shown.world.positions[list(discs)])
+    outline(pixels, centres, shown_radius(shown.drawn, camera) + gap, 2.5, colour)
+
+
+def name_agents(pixels: Array, shown: Shown, camera: Camera, discs: Sequence[int]) -> None:
+    """Each name is on a stalk, on the first side where it covers no other name or named agent."""
+    seats = [disc for disc in discs if disc < shown.settings.n_seats]
+    if len(seats) > _MOST_NAMES:
+        return
+    surface, radius = surface_of(pixels), shown_radius(shown.drawn, camera)
+    centres = camera.to_pixels(shown.world.positions[seats]).tolist()
+    taken = [pygame.Rect(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in centres]
+    sides = {"midbottom": (0, -1), "midleft": (1, 0), "midright": (-1, 0), "midtop": (0, 1)}
+    for seat, centre in zip(seats, centres, strict=True):
+        name = render_text(shown.settings.seats[seat], 12, WHITE, bold=True)
+        stalks = centre + np.multiply.outer([radius, radius + 14], [*sides.values()]).swapaxes(0, 1)
+        places = [
+            name.get_rect(**{side: stalk[1].tolist()})
+            for side, stalk in zip(sides, stalks, strict=True)
+        ]
+        is_free = [surface.get_rect().contains(p) and p.collidelist(taken) < 0 for p in places]
+        k = int(np.argmax(is_free))
+        stroke(pixels, stalks[k, :1], stalks[k, 1:], 0.75, WHITE)
+        taken.append(places[k].clamp(surface.get_rect()))
+        pygame.draw.rect(surface, OUTSIDE, taken[-1].inflate(4, 0))
+        surface.blit(name, taken[-1])
 
 
 def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:
@@ -108,7 +150,7 @@ def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:
         ("last action", f"({action[AX]:+z.2f}, {action[AY]:+z.2f}), interact {interact}"),
         *messages,
         *((name, f"{value:+z.2f}") for name, value in extras),
-        ("reward", "..." if senses is None else f"{senses[1]:+z.3f}"),
+        ("last reward", "..." if senses is None else f"{senses[1]:+z.3f}"),
         *((label, format_value(values.item(seat))) for label, values in notes.items()),
         ("observes", "..." if senses is None else seen or "nothing"),
     ]

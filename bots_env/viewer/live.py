@@ -84,18 +84,7 @@ class LiveViewer(BaseViewer):
         return (*_PLAYER_KEYS, *([(f"0 to {bits}", "speak")] if bits else []), *_KEYS)
 
     def _rows(self, seat: int | None) -> panel.Rows:
-        rows = self._line_up() if seat is None else describe_agent(self.live, seat)
+        rows = self.live.drawn_values() if seat is None else describe_agent(self.live, seat)
         if self.live.is_over:
             rows.insert(0, ("episode", "over; R starts the next"))
         return rows
-
-    def _line_up(self) -> panel.Rows:
-        rows, first = [], 0
-        for team, size in self.live.settings.teams.items():
-            policies, end = [], first + self.live.drawn.teams[team]
-            for bot in self.live.simulation.seating.playing:
-                if count := int(((bot.seats >= first) & (bot.seats < end)).sum()):
-                    policies.append(f"{count:,} x {bot.label}")
-            rows.append((team, ", ".join(policies) or "nobody"))
-            first += size
-        return rows + self.live.drawn_values()

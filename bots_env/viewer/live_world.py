@@ -13,11 +13,14 @@ from bots_env.batch.varying import may_be_absent
 from bots_env.errors import UsageError, unknown
 from bots_env.physics.streams import MAX_SEED
 from bots_env.physics.worlds import AX, AY, EXTRA, INTERACT
+from bots_env.policies.names import printable
 from bots_env.policies.seating import Bots, LineUp, checked_bots, with_baselines
 from bots_env.render.drawing.camera import Camera
 from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
+from bots_env.replays.standings import Standings, Table, Tally
 from bots_env.scenarios.messages import bits_of
+from bots_env.scenarios.outcomes import read_outcome
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings, format_setting
@@ -110,9 +113,12 @@ class LiveWorld:
             Recorder(simulation, self._replays)
         simulation.reset(seed)
         self.simulation, self.seed, self.trails = simulation, seed, Trails()
-        self.world = simulation.world[0]
+        self.scenario, self.world = scenario, simulation.world[0]
         self.settings: Settings = simulation.settings
         self.drawn: Settings = settings_of(self.world)
+        self._labels = simulation.seating.line_up() | simulation.seating.members_in(0)
+        self.standings = Standings(scenario, scenario.payoff_name, self._labels, self.world.present)
+        self._returns = np.zeros(self.settings.n_seats)
         self.keyboard.settings = self.settings
         if self.player is not None:
             self.keyboard.facing = self.world.facing[self.settings.seats.index(self.player)]
@@ -145,6 +151,7 @@ class LiveWorld:
 
     def step(self) -> None:
         self.simulation.step()
+        self._returns += self.simulation.worlds.rewards[0]
         self._note_cycle()
 
     def _note_cycle(self) -> None:
@@ -177,8 +184,16 @@ class LiveWorld:
     def picture(self, camera: Camera) -> Array:
         return paint(self.world, self.scene, self.trails.of(0, self.cycle), camera)
 
+    def table(self) -> Table:
+        scenario, world = self.scenario, self.world
+        measures = dict(zip(scenario.measures, world.measures.T, strict=True))
+        events = dict(zip(scenario.event_names, world.events.T, strict=True))
+        outcome = read_outcome(scenario, self.simulation.world, np.arange(1))
+        scores = None if outcome is None else outcome.scores[0]
+        return self.standings.table(Tally(self.cycle, self._returns, measures, events, scores))
+
     def policy_of(self, seat: int) -> str:
-        return next(bot.label for bot in self.simulation.seating.playing if seat in bot.seats)
+        return printable(self._labels[self.settings.seats[seat]])
 
     def action_of(self, seat: int) -> Array:
         return np.asarray(self.simulation.worlds.actions[0, seat])

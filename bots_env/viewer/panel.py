@@ -47,24 +47,52 @@ def draw_refusal(surface: pygame.Surface, top: int, reason: str) -> int:
     return surface.blit(text, (MARGIN, top)).bottom + 10
 
 
-def draw_table(surface: pygame.Surface, top: int, rows: Rows) -> None:
+def draw_table(surface: pygame.Surface, top: int, rows: Rows) -> int:
+    """Returns where it ends."""
     for label, value in rows:
-        name = render_text(label, _TEXT, MUTED)
+        name = render_text(label, _TEXT, MUTED, wrap=INNER_WIDTH // 2 - 8)
         column = min(max(_VALUE_COLUMN, name.width + 8), INNER_WIDTH // 2)
         text = render_text(value, _TEXT, WHITE, wrap=INNER_WIDTH - column)
         surface.blits([(name, (MARGIN, top)), (text, (MARGIN + column, top))])
-        top += max(text.height, _LINE)
+        top += max(name.height, text.height, _LINE)
+    return top
 
 
 def draw_keys(surface: pygame.Surface, keys: Keys) -> int:
     """At the foot of the panel. Returns where they start."""
-    top = surface.height - _LINE * len(keys) // 2 - 20
+    top = surface.height - _LINE * ((len(keys) + 1) // 2) - 20
     surface.fill(CONTROL, (MARGIN, top, INNER_WIDTH, 1))
     for k, (key, meaning) in enumerate(keys):
         x, y = MARGIN + k % 2 * INNER_WIDTH // 2, top + 10 + k // 2 * _LINE
         surface.blit(render_text(key, _TEXT, WHITE, bold=True), (x, y))
         surface.blit(render_text(meaning, _TEXT, MUTED), (x + 56, y))
     return top
+
+
+class Scroll:
+    """How far the mouse wheel has moved something that may be higher than its area."""
+
+    def __init__(self) -> None:
+        self._area, self._offset, self._most = pygame.Rect(), 0, 0
+
+    def handle_event(self, event: pygame.Event) -> None:
+        if event.type == pygame.MOUSEWHEEL and self._area.collidepoint(pygame.mouse.get_pos()):
+            self._offset -= 3 * _LINE * event.y
+
+    def top_of(self, area: pygame.Rect) -> int:
+        """Where to start drawing."""
+        self._area, self._offset = area, min(max(self._offset, 0), self._most)
+        return area.top - self._offset
+
+    def finish(self, surface: pygame.Surface, bottom: int) -> None:
+        """Given where the drawing has ended, add a bar if it is not all in view."""
+        area = self._area
+        height = bottom + self._offset - area.top
+        self._most = max(height - area.height, 0)
+        if self._most:
+            share = area.height / height
+            bar = (area.right - 7, area.top + self._offset * share, 4, area.height * share)
+            pygame.draw.rect(surface, MUTED, bar, border_radius=2)
 
 
 class Plot:

@@ -1,8 +1,7 @@
 """The window on a replay: going to any cycle, and what an agent observed there."""
 
-import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -13,16 +12,17 @@ from bots_env.errors import UsageError
 from bots_env.policies.names import printable
 from bots_env.render.display import RENDER_FPS
 from bots_env.render.drawing.camera import Camera
-from bots_env.render.drawing.palette import CONTROL, FLOOR, MUTED, PANEL
 from bots_env.render.drawing.pieces import looks_of
-from bots_env.render.drawing.text import render_text
+from bots_env.replays.commentary import Commentary
 from bots_env.replays.playback import Playback
 from bots_env.replays.rerun import Rerun
-from bots_env.scenarios.scene import WHITE, Colour
+from bots_env.replays.standings import label_of
+from bots_env.scenarios.scene import WHITE, Story
 from bots_env.viewer import panel
 from bots_env.viewer.base import BaseViewer
 from bots_env.viewer.controls import PANEL_WIDTH, Controls
 from bots_env.viewer.inspection import describe_agent
+from bots_env.viewer.timeline import Seats, Timeline
 
 LEAP = 25
 """Cycles, for an arrow key with Shift."""
@@ -33,16 +33,14 @@ _PLOTTED_CYCLES, _PLOTTED_POINTS = 500, 2_000_000
 _KEYS = (
     ("Space", "pause"),
     ("Arrows", "one cycle"),
-    ("[ ]", "event"),
-    ("Shift", f"{LEAP} cycles"),
     ("Home", "start"),
+    ("Shift", f"{LEAP} cycles"),
     ("End", "end"),
     *panel.USUAL_KEYS,
     ("Drag", "time line"),
 )
-_BAR, _LANE, _MARGIN, _LABELS = 34, 16, 16, 92  # pixels of the time line
-_MOST_LANES = 8
-_TEXT = 12
+_EVENT_KEYS = (("[ ]", "to an event"), ("E", "kind of event"))
+_MOST_TOLD = 2  # of the events of one cycle, under the time line; the panel lists the rest
 
 
 class ReplayedWorld:
@@ -51,7 +49,9 @@ class ReplayedWorld:
     def __init__(self, playback: Playback) -> None:
         self.playback, self.world, self.seed = playback, playback.world, playback.header.seed
         self.settings, self.drawn = playback.settings, playback.drawn
-        self.game_name = printable(playback.scenario.name)
+        self.scenario, self.game_name = playback.scenario, printable(playback.scenario.name)
+        self.commentary = Commentary(playback)
+        self.standings, self.table = self.commentary.standings, self.commentary.table
         self.seats: list[int] = np.flatnonzero(playback.present[: self.settings.n_seats]).tolist()
         self.trouble = ""
         """Why the present cycle has no observations, if it never will."""
@@ -109,68 +109,6 @@ class ReplayedWorld:
         return self.playback.picture(camera, self.scene)
 
 
-class Timeline:
-    """Under the picture: a bar to drag, and a lane of marks for each kind of event.
-
-    `colours` has the colour of each seat's marks. x runs from the left edge of the picture.
-    """
-
-    def __init__(self, playback: Playback, colours: list[Colour]) -> None:
-        self._length, self._colours = playback.header.length, colours
-        self._happenings = playback.happenings
-        self._lanes = [*playback.event_labels.items()][:_MOST_LANES]
-        self.height = _BAR + _LANE * len(self._lanes) + _MARGIN // 2
-        self._marked = functools.lru_cache(maxsize=1)(self._with_marks)
-
-    def x_of(self, cycles: int | Array, width: int) -> Array:
-        return np.asarray(np.rint(_LABELS + _span(width) * (cycles / self._length)), np.int64)
-
-    def cycle_at(self, x: int, width: int) -> int:
-        return round((x - _LABELS) / _span(width) * self._length)
-
-    def event_from(self, cycle: int, direction: int, seat: int | None) -> int:
-        """The cycle of the nearest event in a direction, 1 or -1, of one seat or of any."""
-        rows = np.concatenate([np.zeros((0, 3), int), *self._happenings.values()])
-        gaps = (_of_seat(rows, seat)[:, 0] - cycle) * direction
-        return cycle + direction * int(gaps[gaps > 0].min()) if (gaps > 0).any() else cycle
-
-    def draw(self, width: int, cycle: int, seat: int | None) -> pygame.Surface:
-        surface = self._marked(width, seat).copy()
-        x, middle = int(self.x_of(cycle, width)), _BAR // 2
-        pygame.draw.rect(surface, MUTED, (_LABELS, middle - 3, x - _LABELS, 6), border_radius=3)
-        surface.fill(WHITE, (x - 1, middle, 2, self.height - middle - _MARGIN // 2))
-        pygame.draw.aacircle(surface, WHITE, (x, middle), 7)
-        number = render_text(f"{cycle:,}", _TEXT + 1, WHITE, bold=True)
-        surface.blit(number, number.get_rect(midright=(_LABELS - 14, middle)))
-        return surface
-
-    def _with_marks(self, width: int, seat: int | None) -> pygame.Surface:
-        """With an agent selected, only its events are marked."""
-        surface = pygame.Surface((width, self.height))
-        surface.fill(PANEL)
-        bar = (_LABELS, _BAR // 2 - 3, _span(width), 6)
-        pygame.draw.rect(surface, CONTROL, bar, border_radius=3)
-        for lane, (name, words) in enumerate(self._lanes):
-            top, label = _BAR + lane * _LANE, render_text(words, _TEXT, MUTED)
-            surface.fill(FLOOR, (_LABELS, top, _span(width), _LANE - 2))
-            place = label.get_rect(midright=(_LABELS - 14, top + _LANE // 2 - 1))
-            surface.blit(label, (max(place.left, 2), place.top), (0, 0, _LABELS - 6, label.height))
-            cycles, seats, _ = _of_seat(self._happenings[name], seat).T
-            marks = dict(zip(self.x_of(cycles, width).tolist(), seats.tolist(), strict=True))
-            for x, whose in marks.items():
-                surface.fill(self._colours[whose], (x - 1, top + 1, 2, _LANE - 4))
-        return surface
-
-
-def _span(width: int) -> int:
-    return max(width - _LABELS - _MARGIN, 1)
-
-
-def _of_seat(events: Array, seat: int | None) -> Array:
-    """Of rows (cycle, seat, times), those of one seat, or all of them."""
-    return events if seat is None else events[events[:, 1] == seat]
-
-
 class ReplayViewer(BaseViewer):
     commands: ClassVar[Mapping[int, str]] = {
         **BaseViewer.commands,
@@ -179,6 +117,7 @@ class ReplayViewer(BaseViewer):
         pygame.K_HOME: "Start",
         pygame.K_r: "Start",
         pygame.K_END: "End",
+        pygame.K_e: "Kind",
         pygame.K_LEFTBRACKET: "[",
         pygame.K_RIGHTBRACKET: "]",
     }
@@ -187,8 +126,10 @@ class ReplayViewer(BaseViewer):
         self.replayed, self._length = ReplayedWorld(playback), playback.header.length
         settings = playback.settings
         colours = looks_of(self.replayed.scene, settings.n_discs).colours[: settings.n_seats]
+        if len(settings.teams) == 1:  # then a colour is no team's, and will change
+            colours = np.full_like(colours, WHITE)
         self.timeline = Timeline(playback, [*map(tuple, colours.astype(int).tolist())])
-        self._facts = playback.facts()
+        self._facts, self.marks_events = self.replayed.commentary.facts(), bool(playback.happenings)
         super().__init__(self.replayed, self.timeline.height)
         self.controls = Controls(("Pause", "Back", "Step"))
         self._is_dragging = False
@@ -206,7 +147,9 @@ class ReplayViewer(BaseViewer):
         elif event.type in (pygame.KEYUP, pygame.WINDOWFOCUSLOST):
             self._held = None
         elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
-            self._is_dragging = event.pos[0] >= PANEL_WIDTH and event.pos[1] >= self.camera.size[1]
+            width, top = self.camera.size
+            strip = pygame.Rect(PANEL_WIDTH, top, width, self.timeline.height)
+            self._is_dragging = strip.collidepoint(event.pos)
         elif event.type == pygame.MOUSEBUTTONUP and event.button == pygame.BUTTON_LEFT:
             self._follow_pointer(event)
             self._is_dragging = False
@@ -230,8 +173,11 @@ class ReplayViewer(BaseViewer):
         if command in goals:
             self.stop_at(goals[command])
         elif command in ("[", "]"):
-            direction = 1 if command == "]" else -1
-            self.stop_at(self.timeline.event_from(cycle, direction, self._selected_seat()))
+            stops = self.timeline.stops(self._selected_seats())
+            further = stops[stops > cycle] if command == "]" else stops[stops < cycle][::-1]
+            self.stop_at(int(further[0]) if len(further) else cycle)
+        elif command == "Kind":
+            self.timeline.choose_next_kind()
         elif command == "Pause" and cycle == self._length:
             self.replayed.seek(0)
         super()._run_command(command)
@@ -254,32 +200,55 @@ class ReplayViewer(BaseViewer):
             replayed.seek(replayed.cycle + cycles)
         if replayed.cycle == self._length:
             self.paused = True
-        if self.selected is None:
+        seat = self._selected_seat()
+        if seat is None:
             replayed.run_ahead(_SPARE_TIME)
         else:
             replayed.catch_up(_SPARE_TIME)
-        self.refusal = replayed.trouble if self.selected and replayed.has_departed else ""
+        self.refusal = replayed.trouble if seat is not None and replayed.has_departed else ""
 
     def _keys(self) -> panel.Keys:
-        return _KEYS
+        return (*_EVENT_KEYS, *_KEYS) if self.marks_events else _KEYS
+
+    def _selected_seats(self) -> Seats:
+        group = self._selected_group()
+        return None if group is None else tuple(group.seats)
+
+    def stories(self) -> list[Story]:
+        """While it is paused: this cycle's events, of the chosen kind and the selected agents."""
+        events = self.timeline.events(self._selected_seats()) if self.paused else {}
+        return [
+            self.replayed.commentary.story(name, seat)
+            for name, rows in events.items()
+            for seat in rows[rows[:, 0] == self.replayed.cycle, 1].tolist()
+        ]
+
+    def _involved(self) -> Sequence[int]:
+        return list(dict.fromkeys(disc for story in self.stories() for disc in story.discs))
 
     def _rows(self, seat: int | None) -> panel.Rows:
-        """The facts of the replay or of the selected agent, then the count of each event so far."""
-        rows = list(self._facts) if seat is None else describe_agent(self.replayed, seat)
-        playback, teams = self.replayed.playback, self.replayed.settings.teams
-        team_of = np.arange(len(teams)).repeat(list(teams.values()))
-        for name, label in playback.event_labels.items():
-            events = _of_seat(playback.happenings[name], seat)
-            _, seats, times = events[events[:, 0] <= self.replayed.cycle].T
-            if seat is None and len(teams) > 1:
-                totals = np.bincount(team_of[seats], times, len(teams))
-                rows.append((label, ", ".join(map("{} {:z,.0f}".format, teams, totals))))
-            elif seat is None or label not in self.replayed.scene.notes:
-                rows.append((label, f"{times.sum():,}"))
-        return rows
+        """The facts of the replay or of the selected agent, and any events that need the room."""
+        replayed = self.replayed
+        rows = list(self._facts) if seat is None else describe_agent(replayed, seat)
+        if seat is not None:
+            counts = replayed.playback.columns_of("events").items()
+            counted = [(label_of(name), f"{own[seat]:,}") for name, own in counts]
+            rows += [row for row in counted if row[0] not in replayed.scene.notes]
+        return rows + [("event", story.text) for story in self.stories()[_MOST_TOLD:]]
+
+    def _story(self) -> str:
+        if not self.marks_events:
+            return ""
+        told, stops = [s.text for s in self.stories()], self.timeline.stops(self._selected_seats())
+        kind = label_of(self.timeline.kind or "all events")
+        if not told:
+            return f"{len(stops):,} stop{'s' * (len(stops) != 1)} for {kind}."
+        rest = [f"{len(told) - _MOST_TOLD:,} more at the left"] * (len(told) > _MOST_TOLD)
+        place = f"Stop {(stops <= self.replayed.cycle).sum():,} of {len(stops):,} for {kind}"
+        return f"{'; '.join(told[:_MOST_TOLD] + rest)}. {place}."
 
     def _draw(self, surface: pygame.Surface) -> None:
         super()._draw(surface)
         width, top = self.camera.size
-        line = self.timeline.draw(width, self.replayed.cycle, self._selected_seat())
+        line = self.timeline.draw(width, self.replayed.cycle, self._selected_seats(), self._story())
         surface.blit(line, (PANEL_WIDTH, top))

@@ -1,89 +1,25 @@
-"""The HTML player in a real Chromium, on local files."""
-
-import os
-import shutil
+"""The HTML player in a real Chromium, on local files: its controls and its picture."""
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from bots_env import PolicySpec, Replay
 from bots_env.scenarios.gatherers import GatherersGame
-from bots_env.scenarios.scene import RED, Scene, Score, Zone
-from tests.replays.episodes import edited, recorded
-
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
+from bots_env.scenarios.scene import RED, Mark, Scene, Score, Story, Zone
+from tests.browser.pages import (
+    MARKUP,
+    PHONE,
+    SIDEWAYS,
+    WIDE,
+    after,
+    colour_at,
+    cycle_of,
+    place_of,
+    rows_of,
+    standings_of,
 )
-WIDE = {"viewport": {"width": 1100, "height": 760}}
-PHONE = {"viewport": {"width": 320, "height": 640}, "is_mobile": True, "has_touch": True}
-SIDEWAYS = PHONE | {"viewport": {"width": 667, "height": 375}}
-MARKUP = "</script></title><img src=x onerror=alert(1)>$data"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    assert program, "Install chromium, or name such a browser in CHROMIUM."
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET.split())
-
-
-@pytest.fixture(scope="module")
-def replay(tmp_path_factory):
-    return Replay.load(recorded(tmp_path_factory.mktemp("replays"), max_cycles=400))
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a player. At the end, no page may have asked for anything or complained."""
-    path, requests, complaints, pages = tmp_path / "player.html", set(), [], []
-
-    def open_page(replay, device=WIDE, **span):
-        if isinstance(replay, str):
-            path.write_text(replay, "utf-8")
-        else:
-            replay.export(path, overwrite=True, **span)
-        pages.append(page := browser.new_page(**device))
-        page.on("request", lambda request: requests.add(request.url))
-        page.on("console", lambda said: complaints.extend([said] * (said.type == "error")))
-        for kind in ("pageerror", "dialog"):
-            page.on(kind, complaints.append)
-        page.goto(path.as_uri())
-        expect(page.frames[-1].locator("#status")).to_contain_text("cycle")
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert (requests, complaints) == ({path.as_uri()}, [])
-
-
-def cycle_of(page):
-    return int(page.locator("#scrubber").input_value())
-
-
-def after(page, key):
-    page.keyboard.press(key)
-    return cycle_of(page)
-
-
-def place_of(page, replay, cycle, disc):
-    box, arena = page.locator("#arena").bounding_box(), replay.settings
-    size, sides = np.array([box["width"], box["height"]]), np.array([arena.width, arena.height])
-    x, y = size / 2 + (replay.positions[cycle, disc] - sides / 2) * min((size - 2) / sides)
-    return {"x": x, "y": y}
-
-
-def colour_at(page, canvas, x, y):
-    read = "(c, [x, y]) => [...c.getContext('2d').getImageData(x, y, 1, 1).data.slice(0, 3)]"
-    return tuple(page.locator(canvas).evaluate(read, [x, y]))
-
-
-def rows_of(page, name):
-    labels, values = (page.locator(f"#{name} {tag}").all_text_contents() for tag in ("dt", "dd"))
-    return dict(zip(labels, values, strict=True))
+from tests.replays.episodes import edited, recorded
 
 
 def test_it_plays_at_the_chosen_speed_and_pauses(show, replay):
@@ -111,7 +47,7 @@ def test_keys_buttons_the_scrubber_and_the_time_line_go_to_a_cycle(show, replay)
     keys = ("ArrowLeft", "ArrowRight", "Shift+ArrowRight", "End", "[", "Home", "]", "]")
     assert [after(page, key) for key in keys] == [0, 1, 26, 400, cycles[-1], 0, *cycles[:2]]
     page.fill("#scrubber", "200")
-    assert after(page, "ArrowRight") == 201  # once, although the scrubber has the focus
+    assert after(page, "ArrowRight") == 201
     page.click("#back")
     expect(page.locator("#status")).to_contain_text("cycle 200")
     box = page.locator("#timeline").bounding_box()
@@ -130,7 +66,10 @@ def test_the_picture_the_marks_and_the_counts_are_the_episodes(show, replay):
         place = place_of(page, replay, 250, 10 + piece)
         assert colour_at(page, "#arena", **place) == (245, 235, 110)
     red, blue = world.events[:5, 0].sum(), world.events[5:, 0].sum()
-    assert rows_of(page, "details")["pick ups"] == f"red {red}, blue {blue}"
+    assert [standings_of(page)[team]["pick ups"] for team in ("red", "blue")] == [
+        f"{red}",
+        f"{blue}",
+    ]
     steal = next(event for event in replay.events if event.name == "steals")
     x = page.evaluate("async (cycle) => (await player).timeline.xOf(cycle)", steal.cycle)
     mark = colour_at(page, "#timeline", int(x), 58 + 15 + 6)
@@ -163,7 +102,7 @@ def test_an_address_and_a_message_are_drawn_and_listed(show, tmp_path):
     written = page.evaluate("""async () => {
         const words = [], { prototype } = CanvasRenderingContext2D;
         prototype.fillText = (text) => words.push(text);
-        (await player).arena.draw(50, null);
+        (await player).arena.draw(50, [], []);
         return words;
     }""")
     addresses = [f"to {'ABCD'[depot]}" for depot in world.addresses if depot >= 0]
@@ -204,21 +143,43 @@ class Shouting(GatherersGame):
     def draw(self, world):
         words = {"status": MARKUP, "banner": MARKUP, "notes": {MARKUP: [MARKUP] * 10}}
         zones = [Zone((0, 0, 300, 300), RED, MARKUP)]
+        words |= {"goal": MARKUP, "legend": [Mark(MARKUP)]}
         return Scene(zones=zones, scores=[Score(MARKUP, float("nan"))], **words)
+
+    def describe_event(self, world, name, seat):
+        return Story(MARKUP)
 
 
 def test_names_stay_text(show, tmp_path):
-    path = recorded(tmp_path, Shouting, {"red": PolicySpec("idle", label=MARKUP)}, max_cycles=3)
+    path = recorded(tmp_path, Shouting, {"red": PolicySpec("idle", label=MARKUP)})
     page = show(Replay.load(path), PHONE)
     page.keyboard.press("a")
     assert rows_of(page, "details").items() >= {("policy", MARKUP), (MARKUP, MARKUP)}
     assert page.text_content("#status") == f"{MARKUP} nan{MARKUP}cycle 0"
+    page.keyboard.press("Escape")
+    page.click("#next")
+    for part in ("#goal", "#marks", "#story", "#table", "#facts"):
+        expect(page.locator(part)).to_contain_text(MARKUP)
     assert (page.locator("img").count(), page.evaluate("document.body.scrollWidth")) == (0, 320)
     page = show(Replay.load(edited(path, environment_id=MARKUP, game_class="")))
     assert page.title() == page.text_content("h1") == f"{MARKUP}, seed 0"
 
 
-def test_it_works_in_a_notebooks_frame(show, replay):
-    frame = show(replay._repr_html_()).frames[-1]
-    frame.click("#step")
-    assert cycle_of(frame) == 1
+def test_a_focused_control_gets_its_keys(show, replay):
+    page = show(replay)
+    page.focus("#step")
+    assert [after(page, key) for key in ("Space", "End", "a", "ArrowRight")] == [1, 1, 1, 2]
+    page.focus("#speed")
+    assert (after(page, "End"), page.input_value("#speed")) == (2, "32")
+    page.select_option("#kind", label="steals")
+    page.focus("#kind")
+    assert (after(page, "a"), page.input_value("#kind")) == (2, "")  # "all events"
+    assert after(page, "]") == min(event.cycle for event in replay.events if event.cycle > 2)
+    page.focus("#scrubber")
+    assert [after(page, key) for key in ("End", "Space", "a")] == [400] * 3
+    assert (page.input_value("#agent"), page.text_content("#play")) == ("", "Play")
+    page.get_by_role("button", name="blue_2").focus()
+    page.keyboard.press("Space")
+    assert (page.input_value("#agent"), page.text_content("#play")) == ("7", "Play")
+    page.click("#arena", position={"x": 1, "y": 1})
+    assert after(page, "Home") == 0

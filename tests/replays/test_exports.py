@@ -1,4 +1,5 @@
 import html.parser
+import re
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -101,8 +102,10 @@ def test_a_notebook_gets_the_player_in_a_frame_unless_it_is_too_large(
     assert list(frame) == ["iframe"]
     assert frame["iframe"]["srcdoc"] == (tmp_path / "a.html").read_text("utf-8")
     monkeypatch.setattr("bots_env.replays.html._NOTEBOOK_POINTS", 1000)
+    assert re.search(r'too large.*1,820.*export\("replay.html"\)', replay._repr_html_())
     monkeypatch.setattr("bots_env.replays.html.MAX_POINTS", 1000)
-    assert replay._repr_html_() is None
+    assert 'export("replay.html", stop=49)' in replay._repr_html_()
+    replay.export(tmp_path / "replay.html", stop=49)
     with pytest.raises(UsageError, match="50 cycles of this replay"):
         replay.export(tmp_path / "b.html")
 

@@ -3,6 +3,7 @@ import pygame
 import pytest
 
 from bots_env import GatherersGame, Replay
+from bots_env.render.drawing.legend import EVENT_COLOUR
 from bots_env.render.window import start_video
 from bots_env.replays.folders import Folder
 from bots_env.replays.replay import playback_to_draw
@@ -11,6 +12,7 @@ from bots_env.viewer.controls import PANEL_WIDTH
 from bots_env.viewer.inspection import describe_agent
 from bots_env.viewer.live_world import LiveWorld
 from bots_env.viewer.replay import ReplayViewer
+from bots_env.viewer.sidebar import SIDEBAR_WIDTH
 from tests.replays.episodes import edited, loaded, recorded
 
 
@@ -83,10 +85,34 @@ def test_brackets_and_marks_are_of_the_selected_agents_events(open_viewer, path)
     assert [press(viewer, pygame.K_8, unicode="[") for _ in range(2)] == own[:-3:-1]
     press(viewer, pygame.K_HOME)
     screen = pygame.surfarray.array3d(viewer.window.handle.get_surface())
-    lanes = screen[PANEL_WIDTH:, viewer.camera.size[1] :]
+    lanes = screen[PANEL_WIDTH:-SIDEBAR_WIDTH, viewer.camera.size[1] :]
     marked = np.flatnonzero((lanes == (86, 180, 233)).all(axis=2).any(axis=1)) + PANEL_WIDTH
     assert {point_of(viewer, cycle)[0] for cycle in own} <= set(marked.tolist())
     assert len(marked) <= 2 * len(own)
+
+
+def test_a_kind_of_event_is_chosen_and_each_stop_tells_and_marks_it(open_viewer, path):
+    viewer = open_viewer(path)
+    steals = [e for e in Replay.load(path).events if (e.name, e.agent[:4]) == ("steals", "blue")]
+    viewer.stop_at(0)
+    viewer.selected = "blue"
+    press(viewer, pygame.K_e), press(viewer, pygame.K_e)
+    assert steals
+    for steal in steals:
+        assert press(viewer, pygame.K_RIGHTBRACKET) == steal.cycle
+        assert [s.text for s in viewer.stories()] == [f"{steal.agent} steals food from red's base"]
+        screen = pygame.surfarray.array3d(viewer.window.handle.get_surface())
+        ring = np.argwhere((screen[PANEL_WIDTH:-SIDEBAR_WIDTH] == EVENT_COLOUR).all(axis=2))
+        seat = viewer.replayed.settings.seats.index(steal.agent)
+        centre = viewer.camera.to_pixels(viewer.replayed.world.positions[seat])
+        assert 0 < np.hypot(*(ring - centre).T).max() < 16
+    assert press(viewer, pygame.K_RIGHTBRACKET) == steals[-1].cycle
+
+
+def test_only_a_game_with_events_lists_their_keys(open_viewer, game, tmp_path):
+    viewer = open_viewer(recorded(tmp_path, game, max_cycles=5))
+    assert press(viewer, pygame.K_e) == 1
+    assert ("[ ]" in dict(viewer._keys())) == bool(game.entries.game.event_names)
 
 
 def test_the_selected_agent_has_the_observation_of_that_cycle(open_viewer, path):

@@ -4,18 +4,21 @@ import numpy as np
 import pygame
 import pytest
 
+from bots_env import PolicySpec, Pool, evaluate
 from bots_env.render.window import start_video
 from bots_env.scenarios.couriers import CouriersGame
 from bots_env.scenarios.friendly import FriendlyGame, FriendlySettings
 from bots_env.scenarios.gatherers import GatherersGame
 from bots_env.scenarios.scene import ORANGE, WHITE, Scene, Score
 from bots_env.scenarios.settings import setting
+from bots_env.scenarios.tag import TagGame
 from bots_env.viewer import live as viewer_module
 from bots_env.viewer.controls import PANEL_WIDTH, widgets_for
 from bots_env.viewer.inspection import describe_agent, observed_discs
 from bots_env.viewer.live import LiveViewer
 from bots_env.viewer.live_world import LiveWorld
 from bots_env.viewer.panel import Plot
+from bots_env.viewer.sidebar import SIDEBAR_WIDTH
 
 IDLE = {"red": "idle", "blue": "idle"}
 
@@ -216,9 +219,9 @@ def test_each_games_panel_stays_up_without_a_warning(open_viewer, game):
 
 def test_the_arena_follows_the_size_of_the_window(open_viewer):
     user = open_viewer()
-    user.viewer.window.handle.size = (PANEL_WIDTH + 300, 520)
+    user.viewer.window.handle.size = (PANEL_WIDTH + 300 + SIDEBAR_WIDTH, 520)
     user.wait()
-    assert user.screen().shape == (PANEL_WIDTH + 300, 520, 3)
+    assert user.screen().shape == (PANEL_WIDTH + 300 + SIDEBAR_WIDTH, 520, 3)
     assert user.viewer.camera.scale == 1
 
 
@@ -299,4 +302,43 @@ def test_what_varies_has_no_widget_and_the_absent_cannot_be_selected(open_viewer
     x, y = user.viewer.camera.to_pixels(user.world.positions[2])
     user.click((round(x) + PANEL_WIDTH, round(y)))
     assert user.viewer.selected is None
-    assert user.viewer.camera.scale == (user.screen().shape[0] - PANEL_WIDTH) / 600
+    assert user.viewer.camera.scale == (user.screen().shape[0] - PANEL_WIDTH - SIDEBAR_WIDTH) / 600
+
+
+def test_the_live_standings_end_as_the_evaluation_does(open_viewer):
+    bots = {"agent": "tagger", "agent_0": Pool(["dodger"])}
+    user = open_viewer(TagGame, bots, max_cycles=150)
+    while not user.live.is_over:
+        user.live.step()
+    result, figures = evaluate("tag", bots, episodes=1, max_cycles=150), user.live.table().rows
+    shown = {group.name: cells[0] for group, cells in figures}
+    assert shown["11 x tagger"] == f"{result.of_policy('tagger')[0]:z.3f}"
+    assert shown["1 x dodger"] == f"{result.averages['reward'][0, 0]:z.3f}"
+    user.live.restart()
+    assert {cells[0] for _, cells in user.live.table().rows} == {"0.000"}
+
+
+def test_a_row_of_the_standings_selects_its_agents_and_the_wheel_reaches_the_last(open_viewer):
+    user = open_viewer(bots={"red": PolicySpec("idle", label="a_long_name" * 20), "blue": "idle"})
+    user.wait()
+    sidebar, arena = user.viewer.sidebar, slice(PANEL_WIDTH, -SIDEBAR_WIDTH)
+    user.click(next(place.center for place, group in sidebar.rows if group.name == "blue"))
+    assert user.viewer.selected == "blue"
+    white = np.argwhere((user.screen()[arena] == WHITE).all(axis=2))
+    for centre in user.viewer.camera.to_pixels(user.world.positions[5:10]):
+        assert np.hypot(*(white - centre).T).min() < 12
+    assert "blue_4" not in [group.name for _, group in sidebar.rows]
+    user.post(pygame.MOUSEWHEEL, x=0, y=-50)
+    place, last = sidebar.rows[-1]
+    assert (last.name, place.bottom < user.screen().shape[1]) == ("blue_4", True)
+    for selected in ("blue_4", None):
+        user.click(place.center)
+        assert user.viewer.selected == selected
+
+
+def test_the_legend_has_each_colour_of_the_discs(open_viewer, game):
+    user = open_viewer(game.entries.game)
+    user.wait(15)
+    samples = user.screen()[-SIDEBAR_WIDTH : 50 - SIDEBAR_WIDTH]
+    for colour in np.unique(user.live.scene.colours, axis=0):
+        assert (np.abs(samples - colour) < 12).all(axis=2).any()

@@ -1,11 +1,12 @@
 // The picture of one cycle.
 
 const CLICK_SLACK = 18; // pixels, since the target is moving and may be under a finger
+const MOST_NAMES = 12; // that are written in the arena at once
 
 class Arena {
   constructor(canvas, episode) {
     Object.assign(this, { canvas, episode });
-    for (const name of ["floor", "grid", "wall", "white", "outside"]) this[name] = themed(name);
+    for (const name of ["floor", "grid", "wall", "white", "outside", "event"]) this[name] = themed(name);
   }
 
   get scale() {
@@ -38,7 +39,8 @@ class Arena {
     return nearest;
   }
 
-  draw(cycle, selected) {
+  /** `selected` lists seats, and `involved` the discs of an event. */
+  draw(cycle, selected, involved) {
     this.pen = contextOf(this.canvas);
     this.pen.lineCap = "round";
     this.pen.textAlign = "center";
@@ -54,11 +56,14 @@ class Arena {
       this.arrow(...ends, short, episode.look(tail, cycle).colour, 0.75);
     }
     for (const disc of episode.inPlay) this.drawDisc(disc, cycle);
+    if (selected.length === 1) this.drawSight(selected[0], cycle);
+    for (const seat of selected) this.ring(this.centre(seat, cycle), this.radius + 4, 2.5, 1);
+    for (const disc of involved) this.ring(this.centre(disc, cycle), this.radius + 8, 3, 1, this.event);
     if (this.radius >= 3) {
       for (const [disc, words] of valueAt(episode.captions, cycle)) this.drawCaption(disc, words, cycle);
       for (const seat of episode.agents) this.drawMessage(seat, cycle);
     }
-    if (selected !== null) this.drawSight(selected, cycle);
+    this.drawNames(involved.length ? involved : selected, cycle);
     this.drawBanner(valueAt(episode.banner, cycle));
   }
 
@@ -111,10 +116,35 @@ class Arena {
     const [x, y] = this.centre(disc, cycle), size = clamp(1.1 * this.radius, 10, 20);
     const below = y + this.radius * this.episode.look(disc, cycle).size + 0.7 * size;
     this.pen.font = `bold ${size}px system-ui, sans-serif`;
-    const middle = Math.min(below, this.canvas.clientHeight - size / 2);
-    const width = this.pen.measureText(words).width + 6;
-    this.use(this.outside, 0.75).fillRect(x - width / 2, middle - 0.6 * size, width, 1.2 * size);
-    this.use(this.white, 1).fillText(words, x, middle);
+    this.plate(words, x, below, size);
+  }
+
+  /** Each agent's name is on a stalk, on the first side where it covers no other name or named agent. */
+  drawNames(discs, cycle) {
+    const { episode, pen, canvas } = this, seats = discs.filter((disc) => disc < episode.seats.length);
+    if (seats.length > MOST_NAMES) return;
+    const reach = this.radius + 22, taken = seats.map((seat) => [...this.centre(seat, cycle), this.radius, this.radius]);
+    pen.font = "bold 12px system-ui, sans-serif";
+    for (const seat of seats) {
+      const { name } = episode.seats[seat], [x, y] = this.centre(seat, cycle), half = pen.measureText(name).width / 2 + 3;
+      const sides = [[0, -1], [1, 0], [-1, 0], [0, 1]], placeOn = ([dx, dy]) => [x + dx * (reach + half - 7), y + dy * reach];
+      const isFree = ([u, v]) =>
+        half < u && u < canvas.clientWidth - half && 7 < v && v < canvas.clientHeight - 7 &&
+        taken.every(([a, b, width, height]) => Math.abs(u - a) > half + width || Math.abs(v - b) > 7 + height);
+      const side = sides.find((each) => isFree(placeOn(each))) ?? sides[y < reach ? 3 : 0];
+      this.line(...[this.radius, reach - 7].map((far) => [x + side[0] * far, y + side[1] * far]), 1.5, this.white, 1);
+      this.plate(name, ...placeOn(side), 12);
+      taken.push([...placeOn(side), half, 7]);
+    }
+  }
+
+  /** Words in the present font, on a dark ground, and within the picture. */
+  plate(words, x, y, size) {
+    const { pen, canvas } = this, width = pen.measureText(words).width + 6;
+    x = clamp(x, width / 2, canvas.clientWidth - width / 2);
+    y = clamp(y, size / 2, canvas.clientHeight - size / 2);
+    this.use(this.outside, 0.75).fillRect(x - width / 2, y - 0.6 * size, width, 1.2 * size);
+    this.use(this.white, 1).fillText(words, x, y);
   }
 
   /** A bubble above an agent that speaks, with +, - or for silence a dot for each bit. */
@@ -151,7 +181,6 @@ class Arena {
       this.drawDisc(disc, cycle);
       this.ring(this.centre(disc, cycle), radius + 3.5, 1.3, 0.8);
     }
-    this.ring(centre, radius + 4, 2.5, 1);
     const thrust = episode.thrust(seat, cycle), strength = Math.hypot(...thrust);
     const along = (pixels) => centre.map((at, k) => at + (thrust[k] / strength) * pixels);
     if (strength > 0.02) {
@@ -196,9 +225,9 @@ class Arena {
     this.use(colour, strength).fill();
   }
 
-  ring(centre, radius, width, strength) {
+  ring(centre, radius, width, strength, colour = this.white) {
     this.circle(centre, radius);
-    this.use(this.white, strength, width).stroke();
+    this.use(colour, strength, width).stroke();
   }
 
   arrow(tail, head, short, colour, strength) {

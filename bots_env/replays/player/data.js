@@ -45,7 +45,8 @@ class Episode {
     this.thrusts = new Int8Array(bytesOf(data.thrusts).buffer);
     this.said = new Int8Array(bytesOf(data.said).buffer);
     this.seats = data.seats.map(([name, policy, sight]) => ({ name, policy, sight }));
-    this.events = data.events.map(([name, cycles, seats, times]) => ({ name, cycles, seats, times }));
+    this.events = data.events.map(([name, cycles, seats, times, stories]) => ({ name, cycles, seats, times, stories }));
+    this.groups = data.groups.map(([level, name, seats]) => ({ level, name, seats }));
     this.inPlay = [...data.present.keys()].filter((disc) => data.present[disc]);
     this.agents = this.inPlay.filter((disc) => disc < this.seats.length);
   }
@@ -88,20 +89,24 @@ class Episode {
     });
   }
 
-  /** How often an event has happened up to a cycle, to the seats that pass a test. */
-  tally({ cycles, seats, times }, cycle, passes) {
+  /** How often an event has happened to a seat, up to a cycle. */
+  tally({ cycles, seats, times }, cycle, seat) {
     let total = 0;
-    for (let k = countUpTo(cycles, cycle) - 1; k >= 0; k--) if (passes(seats[k])) total += times[k];
+    for (let k = countUpTo(cycles, cycle) - 1; k >= 0; k--) if (seats[k] === seat) total += times[k];
     return total;
   }
 
-  /** The cycle of the nearest event in a direction, 1 or -1, of one seat or with null of any. */
-  eventFrom(cycle, direction, seat) {
-    const found = this.events.flatMap(({ cycles, seats }) => {
-      let k = direction > 0 ? countUpTo(cycles, cycle) : countUpTo(cycles, cycle - 1) - 1;
-      while (k in cycles && seat !== null && seats[k] !== seat) k += direction;
-      return cycles[k] >= this.first ? [cycles[k]] : [];
-    });
-    return found.length ? (direction > 0 ? Math.min : Math.max)(...found) : cycle;
+  /** Where stepping by events stops: [cycles, the stories of each], for some kinds and a group or null. */
+  stopsOf(kinds, group) {
+    const stops = new Map(), chosen = new Set(group?.seats ?? this.agents);
+    for (const { cycles, seats, stories } of kinds) {
+      stories.forEach((story, k) => {
+        if (!story || !chosen.has(seats[k])) return;
+        if (!stops.has(cycles[k])) stops.set(cycles[k], []);
+        stops.get(cycles[k]).push({ text: story[0], discs: story[1] });
+      });
+    }
+    const cycles = [...stops.keys()].sort((one, other) => one - other);
+    return [cycles, cycles.map((cycle) => stops.get(cycle))];
   }
 }

@@ -1,39 +1,32 @@
-// The controls, and the words beside the picture. Words only ever become text nodes.
+// The controls, and what is chosen with them: the cycle, a group of agents and a kind of event.
 
 const LEAP = 25; // cycles, for an arrow key with Shift
+const MOST_TOLD = 20; // of the events of one cycle
 
-function element(tag, words, colour = "") {
-  const made = document.createElement(tag);
-  made.textContent = words;
-  made.style.color = colour;
-  return made;
+/** Whether a key is the focused control's. A button has no use for the arrows, and none for the rest of these. */
+function isForControl({ target, key }) {
+  const spare = ["[", "]", "-", "+", "=", "Escape", ...(target.matches("button") ? ["ArrowLeft", "ArrowRight"] : [])];
+  return target.matches("button, select, input, [tabindex]") && !spare.includes(key);
 }
-
-function fillList(list, rows) {
-  list.replaceChildren(...rows.flatMap(([label, words]) => [element("dt", label), element("dd", words)]));
-}
-
-const teamOf = ({ name }) => name.slice(0, name.lastIndexOf("_"));
 
 class Player {
   constructor(episode) {
     Object.assign(this, { episode, cycle: episode.first, selected: null, frame: null });
+    this.agents = episode.groups.filter(({ level }) => level === "Agent");
     this.arena = new Arena(byId("arena"), episode);
     this.timeline = new Timeline(byId("timeline"), episode);
+    this.panel = new Panel(episode, (group) => this.select(group === this.selected ? null : group));
     byId("stage").style.setProperty("--shape", episode.width / episode.height);
     Object.assign(byId("scrubber"), { min: episode.first, max: episode.last });
     byId("scrubber").style.width = `calc(100% - ${this.timeline.left - THUMB}px)`;
     byId("speed").append(...episode.speeds.map((speed) => new Option(`${speed}\u00d7`, speed)));
     byId("speed").value = 1;
     byId("agent").append(new Option("Click an agent, or choose one", ""));
-    for (const seat of episode.agents) {
-      const { name, policy } = episode.seats[seat];
-      byId("agent").append(new Option(`${name}: ${policy}`, seat));
-    }
-    byId("previous").hidden = byId("next").hidden = !episode.events.length;
-    fillList(byId("facts"), episode.facts);
+    for (const { name, seats } of this.agents) byId("agent").append(new Option(name, seats[0]));
+    byId("kind").append(new Option("all events", ""), ...episode.events.map(({ name }, k) => new Option(name, k)));
     this.listen();
-    this.show();
+    this.select(null);
+    if (!episode.events.length) for (const part of document.querySelectorAll(".events")) part.remove();
   }
 
   listen() {
@@ -42,13 +35,14 @@ class Player {
       play: () => this.toggle(),
       back: () => this.stopAt(this.cycle - 1),
       step: () => this.stopAt(this.cycle + 1),
-      previous: () => this.stopAt(episode.eventFrom(this.cycle, -1, this.selected)),
-      next: () => this.stopAt(episode.eventFrom(this.cycle, 1, this.selected)),
-      arena: (event) => this.select(this.arena.agentAt(event.offsetX, event.offsetY, this.cycle)),
+      previous: () => this.stopAt(this.stops[0][countUpTo(this.stops[0], this.cycle - 1) - 1] ?? this.cycle),
+      next: () => this.stopAt(this.stops[0][countUpTo(this.stops[0], this.cycle)] ?? this.cycle),
+      arena: (event) => this.selectSeat(this.arena.agentAt(event.offsetX, event.offsetY, this.cycle)),
     };
     for (const [id, obey] of Object.entries(clicks)) byId(id).addEventListener("click", obey);
     byId("scrubber").addEventListener("input", ({ target }) => this.stopAt(Number(target.value)));
-    byId("agent").addEventListener("change", ({ target }) => this.select(target.value ? +target.value : null));
+    byId("agent").addEventListener("change", ({ target }) => this.selectSeat(target.value ? +target.value : null));
+    byId("kind").addEventListener("change", () => this.select(this.selected));
     // A finger may be about to scroll the page, so it counts once it has moved sideways or lifted.
     const follow = (event) => this.stopAt(timeline.cycleAt(event.offsetX));
     let pressedAt = null;
@@ -76,18 +70,18 @@ class Player {
       "-": () => this.shiftSpeed(-1),
       "+": () => this.shiftSpeed(1),
       "=": () => this.shiftSpeed(1),
-      a: () => this.select(episode.agents[(episode.agents.indexOf(this.selected) + 1) % episode.agents.length]),
+      a: () => this.select(this.agents[(this.agents.indexOf(this.selected) + 1) % this.agents.length]),
       escape: () => this.select(null),
     };
     document.addEventListener("keydown", (event) => {
       const obey = keys[event.key.toLowerCase()];
       // Some keyboards need Alt or AltGr for a bracket.
       const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(event.key);
-      if (!obey || isShortcut || event.metaKey) return;
+      if (!obey || isShortcut || event.metaKey || isForControl(event)) return;
       event.preventDefault();
       obey(event);
     });
-    new ResizeObserver(() => this.show()).observe(byId("stage"));
+    for (const part of [byId("stage"), timeline.canvas]) new ResizeObserver(() => this.show()).observe(part);
   }
 
   shiftSpeed(notches) {
@@ -95,9 +89,17 @@ class Player {
     menu.selectedIndex = clamp(menu.selectedIndex + notches, 0, menu.length - 1);
   }
 
-  select(seat) {
-    this.selected = seat;
-    byId("agent").value = seat ?? "";
+  selectSeat(seat) {
+    this.select(this.agents.find(({ seats }) => seats[0] === seat) ?? null);
+  }
+
+  /** A group, or null for nobody. Stepping by events then keeps to its events of the chosen kind. */
+  select(group) {
+    const { events } = this.episode, kind = events[byId("kind")?.value];
+    this.selected = group;
+    this.kinds = kind ? [kind] : events;
+    this.stops = this.episode.stopsOf(this.kinds, group);
+    byId("agent").value = group?.seats.length === 1 ? group.seats[0] : "";
     this.show();
   }
 
@@ -126,41 +128,36 @@ class Player {
   }
 
   show() {
-    const { episode, cycle, selected } = this;
-    this.arena.draw(cycle, selected);
-    this.timeline.draw(cycle, selected);
+    const { episode, cycle, selected } = this, [cycles, stories] = this.stops, count = countUpTo(cycles, cycle);
+    const isAtStop = this.frame === null && cycles[count - 1] === cycle;
+    const involved = new Set(isAtStop ? stories[count - 1].flatMap(({ discs }) => discs) : []);
+    this.arena.draw(cycle, selected?.seats ?? [], [...involved]);
+    this.timeline.draw(cycle, selected, this.kinds);
+    this.panel.show(cycle, selected);
+    if (episode.events.length) this.tell(count, isAtStop);
     byId("scrubber").value = cycle;
-    byId("play").textContent = this.frame === null ? "Play" : "Pause";
+    write(byId("play"), this.frame === null ? "Play" : "Pause");
     const scores = valueAt(episode.scores, cycle);
     const words = [valueAt(episode.status, cycle), `cycle ${cycle.toLocaleString("en")}`];
     byId("status").replaceChildren(
       ...scores.map(([label, value, , colour]) => element("b", `${label} ${value}`, colour)),
       ...words.filter(Boolean).map((part) => element("span", part)),
     );
-    fillList(byId("details"), selected === null ? this.teamRows() : this.agentRows());
   }
 
-  teamRows() {
-    const { episode, cycle } = this, teams = episode.seats.map(teamOf), names = [...new Set(teams)];
-    return episode.events.map((event) => {
-      const totals = names.map((team) => episode.tally(event, cycle, (seat) => teams[seat] === team));
-      const each = names.map((team, k) => `${team} ${totals[k]}`);
-      return [event.name, names.length > 1 ? each.join(", ") : totals[0]];
-    });
-  }
-
-  agentRows() {
-    const { episode, cycle, selected } = this, notes = valueAt(episode.notes[selected], cycle);
-    const own = (event) => episode.tally(event, cycle, (seat) => seat === selected);
-    return [
-      ["policy", episode.seats[selected].policy],
-      ["in sight", episode.inSight(selected, cycle).length],
-      ...(episode.bits ? [["says", episode.message(selected, cycle).map((bit) => "-0+"[bit + 1]).join(" ")]] : []),
-      ...new Map([
-        ...episode.events.map((event) => [event.name, own(event)]),
-        ...valueAt(episode.labels, cycle).map((label, k) => [label, notes[k]]),
-      ]),
-    ];
+  /** Of the latest stop, which is number `count`. */
+  tell(count, isAtStop) {
+    const [cycles, stories] = this.stops, place = byId("story"), number = (value) => value.toLocaleString("en");
+    const whose = this.selected ? ` for ${this.selected.name}` : "";
+    let words = cycles.length ? `The first stop${whose} is at cycle ${number(cycles[0])}.` : `There are none${whose}.`;
+    if (count) {
+      const told = stories[count - 1].map(({ text }) => text), rest = told.splice(MOST_TOLD).length;
+      if (rest) told.push(`and ${number(rest)} more`);
+      words = `Cycle ${number(cycles[count - 1])}: ${told.join("; ")}. Stop ${number(count)} of ${number(cycles.length)}${whose}.`;
+    }
+    place.ariaLive = this.frame === null ? "polite" : "off";
+    place.classList.toggle("now", isAtStop);
+    write(place, words);
   }
 }
 

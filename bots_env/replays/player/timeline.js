@@ -1,6 +1,7 @@
-// The scores over time, a lane of marks for each kind of event, and the present cycle.
+// The scores over time, a lane of marks for each kind of event, the cycles' numbers, and the present one.
 
 const PLOT_HEIGHT = 58, LANE_HEIGHT = 15;
+const FONT = "11px system-ui, sans-serif", WIDEST_LABEL = 110;
 const THUMB = 8; // half the width of the scrubber's, so that the two line up
 
 class Timeline {
@@ -13,8 +14,10 @@ class Timeline {
     if (this.low === this.high) this.high++;
     const hasScores = episode.scores[1].some((scores) => scores.length);
     this.plotHeight = hasScores ? (window.innerHeight < 480 ? 0.6 : 1) * PLOT_HEIGHT : 0;
-    this.left = episode.events.length ? 78 : hasScores ? 44 : THUMB;
-    canvas.style.height = `${this.plotHeight + LANE_HEIGHT * episode.events.length}px`;
+    const pen = Object.assign(canvas.getContext("2d"), { font: FONT });
+    const widths = episode.events.map(({ name }) => pen.measureText(name).width + 8);
+    this.left = clamp(Math.ceil(Math.max(...widths)), 44, WIDEST_LABEL);
+    canvas.style.height = `${this.plotHeight + LANE_HEIGHT * episode.events.length || LANE_HEIGHT}px`;
   }
 
   get span() {
@@ -31,22 +34,50 @@ class Timeline {
     return Math.round(first + ((x - this.left) / this.span) * (last - first));
   }
 
-  /** All but the cursor is drawn again only for a new size or a new selection. */
-  draw(cycle, selected) {
-    const { canvas, still } = this, pen = contextOf(canvas), key = `${canvas.width} ${selected}`;
-    if (!canvas.width || !canvas.height) return;
+  /** The first and the last cycle, and as many round ones between as have room. */
+  get ticks() {
+    const { first, last } = this.episode, room = 20 + 8 * last.toLocaleString("en").length;
+    const least = Math.max(((last - first) * room) / Math.max(this.span, 1), 1), power = 10 ** Math.floor(Math.log10(least));
+    const step = [1, 2, 5, 10].find((factor) => factor * power >= least) * power, ticks = [first];
+    for (let at = Math.ceil((first + least) / step) * step; at <= last - least; at += step) ticks.push(at);
+    return [...ticks, last];
+  }
+
+  /** All but the cursor is drawn again only for a new size or a new choice of group or of kinds. */
+  draw(cycle, selected, kinds) {
+    const { canvas, still } = this, pen = contextOf(canvas);
+    const key = [canvas.clientWidth, canvas.width, selected?.name, kinds.map(({ name }) => name)].join();
+    if (!canvas.width) return;
     if (key === this.key) {
       pen.drawImage(still, 0, 0, canvas.clientWidth, canvas.clientHeight);
     } else {
-      Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "right", textBaseline: "middle" });
+      Object.assign(pen, { font: FONT, textAlign: "right", textBaseline: "middle" });
       if (this.plotHeight) this.drawScores(pen);
-      this.episode.events.forEach((event, lane) => this.drawLane(pen, event, lane, selected));
+      else this.drawStrip(pen, 0, LANE_HEIGHT - 2, []);
+      const chosen = new Set(selected?.seats ?? this.episode.agents);
+      this.episode.events.forEach((event, lane) => {
+        this.drawLane(pen, event, lane, chosen, kinds.includes(event) ? 1 : 0.3);
+      });
       Object.assign(still, { width: canvas.width, height: canvas.height });
       still.getContext("2d").drawImage(canvas, 0, 0);
+      this.number();
       this.key = key;
     }
     pen.fillStyle = themed("white");
     pen.fillRect(this.xOf(cycle) - 0.75, 0, 1.5, canvas.clientHeight);
+  }
+
+  number() {
+    const { first, last } = this.episode;
+    byId("numbers").replaceChildren(
+      element("span", "cycle"),
+      ...this.ticks.map((cycle) => {
+        const number = element("span", cycle.toLocaleString("en"));
+        number.style.left = `${this.xOf(cycle)}px`;
+        number.style.translate = cycle === last ? `calc(${THUMB}px - 100%)` : cycle === first ? "-3px" : "-50%";
+        return number;
+      }),
+    );
   }
 
   drawStrip(pen, top, height, labels) {
@@ -75,14 +106,16 @@ class Timeline {
     });
   }
 
-  /** A mark has its agent's colour. With an agent selected, only its events are marked. */
-  drawLane(pen, { name, cycles, seats }, lane, selected) {
+  /** A mark has its agent's colour. Only the events of the chosen seats are marked. */
+  drawLane(pen, { name, cycles, seats }, lane, chosen, strength) {
     const top = this.plotHeight + lane * LANE_HEIGHT, { episode } = this;
     this.drawStrip(pen, top, LANE_HEIGHT - 2, [[name, top + LANE_HEIGHT / 2 - 1]]);
+    pen.globalAlpha = strength;
     cycles.forEach((cycle, k) => {
-      if (cycle < episode.first || (selected !== null && seats[k] !== selected)) return;
+      if (cycle < episode.first || !chosen.has(seats[k])) return;
       pen.fillStyle = episode.look(seats[k], cycle).colour;
       pen.fillRect(this.xOf(cycle) - 0.75, top + 1, 1.5, LANE_HEIGHT - 4);
     });
+    pen.globalAlpha = 1;
   }
 }

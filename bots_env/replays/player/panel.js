@@ -1,0 +1,106 @@
+// The words beside the picture: the legend, the standings and the selected. Words only ever become text nodes.
+
+const SVG = byId("blank").namespaceURI;
+
+function element(tag, words = "", colour = "") {
+  const made = document.createElement(tag);
+  made.textContent = words;
+  made.style.color = colour;
+  return made;
+}
+
+/** Words that have not changed are left, so that they can be selected while it plays. */
+function write(place, words) {
+  if (place.textContent !== words) place.textContent = words;
+}
+
+function fillList(list, rows) {
+  list.replaceChildren(...rows.flatMap(([label, words]) => [element("dt", label), element("dd", words)]));
+}
+
+/** A picture of the strokes that legend.py gave. */
+function sampleOf(strokes, [width, height]) {
+  const shape = (tag, attributes) => {
+    const made = document.createElementNS(SVG, tag);
+    for (const pair of Object.entries(attributes)) made.setAttribute(...pair);
+    return made;
+  };
+  const box = [-width / 2, -height / 2, width, height];
+  const picture = shape("svg", { width, height, viewBox: box.join(" "), "aria-hidden": true });
+  for (const [[x1, y1], [x2, y2], radius, colour] of strokes) {
+    picture.append(shape("line", { x1, y1, x2, y2, stroke: `rgb(${colour})`, "stroke-width": 2 * radius }));
+  }
+  return picture;
+}
+
+class Panel {
+  /** `choose` is called with the group of a row that is chosen. */
+  constructor(episode, choose) {
+    Object.assign(this, { episode, cycle: episode.first });
+    fillList(byId("facts"), episode.facts);
+    byId("note").textContent = episode.note;
+    // A row keeps its place and changes its words, so that it keeps the focus as the order changes.
+    let body = null, above = null;
+    this.rows = episode.places.map((place) => {
+      const groupAt = () => episode.groups[valueAt(place, this.cycle)[0]], { level } = groupAt();
+      if (level !== above) {
+        body = byId("table").createTBody();
+        const heads = [level, ...episode.columns].map((words) => element("th", words));
+        body.insertRow().append(...heads.map((head) => Object.assign(head, { scope: "col" })));
+        above = level;
+      }
+      const row = body.insertRow(), name = Object.assign(element("th"), { scope: "row" });
+      const button = name.appendChild(element("button"));
+      row.append(name, ...episode.columns.map(() => element("td")));
+      row.addEventListener("click", () => choose(groupAt()));
+      return { place, row, button };
+    });
+  }
+
+  /** `selected` is a group or null. */
+  show(cycle, selected) {
+    this.cycle = cycle;
+    this.showLegend();
+    this.showStandings(selected);
+    fillList(byId("details"), selected?.seats.length === 1 ? this.agentRows(selected.seats[0]) : []);
+  }
+
+  showLegend() {
+    const { episode, cycle } = this, entries = valueAt(episode.legend, cycle);
+    write(byId("goal"), valueAt(episode.goal, cycle));
+    if (entries === this.entries) return;
+    this.entries = entries;
+    byId("marks").replaceChildren(
+      ...entries.map(([meaning, strokes]) => {
+        const item = element("li");
+        item.append(sampleOf(strokes, episode.sample_size), element("span", meaning));
+        return item;
+      }),
+    );
+  }
+
+  showStandings(selected) {
+    const { episode, cycle } = this, chosen = new Set(selected?.seats);
+    byId("when").textContent = `at cycle ${cycle.toLocaleString("en")}`;
+    for (const { place, row, button } of this.rows) {
+      const [index, ...cells] = valueAt(place, cycle), group = episode.groups[index];
+      write(button, group.name);
+      cells.forEach((words, k) => write(row.cells[k + 1], words));
+      button.ariaPressed = group === selected;
+      row.classList.toggle("chosen", group === selected || (group.level === "Agent" && chosen.has(group.seats[0])));
+    }
+  }
+
+  agentRows(seat) {
+    const { episode, cycle } = this, notes = valueAt(episode.notes[seat], cycle);
+    return [
+      ["policy", episode.seats[seat].policy],
+      ["in sight", episode.inSight(seat, cycle).length],
+      ...(episode.bits ? [["says", episode.message(seat, cycle).map((bit) => "-0+"[bit + 1]).join(" ")]] : []),
+      ...new Map([
+        ...episode.events.map((event) => [event.name, episode.tally(event, cycle, seat)]),
+        ...valueAt(episode.labels, cycle).map((label, k) => [label, notes[k]]),
+      ]),
+    ];
+  }
+}
