@@ -12,11 +12,17 @@ from bots_env.errors import UsageError
 from bots_env.policies.names import members_of, printable
 from bots_env.replays.playback import Playback
 from bots_env.replays.rerun import Rerun
-from bots_env.replays.standings import LEVELS, Standings, Table, Tally, label_of
-from bots_env.scenarios.outcomes import read_outcome
+from bots_env.replays.standings import Standings, Table, Tally
+from bots_env.scenarios.outcomes import running_scores
 from bots_env.scenarios.scenario import story_of
 from bots_env.scenarios.scene import Story
 from bots_env.scenarios.settings import format_setting
+
+_ENDINGS = {
+    "terminated": "ended by the game's rules",
+    "truncated": "ended by the time limit",
+    "unfinished": "unfinished",
+}
 
 
 class Commentary:
@@ -32,29 +38,31 @@ class Commentary:
         """Labels and words: who played, any unusual settings, and how the whole episode ended."""
         playback, header = self._playback, self._header
         playing = dict(itertools.compress(header.line_up.items(), playback.present))
-        facts = [(team, members_of(playing, team)) for team in playback.settings.teams]
+        teams = playback.settings.teams
+        facts = [
+            (team if len(teams) > 1 else "agents", members_of(playing, team)) for team in teams
+        ]
         for field in dataclasses.fields(playback.drawn):
             if (value := getattr(playback.drawn, field.name)) != field.default:
                 facts.append((field.name, format_setting(value)))
-        facts.append(("cycles", f"{header.length:,}, {header.ending}"))
+        facts.append(("cycles", f"{header.length:,}, {_ENDINGS[header.ending]}"))
         return [(printable(label), printable(words)) for label, words in facts] + self._results()
 
     def _results(self) -> list[tuple[str, str]]:
-        header, teams = self._header, [*map(printable, self._playback.settings.teams)]
-        results = []
+        playback, header = self._playback, self._header
+        teams, results = [*map(printable, playback.settings.teams)], []
         if header.scores:
-            results.append(
-                ("final score", ", ".join(map("{} {:z.6g}".format, teams, header.scores)))
-            )
+            scores = ", ".join(map("{} {:z.6g}".format, teams, header.scores))
+            results.append(("final score", scores))
             if header.payoff_name == "margin":
-                return [*results, ("final margin", f"{header.payoff:+z.4g} for {teams[0]}")]
-        with self._playback.at(header.length):
+                return [*results, (f"margin, {' - '.join(teams)}", f"{header.payoff:+z.4g}")]
+        with playback.returning():
+            playback.seek(header.length)
             table = self.standings.table(self._final_tally())
-        figures: dict[str, list[str]] = {level: [] for level in LEVELS}
-        for group, (figure, *_) in table.rows:
-            figures[group.level] += [f"{figure} for {group.name}"] if figure else []
+        level = "Team" if table.is_shared else "Policy"
+        figures = [f"{cells[0]} for {of.name}" for of, cells in table.rows if of.level == level]
         label = "reward per agent per cycle" if header.payoff_name == "reward" else table.columns[0]
-        return [*results, (f"final {label}", "; ".join(figures["Policy"] or figures["Team"]))]
+        return [*results, (f"{'payoff, ' if results else ''}final {label}", "; ".join(figures))]
 
     def table(self) -> Table:
         """The standings."""
@@ -66,17 +74,17 @@ class Commentary:
         elif payoff == "margin" and self._header.scores:
             if not self._knows_scores:
                 return self.standings.table(tally, is_final=True)
-            tally = tally._replace(scores=self._scores())
+            tally = tally._replace(
+                scores=running_scores(self._playback.scenario, self._playback.worlds)
+            )
         return self.standings.table(tally)
 
-    def story(self, name: str, seat: int) -> Story:
+    def story(self, name: str, seat: int, times: int = 1) -> Story:
         """Of an event that the seat had in this cycle."""
         playback = self._playback
-        if name not in playback.scenario.event_names:
-            return Story(f"{playback.settings.seats[seat]}: {label_of(name)}", [seat])
         with playback.drawing("describe_event"):
             text, discs = story_of(playback.scenario, playback.world, name, seat)
-        return Story(printable(text), discs)
+        return Story(printable(text) + (f" ({times:,} times)" if times > 1 else ""), discs)
 
     def _final_tally(self) -> Tally:
         """The present measures and events, with the returns and the scores of the episode's end."""
@@ -96,15 +104,11 @@ class Commentary:
                 rewards = np.pad([*Rerun(self._playback).rewards()], ((1, 0), (0, 0)))
         return None if rewards is None else rewards.cumsum(axis=0, dtype=float)
 
-    def _scores(self) -> Array | None:
-        playback = self._playback
-        with playback.drawing("team_outcome"):
-            outcome = read_outcome(playback.scenario, playback.worlds, np.arange(1))
-        return None if outcome is None else np.asarray(outcome.scores[0])
-
     @cached_property
     def _knows_scores(self) -> bool:
         """They are unknown without the game, or if its `team_outcome` reads what is `undrawn`."""
-        with self._playback.at(self._header.length):
-            scores = self._scores()
+        playback = self._playback
+        with playback.returning():
+            playback.seek(self._header.length)
+            scores = running_scores(playback.scenario, playback.worlds)
         return scores is not None and np.allclose(scores, self._header.scores, 1e-4)

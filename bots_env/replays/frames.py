@@ -60,7 +60,7 @@ class FrameLayout:
 
     def __init__(self, simulation: Simulation) -> None:
         scenario, n_discs = simulation.scenario, simulation.settings.n_discs
-        # The standings need the payoff at each cycle, and any other follows from the state.
+        # The standings need the payoff at each cycle. A reward cannot be told from the state.
         kept = ("measures", "events", *(["rewards"] if scenario.payoff_name == "reward" else []))
         self.sources = {
             name: array

@@ -120,10 +120,10 @@ def _events(playback: Playback, commentary: Commentary, name: str, cycles: range
     """Those of one kind. Any before the first cycle only count, and have no story."""
     rows = playback.happenings[name]
     rows, stories = rows[rows[:, 0] <= cycles[-1]], []
-    for cycle, seat, _ in rows.tolist():
+    for cycle, seat, times in rows.tolist():
         if cycle != playback.cycle:
             playback.seek(cycle)
-        stories.append(commentary.story(name, seat) if cycle in cycles else None)
+        stories.append(commentary.story(name, seat, times) if cycle in cycles else None)
     return [label_of(name), *rows.T.tolist(), stories]
 
 
@@ -142,13 +142,15 @@ class _Track(NamedTuple):
 def _standings(playback: Playback, commentary: Commentary, cycles: range) -> dict[str, object]:
     """A track for each place in the table, of its group's index and its cells."""
     places: dict[int, _Track] = defaultdict(lambda: _Track([], []))
+    note = _Track([], [])
     indices = {name: k for k, name in enumerate(commentary.standings.groups)}
     for cycle in cycles:
         playback.seek(cycle)
         table = commentary.table()
+        note.note(cycle, table.note)
         for place, (group, cells) in enumerate(table.rows):
             places[place].note(cycle, [indices[group.name], *cells])
-    return {"columns": table.columns, "places": [*places.values()], "note": table.note}
+    return {"columns": table.columns, "places": [*places.values()], "note": note}
 
 
 def _scenes(playback: Playback, cycles: range) -> dict[str, object]:

@@ -125,10 +125,9 @@ class Playback:
         self.cycle = cycle
 
     @contextlib.contextmanager
-    def at(self, cycle: int) -> Iterator[None]:
-        """For a block that looks at another cycle."""
+    def returning(self) -> Iterator[None]:
+        """For a block that looks at other cycles."""
         before = self.cycle
-        self.seek(cycle)
         try:
             yield
         finally:

@@ -50,13 +50,12 @@ class Rerun(Listener):
         self._chosen = chosen[:, None]  # for each cycle, a batch of one world
         self.cycle, self.agrees_until = 0, -1
         self._bookmarks: list[Callable[[], None]] = []
-        self._check()
+        self.play_to(0)
 
     def acted(self, worlds: Worlds) -> None:
         worlds.actions[0] = self._playback.tracks.actions[self.cycle]
 
-    def step(self) -> None:
-        """Play the next cycle."""
+    def _step(self) -> None:
         if self.simulation.n_finished:
             raise self._departure()
         self.simulation.step(self._chosen[self.cycle])
@@ -65,18 +64,20 @@ class Rerun(Listener):
             self._check()
 
     def play_to(self, cycle: int) -> None:
-        while self.cycle < cycle:
-            self.step()
-        self._check()
+        with self._playback.returning():
+            while self.cycle < cycle:
+                self._step()
+            self._check()
 
     def rewards(self) -> Iterator[Array]:
         """Play from cycle 0 to the end, and yield each cycle's, (seats,)."""
         header, worlds = self._playback.header, self.simulation.worlds
         returns = np.zeros(len(header.returns))
-        for _ in range(header.length):
-            self.step()
-            returns += worlds.rewards[0]
-            yield worlds.rewards[0].copy()
+        with self._playback.returning():
+            for _ in range(header.length):
+                self._step()
+                returns += worlds.rewards[0]
+                yield worlds.rewards[0].copy()
         # Older files have too low a return from a world whose last team was drawn empty.
         are_comparable = worlds.arena["n_movable"][0] >= len(returns)
         if are_comparable and not np.allclose(returns, header.returns, 1e-4, 1e-4, equal_nan=True):
@@ -91,27 +92,31 @@ class Rerun(Listener):
         if nearest >= 0 and not nearest * _BOOKMARK_EVERY <= self.cycle <= cycle:
             self._bookmarks[nearest]()
             self.cycle = nearest * _BOOKMARK_EVERY
-        while True:
-            if self.cycle == len(self._bookmarks) * _BOOKMARK_EVERY:
-                self._bookmarks.append(self.simulation.bookmark())
-            if self.cycle == cycle or not has_time():
-                break
-            self.step()
-        if self.cycle == cycle:
-            self._check()
+        with self._playback.returning():
+            while True:
+                if self.cycle == len(self._bookmarks) * _BOOKMARK_EVERY:
+                    self._bookmarks.append(self.simulation.bookmark())
+                if self.cycle == cycle or not has_time():
+                    break
+                self._step()
+            if self.cycle == cycle:
+                self._check()
 
     def _check(self) -> None:
-        """Raise unless the positions, the events and the ending are those of the file."""
+        """Raise unless the positions, the events and the ending are those of the file.
+
+        It leaves the playback at this cycle, since going back each time would be slow.
+        """
         if self.cycle <= self.agrees_until:
             return
         playback, world, stored = self._playback, self.env.world, self._playback.world
-        with playback.at(self.cycle):
-            errors = np.abs(world.positions - stored.positions)[playback.present]
-            agrees = (errors <= 2 * playback.header.unit).all()
-            agrees &= world.terminated == stored.terminated
-            for name in playback.happenings.keys() & playback.scenario.event_names:
-                k = playback.scenario.event_names.index(name)
-                agrees &= (world.events[:, k] == stored.events[:, k]).all()
+        playback.seek(self.cycle)
+        errors = np.abs(world.positions - stored.positions)[playback.present]
+        agrees = (errors <= 2 * playback.header.unit).all()
+        agrees &= world.terminated == stored.terminated
+        for name in playback.happenings.keys() & playback.scenario.event_names:
+            k = playback.scenario.event_names.index(name)
+            agrees &= (world.events[:, k] == stored.events[:, k]).all()
         if not agrees:
             raise self._departure()
         self.agrees_until = self.cycle

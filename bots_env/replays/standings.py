@@ -1,5 +1,6 @@
 """Who is ahead at one cycle of an episode: by team, by policy and by agent."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,15 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from bots_env.arrays import Array
+from bots_env.errors import UsageError, unknown
 from bots_env.policies.names import numbered, printable
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.scene import format_value
+from bots_env.scenarios.scene import format_name, format_value
 from bots_env.scenarios.settings import Settings, team_of
 
 LEVELS = ("Team", "Policy", "Agent")
 
 MOST_AGENTS = 100
-"""So many of the leading agents have a row."""
+"""Only this many agents have a row: those who lead."""
+
+_LONGEST_HINT = 16
 
 
 class Group(NamedTuple):
@@ -24,6 +28,7 @@ class Group(NamedTuple):
     level: str
     name: str
     seats: list[int]
+    hint: str = ""  # of an agent whose team has several policies: the end of its own one's label
 
 
 class Tally(NamedTuple):
@@ -47,16 +52,16 @@ class Table(NamedTuple):
     columns: list[str]
     rows: list[Row]
     note: str  # what the figures are
+    is_shared: bool  # the payoff is the teams', so a row of only part of a team leaves it out
 
 
 def groups_of(line_up: Mapping[str, str], present: Array) -> list[Group]:
     """Each team, each policy of a team, and each agent, of the seats that play."""
-    teams, policies, agents = defaultdict(list), defaultdict(list), []
+    teams, policies = defaultdict(list), defaultdict(list)
     for seat, (name, policy) in enumerate(line_up.items()):
         if present[seat]:
             teams[team_of(name)].append(seat)
             policies[team_of(name), policy].append(seat)
-            agents.append(Group("Agent", name, [seat]))
     is_alone = len(set(map(team_of, line_up))) == 1
     groups = [Group("Team", "all agents" if is_alone else team, own) for team, own in teams.items()]
     names = numbered(  # long labels may have been cut to the same words
@@ -64,12 +69,17 @@ def groups_of(line_up: Mapping[str, str], present: Array) -> list[Group]:
         for (team, policy), own in policies.items()
     )
     groups += [Group("Policy", *pair) for pair in zip(names, policies.values(), strict=True)]
-    return groups + agents
+    for seat, (name, policy) in enumerate(line_up.items()):
+        if present[seat]:
+            is_mixed = len(policies[team_of(name), policy]) < len(teams[team_of(name)])
+            hint = policy if len(policy) <= _LONGEST_HINT else f"...{policy[3 - _LONGEST_HINT :]}"
+            groups.append(Group("Agent", name, [seat], printable(hint) if is_mixed else ""))
+    return groups
 
 
 def label_of(name: str) -> str:
     """An event's or a measure's name, as it is shown."""
-    return printable(name).replace("_", " ")
+    return printable(format_name(name))
 
 
 class Standings:
@@ -80,62 +90,76 @@ class Standings:
     ) -> None:
         self._scenario, self._payoff = scenario, payoff
         self.groups = {group.name: group for group in groups_of(line_up, present)}
-        self._teams, self._policies, self._agents = (
-            [group for group in self.groups.values() if group.level == level] for level in LEVELS
-        )
-        self._seats = np.array([agent.seats[0] for agent in self._agents])
+        self._levels = {
+            level: [group for group in self.groups.values() if group.level == level]
+            for level in LEVELS
+        }
+        # For sums over a level's groups: their seats one after the other, and how many each has.
+        self._members = {
+            level: (np.concatenate([g.seats for g in own]), np.array([len(g.seats) for g in own]))
+            for level, own in self._levels.items()
+        }
+        self._team_of = np.zeros(len(line_up), int)
+        for k, team in enumerate(self._levels["Team"]):
+            self._team_of[team.seats] = k
 
     def table(self, tally: Tally, is_final: bool = False) -> Table:
         """With `is_final`, the tally's returns and scores are those of the episode's end."""
-        payoffs, column, note = self._payoffs(tally)
-        if is_final:
-            column, note = f"final {column}", f"{note} The file has it only for the episode's end."
-        # A figure that all of a team have is the team's, and is left out of its members' rows.
-        is_shared = self._payoff != "reward" and all(
-            (payoffs[team.seats] == payoffs[team.seats[0]]).all() for team in self._teams
-        )
-        merits = tally.events.get(self._scenario.ranking_event, np.zeros(len(payoffs)))
+        payoffs, column = self._payoffs(tally)
+        teams = [payoffs[team.seats] for team in self._levels["Team"]]
+        is_shared = self._payoff != "reward" and all(len(np.unique(own)) == 1 for own in teams)
+        ranking = self._scenario.ranking_event
+        merits = tally.events.get(ranking, np.zeros(len(payoffs)))
         counts = np.array([*tally.events.values()], np.int64).reshape(-1, len(payoffs)).T
 
-        def row_of(group: Group, payoff: float | None, totals: list[int]) -> Row:
-            figure = "" if payoff is None else self._format(payoff)
-            return Row(group, [figure, *(f"{total:,}" for total in totals)])
-
         rows = []
-        for groups in (self._teams, self._policies):
-            means = np.array([[each[g.seats].mean() for g in groups] for each in (merits, payoffs)])
-            for k in np.lexsort(-means).tolist():
-                seats = groups[k].seats
-                has_own = not is_shared or any(seats == team.seats for team in self._teams)
-                totals = counts[seats].sum(axis=0).tolist()
-                rows.append(row_of(groups[k], means[1, k] if has_own else None, totals))
-        order = np.lexsort((-merits[self._seats], -payoffs[self._seats]))[:MOST_AGENTS]
-        seats = self._seats[order]
-        for k, payoff, totals in zip(
-            order.tolist(), payoffs[seats].tolist(), counts[seats].tolist(), strict=True
-        ):
-            rows.append(row_of(self._agents[k], None if is_shared else payoff, totals))
+        for level, (seats, sizes) in self._members.items():
+            starts, groups = sizes.cumsum() - sizes, self._levels[level]
+            merit = np.add.reduceat(merits[seats], starts) / sizes
+            totals, team = np.add.reduceat(counts[seats], starts), self._team_of[seats[starts]]
+            if is_shared or level == "Agent":
+                means = payoffs[seats[starts]]
+            else:  # added up as `evaluate` does, so that the last digit is the same
+                means = np.array([payoffs[group.seats].mean() for group in groups])
+            for k in np.lexsort((-merit, team, -means))[:MOST_AGENTS].tolist():
+                is_own = not is_shared or sizes[k] == len(teams[team[k]])
+                figure = self._format(means.item(k)) if is_own else ""
+                rows.append(Row(groups[k], [figure, *(f"{n:,}" for n in totals[k].tolist())]))
 
+        if self._payoff == "reward":
+            notes = ["The reward is the mean per agent per cycle, from the episode's start."]
+        else:
+            whose = "belongs to a whole team" if is_shared else "is the mean per agent"
+            notes = [f'"{column.capitalize()}" {whose}.']
+        if is_final:
+            column = f"final {column}"
+            notes.append("The file has it only for the episode's end.")
         if tally.events:
-            note += " Events are totals from the start."
-        if len(self._agents) > MOST_AGENTS:
-            note += f" These are the leading {MOST_AGENTS} of {len(self._agents):,} agents."
-        return Table([column, *map(label_of, tally.events)], rows, note)
+            notes.append("Events are totals from the start.")
+        if ranking in tally.events:
+            notes.append(f"Within a team, {label_of(ranking)} per agent break ties.")
+        if (n_agents := len(self._levels["Agent"])) > MOST_AGENTS:
+            notes.append(f"These are the leading {MOST_AGENTS} of {n_agents:,} agents.")
+        events = [
+            f"total {name}" if name == column else name for name in map(label_of, tally.events)
+        ]
+        return Table([column, *events], rows, " ".join(notes), is_shared)
 
-    def _payoffs(self, tally: Tally) -> tuple[Array, str, str]:
-        """Each seat's, the name of their column, and what they are."""
+    def _payoffs(self, tally: Tally) -> tuple[Array, str]:
+        """Each seat's, and the name of their column."""
         if self._payoff == "margin" and tally.scores is not None:
             sizes = list(self._scenario.settings.teams.values())
-            return tally.scores.astype(float).repeat(sizes), "score", "The score is the team's."
+            return tally.scores.astype(float).repeat(sizes), "score"
         if self._payoff == "reward":
-            note = "The reward is the mean per agent per cycle, from the episode's start."
-            return tally.returns / max(tally.cycle, 1), "reward", note
-        name = label_of(self._payoff)
-        note = f"{name.capitalize()} is the mean per agent; if all have the same, it is the team's."
-        return tally.measures[self._payoff].astype(float), name, note
+            return tally.returns / max(tally.cycle, 1), "reward"
+        if self._payoff not in tally.measures:
+            raise UsageError(unknown("payoff", self._payoff, ["reward", *tally.measures]))
+        return tally.measures[self._payoff].astype(float), label_of(self._payoff)
 
     def _format(self, payoff: float) -> str:
         """With the digits of `evaluate`."""
         if self._payoff == "reward":
             return f"{payoff:z.3f}"
+        if math.isnan(payoff):
+            return ""
         return format_value(int(payoff) if payoff.is_integer() else payoff)

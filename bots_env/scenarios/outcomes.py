@@ -38,6 +38,19 @@ def read_outcome(scenario: Scenario[Settings], worlds: WorldView, which: Array) 
     return Outcome(scores[which].astype(number), won)
 
 
+def running_scores(scenario: Scenario[Settings], worlds: WorldView) -> Array | None:
+    """(2,): the scores of a view's first world so far; None if the game has no `team_outcome`.
+
+    A game need not have any before the end, and may divide by cycle 0. They are then NaN.
+    """
+    try:
+        with np.errstate(all="ignore"):
+            outcome = scenario.team_outcome(worlds)
+        return None if outcome is None else np.asarray(outcome[0], float)[0].reshape(2)
+    except Exception:
+        return np.full(2, np.nan)
+
+
 def payoffs_of(
     name: str, rewards: Array, finals: Mapping[str, Array], scores: Array | None
 ) -> Array:

@@ -7,7 +7,7 @@ from bots_env.arrays import Array
 from bots_env.compilation import HoldsKernels, Kernel, kernel
 from bots_env.errors import UsageError, UsageTypeError, unknown
 from bots_env.physics.worlds import Worlds
-from bots_env.scenarios.scene import Scene, Story
+from bots_env.scenarios.scene import Scene, Story, format_name
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView
 
@@ -85,7 +85,7 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     """
 
     ranking_event: ClassVar[str] = ""
-    """In the standings, agents with the same payoff are ordered by their count of this event."""
+    """In the standings, agents with the same payoff are ranked by who has most of this event."""
 
     win_condition: ClassVar[str] = ""
     """For tables, in a game with a `team_outcome`: a few words that follow "A win is"."""
@@ -154,7 +154,8 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     def team_outcome(self, world: Any) -> Outcome | None:
         """In a game of two teams: the scores and winners, given a view of many worlds.
 
-        Only the rows of those that have finished are read.
+        Only the rows of those that have finished count. The standings also show a running world's
+        scores, or nothing if those are NaN or this raises.
         """
         return None
 
@@ -162,9 +163,12 @@ class Scenario(ABC, Generic[S], metaclass=HoldsKernels):
     def draw(self, world: Any) -> Scene:
         """Describe the picture of one world, given a `view_type` of it."""
 
-    def describe_event(self, world: Any, name: str, seat: int) -> Story:
-        """Tell of an event of a seat, given the view of one world after the cycle that had it."""
-        return Story(f"{self.settings.seats[seat]}: {name.replace('_', ' ')}")
+    def describe_event(self, world: Any, name: str, seat: int) -> Story | None:
+        """Tell of an event that the agent with index `seat` had in a world's last cycle.
+
+        With None, the story is the agent's name and the event's.
+        """
+        return None
 
 
 def scene_of(scenario: Scenario[Settings], world: WorldView) -> Scene:
@@ -177,12 +181,15 @@ def scene_of(scenario: Scenario[Settings], world: WorldView) -> Scene:
 
 
 def story_of(scenario: Scenario[Settings], world: WorldView, name: str, seat: int) -> Story:
-    """What the game tells of an event. Its `discs` begin with the seat."""
-    story: object = scenario.describe_event(world, name, seat)
+    """What the game tells of an event. Its `marked` begin with the seat."""
+    is_known = name in scenario.event_names  # a replay may have events that the game has dropped
+    story: object = scenario.describe_event(world, name, seat) if is_known else None
+    if story is None:
+        return Story(f"{scenario.settings.seats[seat]}: {format_name(name)}", [seat])
     discs = range(scenario.settings.n_discs)
-    if not isinstance(story, Story) or not all(disc in discs for disc in story.discs):
+    if not isinstance(story, Story) or not all(disc in discs for disc in story.marked):
         raise UsageTypeError(
-            f"{type(scenario).__name__}.describe_event must return a Story with discs from 0 to "
+            f"{type(scenario).__name__}.describe_event must return a Story that marks discs from 0 to "
             f"{discs[-1]}, not {story!r:.80}."
         )
-    return Story(str(story.text), [seat, *map(int, story.discs)])
+    return Story(str(story.text), [seat, *map(int, story.marked)])

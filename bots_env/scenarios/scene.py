@@ -63,8 +63,8 @@ class Story(NamedTuple):
     text: str
     """Who did what, as in "agent_3 tags agent_5"."""
 
-    discs: Sequence[int] = ()
-    """Those that it involves, besides the agent whose event it is. They are marked with it."""
+    marked: Sequence[int] = ()
+    """The discs that it involves, besides the agent whose event it is. They get a ring too."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Scene:
     """For the legend: what the agents try to do, in a sentence."""
 
     legend: Sequence[Mark] = ()
-    """What each colour and shape means."""
+    """What each colour and shape means. Any that it leaves out gets a plain line."""
 
 
 def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:
@@ -116,6 +116,11 @@ def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:
             shape = values.shape
             raise UsageError(f"Scene.notes[{label!r}] needs one value an agent, not {shape}.")
     return notes
+
+
+def format_name(name: str) -> str:
+    """An event's or a measure's name as the viewer writes it."""
+    return name.replace("_", " ")
 
 
 def format_value(value: object) -> str:

@@ -158,7 +158,8 @@ class BaseViewer(ABC):
         surface.blit(surface_of(pixels), (PANEL_WIDTH, 0))
         goal = goal_of(shown.scenario, shown.scene)
         legend = legend_of(shown.scene, shown.world, self.marks_events)
-        self.sidebar.draw(surface, goal, legend, shown.table(), group)
+        table = shown.table() if self.paused else self.sidebar.steadied(shown.table())
+        self.sidebar.draw(surface, goal, legend, table, group)
         self._draw_panel(surface, seat)
 
     def _draw_panel(self, surface: pygame.Surface, seat: int | None) -> None:

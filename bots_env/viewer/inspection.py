@@ -109,27 +109,27 @@ def ring_discs(
 
 
 def name_agents(pixels: Array, shown: Shown, camera: Camera, discs: Sequence[int]) -> None:
-    """Each name is on a stalk, on the first side where it covers no other name or named agent."""
+    """Each name is on a stalk, on the first side where neither covers another name or agent."""
     seats = [disc for disc in discs if disc < shown.settings.n_seats]
     if len(seats) > _MOST_NAMES:
         return
     surface, radius = surface_of(pixels), shown_radius(shown.drawn, camera)
     centres = camera.to_pixels(shown.world.positions[seats]).tolist()
     taken = [pygame.Rect(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in centres]
-    sides = {"midbottom": (0, -1), "midleft": (1, 0), "midright": (-1, 0), "midtop": (0, 1)}
-    for seat, centre in zip(seats, centres, strict=True):
+    sides = {"midbottom": (0, -1), "midtop": (0, 1), "midleft": (1, 0), "midright": (-1, 0)}
+    for k, seat in enumerate(seats):
         name = render_text(shown.settings.seats[seat], 12, WHITE, bold=True)
-        stalks = centre + np.multiply.outer([radius, radius + 14], [*sides.values()]).swapaxes(0, 1)
-        places = [
-            name.get_rect(**{side: stalk[1].tolist()})
-            for side, stalk in zip(sides, stalks, strict=True)
-        ]
-        is_free = [surface.get_rect().contains(p) and p.collidelist(taken) < 0 for p in places]
-        k = int(np.argmax(is_free))
-        stroke(pixels, stalks[k, :1], stalks[k, 1:], 0.75, WHITE)
-        taken.append(places[k].clamp(surface.get_rect()))
-        pygame.draw.rect(surface, OUTSIDE, taken[-1].inflate(4, 0))
-        surface.blit(name, taken[-1])
+        others, places = taken[:k] + taken[k + 1 :], []
+        for side, way in sides.items():
+            stalk = centres[k] + np.outer([radius, radius + 14], way)
+            box = name.get_rect(**{side: stalk[1].tolist()}).clamp(surface.get_rect())
+            covers = box.collidelist(taken) >= 0 or any(o.clipline(stalk.tolist()) for o in others)
+            places.append((covers, stalk, box))
+        _, stalk, box = min(places, key=lambda place: place[0])
+        stroke(pixels, stalk[:1], stalk[1:], 0.75, WHITE)
+        pygame.draw.rect(surface, OUTSIDE, box.inflate(4, 0))
+        surface.blit(name, box)
+        taken.append(box)
 
 
 def describe_agent(shown: Shown, seat: int) -> list[tuple[str, str]]:

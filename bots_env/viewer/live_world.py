@@ -20,7 +20,7 @@ from bots_env.render.drawing.picture import paint
 from bots_env.render.drawing.trails import Trails
 from bots_env.replays.standings import Standings, Table, Tally
 from bots_env.scenarios.messages import bits_of
-from bots_env.scenarios.outcomes import read_outcome
+from bots_env.scenarios.outcomes import running_scores
 from bots_env.scenarios.scenario import Scenario, scene_of
 from bots_env.scenarios.scene import Scene
 from bots_env.scenarios.settings import Settings, format_setting
@@ -188,8 +188,7 @@ class LiveWorld:
         scenario, world = self.scenario, self.world
         measures = dict(zip(scenario.measures, world.measures.T, strict=True))
         events = dict(zip(scenario.event_names, world.events.T, strict=True))
-        outcome = read_outcome(scenario, self.simulation.world, np.arange(1))
-        scores = None if outcome is None else outcome.scores[0]
+        scores = running_scores(scenario, self.simulation.world)
         return self.standings.table(Tally(self.cycle, self._returns, measures, events, scores))
 
     def policy_of(self, seat: int) -> str:

@@ -132,6 +132,7 @@ class ReplayViewer(BaseViewer):
         self._facts, self.marks_events = self.replayed.commentary.facts(), bool(playback.happenings)
         super().__init__(self.replayed, self.timeline.height)
         self.controls = Controls(("Pause", "Back", "Step"))
+        self.stories: list[Story] = []  # those that are shown
         self._is_dragging = False
         self._held: tuple[pygame.Event, int] | None = None  # an arrow, and frames until it repeats
         count = min(_PLOTTED_CYCLES, self._length, max(_PLOTTED_POINTS // settings.n_discs, 1))
@@ -214,17 +215,18 @@ class ReplayViewer(BaseViewer):
         group = self._selected_group()
         return None if group is None else tuple(group.seats)
 
-    def stories(self) -> list[Story]:
+    def _tell(self) -> list[Story]:
         """While it is paused: this cycle's events, of the chosen kind and the selected agents."""
         events = self.timeline.events(self._selected_seats()) if self.paused else {}
-        return [
-            self.replayed.commentary.story(name, seat)
+        stories = (
+            self.replayed.commentary.story(name, seat, times)
             for name, rows in events.items()
-            for seat in rows[rows[:, 0] == self.replayed.cycle, 1].tolist()
-        ]
+            for _, seat, times in rows[rows[:, 0] == self.replayed.cycle].tolist()
+        )
+        return list({story.text: story for story in stories}.values())
 
     def _involved(self) -> Sequence[int]:
-        return list(dict.fromkeys(disc for story in self.stories() for disc in story.discs))
+        return list(dict.fromkeys(disc for story in self.stories for disc in story.marked))
 
     def _rows(self, seat: int | None) -> panel.Rows:
         """The facts of the replay or of the selected agent, and any events that need the room."""
@@ -234,20 +236,21 @@ class ReplayViewer(BaseViewer):
             counts = replayed.playback.columns_of("events").items()
             counted = [(label_of(name), f"{own[seat]:,}") for name, own in counts]
             rows += [row for row in counted if row[0] not in replayed.scene.notes]
-        return rows + [("event", story.text) for story in self.stories()[_MOST_TOLD:]]
+        return rows + [("event", story.text) for story in self.stories[_MOST_TOLD:]]
 
     def _story(self) -> str:
         if not self.marks_events:
             return ""
-        told, stops = [s.text for s in self.stories()], self.timeline.stops(self._selected_seats())
+        told, stops = [s.text for s in self.stories], self.timeline.stops(self._selected_seats())
         kind = label_of(self.timeline.kind or "all events")
         if not told:
-            return f"{len(stops):,} stop{'s' * (len(stops) != 1)} for {kind}."
+            return f"{kind.capitalize()}: in {len(stops):,} cycle{'s' * (len(stops) != 1)}."
         rest = [f"{len(told) - _MOST_TOLD:,} more at the left"] * (len(told) > _MOST_TOLD)
-        place = f"Stop {(stops <= self.replayed.cycle).sum():,} of {len(stops):,} for {kind}"
-        return f"{'; '.join(told[:_MOST_TOLD] + rest)}. {place}."
+        place = f"{(stops <= self.replayed.cycle).sum():,} of {len(stops):,} for {kind}"
+        return f"{'; '.join(told[:_MOST_TOLD] + rest)} ({place})."
 
     def _draw(self, surface: pygame.Surface) -> None:
+        self.stories = self._tell()
         super()._draw(surface)
         width, top = self.camera.size
         line = self.timeline.draw(width, self.replayed.cycle, self._selected_seats(), self._story())

@@ -29,10 +29,20 @@ class Sidebar:
     def __init__(self) -> None:
         self.scroll = Scroll()
         self.rows: list[tuple[pygame.Rect, Group]] = []
+        self._order: list[str] = []
         self._legend: tuple[str, Sequence[Entry], pygame.Surface] | None = None
 
     def group_at(self, point: tuple[int, int]) -> Group | None:
         return next((group for place, group in self.rows if place.collidepoint(point)), None)
+
+    def steadied(self, table: Table) -> Table:
+        """While the pointer is on a row, they keep their order, so that one can be clicked."""
+        if self.group_at(pygame.mouse.get_pos()) is None:
+            return table
+        rows = {row.group.name: row for row in table.rows}
+        if rows.keys() != set(self._order):
+            return table
+        return table._replace(rows=[rows[name] for name in self._order])
 
     def draw(
         self,
@@ -70,6 +80,7 @@ class Sidebar:
         room = max(_INNER - sum(widths), _LEAST_NAME)
         rights = (left + room + np.cumsum(widths)).tolist()
 
+        self._order = [row.group.name for row in table.rows]
         self.rows, level, chosen = [], "", set(selected.seats if selected else ())
         for group, cells in table.rows:
             if group.level != level:
@@ -80,7 +91,12 @@ class Sidebar:
                 for head, right in zip(heads, rights, strict=False):
                     surface.blit(head, head.get_rect(bottomright=(right, top)))
             name = render_text(group.name, _TEXT, WHITE, wrap=room)
-            place = pygame.Rect(left - 4, top, _INNER + 8, name.height + 3)
+            hint = render_text(group.hint, _HEAD, MUTED)
+            is_beside = not group.hint or name.width + _GAP + hint.width <= room
+            corner = (name.width + _GAP, 2) if is_beside else (0, name.height)
+            place = pygame.Rect(
+                left - 4, top, _INNER + 8, max(name.height, corner[1] + hint.height) + 3
+            )
             top = place.bottom
             if place.colliderect(surface.get_rect()):
                 self.rows.append((place, group))
@@ -88,6 +104,7 @@ class Sidebar:
                     pygame.draw.rect(surface, WALL, place)
                 pygame.draw.line(surface, CONTROL, place.topleft, place.topright)
                 surface.blit(name, (left, place.top + 2))
+                surface.blit(hint, (left + corner[0], place.top + 2 + corner[1]))
                 for cell, right in zip(cells, rights, strict=False):
                     figure = render_text(cell, _TEXT, WHITE)
                     surface.blit(figure, figure.get_rect(topright=(right, place.top + 2)))

@@ -16,7 +16,7 @@ from bots_env.scenarios.scene import WHITE, Colour
 Seats = tuple[int, ...] | None  # those whose events count; None for all
 
 _BAR, _LANE, _STORY, _MARGIN, _LABELS = 34, 16, 40, 16, 100  # pixels
-_MOST_LANES = 8
+_MOST_LANES = 4
 _TEXT = 12
 _TICK_ROOM = 70
 
@@ -32,7 +32,10 @@ class Timeline:
         self._length, self._colours = playback.header.length, colours
         self._happenings = playback.happenings
         self.kind: str | None = None
-        self._lanes = [*self._happenings][:_MOST_LANES]
+        labels = {label_of(name): [name] for name in self._happenings}
+        widths = [render_text(label, _TEXT, MUTED).width for label in labels]
+        fit = len(labels) <= _MOST_LANES and max(widths, default=0) <= _LABELS - 16
+        self._lanes = labels if fit else {"events": [*self._happenings]}  # the kinds in each
         self._bottom = _BAR + _LANE * len(self._lanes)
         self.height = self._bottom + _LANE + _MARGIN // 2 + (_STORY if self._lanes else 0)
         self._marked = functools.lru_cache(maxsize=1)(self._with_marks)
@@ -75,17 +78,17 @@ class Timeline:
         surface.fill(PANEL)
         bar = (_LABELS, _BAR // 2 - 3, _span(width), 6)
         pygame.draw.rect(surface, CONTROL, bar, border_radius=3)
-        for lane, name in enumerate(self._lanes):
+        for lane, (words, names) in enumerate(self._lanes.items()):
             top = _BAR + lane * _LANE
-            label = render_text(label_of(name), _TEXT, WHITE if name == kind else MUTED)
+            label = render_text(words, _TEXT, WHITE if kind in names else MUTED)
             surface.fill(FLOOR, (_LABELS, top, _span(width), _LANE - 2))
-            place = label.get_rect(midright=(_LABELS - 14, top + _LANE // 2 - 1))
-            surface.blit(label, (max(place.left, 2), place.top), (0, 0, _LABELS - 6, label.height))
-            cycles, whose, _ = _of_seats(self._happenings[name], seats).T
-            marks = dict(zip(self.x_of(cycles, width).tolist(), whose.tolist(), strict=True))
-            for x, seat in marks.items():
-                colour = tint(self._colours[seat], 1 if kind in (None, name) else 0.3)
-                surface.fill(colour, (x - 1, top + 1, 2, _LANE - 4))
+            surface.blit(label, label.get_rect(midright=(_LABELS - 14, top + _LANE // 2 - 1)))
+            for name in sorted(names, key=lambda name: name == kind):
+                cycles, whose, _ = _of_seats(self._happenings[name], seats).T
+                marks = dict(zip(self.x_of(cycles, width).tolist(), whose.tolist(), strict=True))
+                for x, seat in marks.items():
+                    colour = tint(self._colours[seat], 1 if kind in (None, name) else 0.3)
+                    surface.fill(colour, (x - 1, top + 1, 2, _LANE - 4))
 
         least = max(self._length * _TICK_ROOM / _span(width), 1)
         power = 10 ** math.floor(math.log10(least))

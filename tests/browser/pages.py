@@ -36,7 +36,7 @@ def rows_of(page, name):
 
 def standings_of(page):
     """From the name of each row to its figures, by column."""
-    read = "(rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent))"
+    read = "(rows) => rows.map((row) => [...row.cells].map((c) => (c.firstChild ?? c).textContent))"
     region = page.get_by_role("region", name="Standings")
     (_, *columns), *rows = region.locator("tr").evaluate_all(read)
     return {

@@ -16,6 +16,7 @@ from tests.replays.episodes import recorded
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 LONG = "runs/2027-01-01/" + "a_very_long_name_of_a_run_" * 6 + "policy.npz"
+LAPTOP = {"viewport": {"width": 1024, "height": 600}}
 CYCLES = 300
 
 
@@ -122,7 +123,7 @@ def test_each_stop_of_a_kind_says_who_did_what_and_marks_them(show, played):
         for number, cycle in enumerate(cycles[:4], 1):
             assert after(page, "]") == cycle
             story = page.text_content("#story")
-            assert story.endswith(f"Stop {number} of {len(cycles)}.")
+            assert story.endswith(f"({number} of {len(cycles)}).")
             named = set(re.findall(r"[a-z]+_\d+", story))
             assert named >= {event.agent for event in events if event.cycle == cycle}
             assert ringed(page, replay, cycle, EVENT_COLOUR, 8) == named
@@ -135,15 +136,19 @@ def test_a_part_says_so_and_the_time_line_has_numbers(show, played):
     assert page.title().endswith("a part, cycles 100 to 200 of 300")
     assert page.text_content("h1") == page.title()
     numbers = page.locator("#numbers span").all_text_contents()
-    assert (numbers[:2], "150" in numbers, numbers[-1]) == (["cycle", "100"], True, "200")
-    box = page.locator("#numbers").get_by_text("150").bounding_box()
+    assert (numbers[:2], numbers[-1]) == (["cycle", "100"], "200")
+    box = page.locator("#numbers").get_by_text(numbers[3]).bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] - 5)
-    assert page.input_value("#scrubber") == "150"
+    assert page.input_value("#scrubber") == numbers[3]
 
 
-@pytest.mark.parametrize("device", [WIDE, PHONE, SIDEWAYS], ids=["wide", "phone", "sideways"])
+@pytest.mark.parametrize(
+    "device", [WIDE, LAPTOP, PHONE, SIDEWAYS], ids=["wide", "laptop", "phone", "sideways"]
+)
 def test_all_of_the_panel_can_be_read(show, played, device):
     page = show(played[1], device)
+    if "is_mobile" not in device:
+        expect(page.get_by_role("columnheader", name="Policy")).to_be_in_viewport()
     page.select_option("#agent", "0")
     assert rows_of(page, "details")["policy"] == LONG
     too_wide = (
@@ -152,7 +157,7 @@ def test_all_of_the_panel_can_be_read(show, played, device):
     assert (
         page.locator("html, aside, aside :not(select, option, svg *)").evaluate_all(too_wide) == []
     )
-    assert page.locator("aside").bounding_box()["height"] >= device["viewport"]["height"]
+    assert page.locator("#side").bounding_box()["height"] >= 300
     for last in ("#marks li", "#table tr", "#facts dd", "#details dd"):
         part = page.locator(last).last
         part.evaluate("(part) => part.scrollIntoView({ block: 'center' })")
@@ -160,6 +165,30 @@ def test_all_of_the_panel_can_be_read(show, played, device):
         expect(part).to_be_in_viewport(ratio=0.95)
         if device is not PHONE:
             expect(page.locator("#arena")).to_be_in_viewport(ratio=0.95)
+
+
+def test_a_row_can_be_chosen_while_the_order_changes(show, tmp_path):
+    page = show(Replay.load(recorded(tmp_path, "friendly", {"agent_5": "random"})))
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    page.click("#play")
+    row, order = page.get_by_role("button", name="agent_5", exact=True), list(standings_of(page))
+    expect(page.get_by_role("rowheader", name="agent_5 random")).to_be_visible()
+    row.hover()
+    page.clock.run_for(1000)
+    assert list(standings_of(page)) == order
+    row.focus()
+    page.mouse.move(0, 0)
+    page.clock.run_for(1000)
+    assert list(standings_of(page)).index("agent_5") != order.index("agent_5")
+    page.keyboard.press("Enter")
+    assert page.input_value("#agent") == "5"
+
+
+def test_on_a_phone_a_chosen_row_brings_the_picture_back(show, replay):
+    page = show(replay, PHONE)
+    page.get_by_role("button", name="blue_2").tap()
+    expect(page.locator("#arena")).to_be_in_viewport(ratio=1)
 
 
 def test_agents_go_by_their_names(show, tmp_path):

@@ -51,7 +51,7 @@ def test_keys_buttons_the_scrubber_and_the_time_line_go_to_a_cycle(show, replay)
     page.click("#back")
     expect(page.locator("#status")).to_contain_text("cycle 200")
     box = page.locator("#timeline").bounding_box()
-    page.mouse.move(box["x"] + box["width"] - 100, box["y"] + 20)
+    page.mouse.move(box["x"] + 0.87 * box["width"], box["y"] + 20)
     page.mouse.down()
     assert 320 < cycle_of(page) < 370
     page.mouse.move(0, 0)
@@ -181,5 +181,6 @@ def test_a_focused_control_gets_its_keys(show, replay):
     page.get_by_role("button", name="blue_2").focus()
     page.keyboard.press("Space")
     assert (page.input_value("#agent"), page.text_content("#play")) == ("7", "Play")
-    page.click("#arena", position={"x": 1, "y": 1})
-    assert after(page, "Home") == 0
+    assert [after(page, key) for key in ("Home", "Escape", "Home")] == [400, 400, 0]
+    page.focus("#scrubber")
+    assert after(page, "Shift+ArrowRight") == 25

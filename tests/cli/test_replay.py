@@ -16,7 +16,7 @@ def test_an_evaluation_names_its_worst_replay_and_that_has_the_reported_score(ru
     worst = next(line for line in out.splitlines() if "lowest margin" in line).split()
     assert "Pick ups" in out
     status, out, _ = run(f"replay {worst[-1]}")
-    assert (status, f"margin: {worst[-2][:-1]} for red\n" in out) == (0, True)
+    assert (status, f"margin, red - blue: {worst[-2][:-1]}\n" in out) == (0, True)
     assert "--out replay.html" in caplog.text
 
 

@@ -1,5 +1,6 @@
 """The standings, the facts and the stories of a replay."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -18,9 +19,10 @@ from bots_env import (
     evaluate,
     tag_v0,
 )
-from bots_env.authoring import Mark, Outcome, Scene, Story
+from bots_env.authoring import Mark, Outcome, Scene, Story, Zone
 from bots_env.render.drawing.legend import goal_of, legend_of
 from bots_env.replays.commentary import Commentary
+from bots_env.scenarios.scenario import story_of
 from docs.kicker import Kicker, KickerGame
 from tests.replays.episodes import contents, edited, recorded, write
 
@@ -69,7 +71,7 @@ def test_a_figure_says_whose_it_is(tmp_path):
     assert text.endswith("final reward per agent per cycle: 0.000 for 12 x tagger")
     replay = Replay.load(recorded(tmp_path / "b", "gatherers", max_cycles=300))
     red, blue = replay.scores
-    assert str(replay).endswith(f"red {red}, blue {blue}\nfinal margin: {red - blue:+} for red")
+    assert str(replay).endswith(f"red {red}, blue {blue}\nmargin, red - blue: {red - blue:+}")
 
 
 def test_a_teams_score_is_in_no_agents_row_and_deliveries_rank_those(tmp_path):
@@ -138,6 +140,30 @@ def test_a_score_that_the_file_lacks_is_given_as_the_final_one(tmp_path):
         assert table_at(replay, 5)["red"]["final score"] == f"{replay.scores[0]:.2f}"
 
 
+class Rated(GatherersGame):
+    def team_outcome(self, world):
+        rates = [[score / int(world.cycle[0]) for score in row] for row in world.scores.tolist()]
+        return Outcome(np.array(rates) * 1000, np.zeros((len(rates), 2)))
+
+
+def test_a_game_need_have_no_score_before_it_has_begun(tmp_path):
+    replay = Replay.load(recorded(tmp_path, Rated, max_cycles=200))
+    scores = [table_at(replay, cycle)["red"]["score"] for cycle in (0, 200)]
+    assert scores == ["", f"{replay.scores[0]:.0f}"]
+
+
+class ByScore(GatherersGame):
+    payoff_name = "score"
+
+
+def test_the_result_has_every_team_though_one_is_mixed(tmp_path):
+    bots = {"red": "raider", "red_0": "gatherer"}
+    replay = Replay.load(recorded(tmp_path, ByScore, bots, max_cycles=400))
+    label, figures = Commentary(replay.playback).facts()[-1]
+    assert label == "payoff, final score"
+    assert set(figures.split("; ")) == set(map("{} for {}".format, replay.scores, ("red", "blue")))
+
+
 def test_a_crowd_has_a_row_for_each_of_its_leaders(tmp_path):
     replay = Replay.load(recorded(tmp_path, "friendly", n_agents=120, max_cycles=5))
     assert len(table_at(replay, 5)) == 102
@@ -149,8 +175,8 @@ def test_each_tag_in_a_crowd_is_told_alike_by_both_of_its_agents(tmp_path):
     replay = Replay.load(recorded(tmp_path, "tag", {"agent": "random"}, **rules))
     pairs, names = {"tags": set(), "times_tagged": set()}, replay.settings.seats
     for event, (text, (seat, other)) in stories_of(replay):
-        verb = "tags" if event.name == "tags" else "is tagged by"
-        assert text == f"{event.agent} {verb} {names[other]}"
+        order = 1 if event.name == "tags" else -1
+        assert text == " tags ".join([event.agent, names[other]][::order])
         pairs[event.name].add((event.cycle, seat, other))
     assert len(pairs["tags"]) > 500
     assert pairs["tags"] == {(cycle, other, seat) for cycle, seat, other in pairs["times_tagged"]}
@@ -180,10 +206,30 @@ def test_a_subclass_inherits_neither_a_legend_for_its_own_picture_nor_words_for_
     game, env = Whistling(), tag_v0.parallel_env()
     env.reset(seed=0)
     scene = game.draw(env.world)
-    assert game.describe_event(env.world, "blown_whistles", 2).text == "agent_2: blown whistles"
+    assert story_of(game, env.world, "blown_whistles", 2).text == "agent_2: blown whistles"
     assert goal_of(game, scene) == "Each agent tries for the most reward."
     marks = [(meaning, sample[0].colour) for meaning, sample in legend_of(scene, env.world)]
     assert marks[:2] == [("An agent", (0, 0, 250)), ("An agent", (250, 0, 0))]
+
+
+def test_what_a_legend_leaves_out_gets_a_few_plain_lines():
+    env = tag_v0.parallel_env()
+    env.reset(seed=0)
+    scene = TagGame().draw(env.world)
+
+    def added(**changes):
+        before, after = (
+            legend_of(s, env.world) for s in (scene, dataclasses.replace(scene, **changes))
+        )
+        return [entry.meaning for entry in after if entry not in before]
+
+    assert added(colours=(1, 2, 3), arrows=[(0, 1)]) == ["An agent", "From one disc to another"]
+    assert added(colours=np.arange(36).reshape(12, 3)) == ["An agent, in one of many colours"]
+    zones = [Zone((k, 0, k + 1, 1), (k, 0, 0), f"cell {k}") for k in range(64)]
+    assert (added(zones=zones[:1]), added(zones=zones)) == (
+        ["cell 0"],
+        ["A zone, in one of many colours"],
+    )
 
 
 @pytest.mark.parametrize(

@@ -91,16 +91,18 @@ def test_brackets_and_marks_are_of_the_selected_agents_events(open_viewer, path)
     assert len(marked) <= 2 * len(own)
 
 
-def test_a_kind_of_event_is_chosen_and_each_stop_tells_and_marks_it(open_viewer, path):
+def test_a_kind_of_event_is_chosen_and_each_stop_tells_and_marks_it(open_viewer, path, written):
     viewer = open_viewer(path)
     steals = [e for e in Replay.load(path).events if (e.name, e.agent[:4]) == ("steals", "blue")]
     viewer.stop_at(0)
     viewer.selected = "blue"
     press(viewer, pygame.K_e), press(viewer, pygame.K_e)
     assert steals
-    for steal in steals:
+    for number, steal in enumerate(steals, 1):
+        written.clear()
         assert press(viewer, pygame.K_RIGHTBRACKET) == steal.cycle
-        assert [s.text for s in viewer.stories()] == [f"{steal.agent} steals food from red's base"]
+        story = f"{steal.agent} steals food from red's base ({number} of {len(steals)} for steals)."
+        assert (written[0], written[-1]) == (steal.agent, story)
         screen = pygame.surfarray.array3d(viewer.window.handle.get_surface())
         ring = np.argwhere((screen[PANEL_WIDTH:-SIDEBAR_WIDTH] == EVENT_COLOUR).all(axis=2))
         seat = viewer.replayed.settings.seats.index(steal.agent)
@@ -109,9 +111,10 @@ def test_a_kind_of_event_is_chosen_and_each_stop_tells_and_marks_it(open_viewer,
     assert press(viewer, pygame.K_RIGHTBRACKET) == steals[-1].cycle
 
 
-def test_only_a_game_with_events_lists_their_keys(open_viewer, game, tmp_path):
-    viewer = open_viewer(recorded(tmp_path, game, max_cycles=5))
+def test_only_a_game_with_events_lists_their_keys(open_viewer, game, tmp_path, written):
+    viewer = open_viewer(recorded(tmp_path, game, max_cycles=15))
     assert press(viewer, pygame.K_e) == 1
+    assert {"0", "15"} < set(written[-12:])  # under the time line
     assert ("[ ]" in dict(viewer._keys())) == bool(game.entries.game.event_names)
 
 

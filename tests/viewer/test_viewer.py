@@ -342,3 +342,26 @@ def test_the_legend_has_each_colour_of_the_discs(open_viewer, game):
     samples = user.screen()[-SIDEBAR_WIDTH : 50 - SIDEBAR_WIDTH]
     for colour in np.unique(user.live.scene.colours, axis=0):
         assert (np.abs(samples - colour) < 12).all(axis=2).any()
+
+
+def test_the_sidebar_writes_the_goal_the_marks_and_each_teams_own_score(open_viewer, written):
+    user = open_viewer(bots={"red": "idle"})
+    for _ in range(400):
+        user.live.step()
+    user.press(pygame.K_p)
+    scene, (red, blue) = user.live.scene, user.world.scores
+    assert {scene.goal, scene.legend[0].meaning} < set(written)
+    first, second = written.index("blue"), written.index("red")
+    assert first < second
+    assert [written[first + 2], written[second + 2]] == [str(blue), str(red)]  # after the hints
+
+
+def test_the_rows_keep_their_order_under_the_pointer_until_a_pause(open_viewer):
+    user = open_viewer(FriendlyGame)
+    user.wait(2)
+    sidebar = user.viewer.sidebar
+    user.pointer, before = sidebar.rows[4][0].center, [group for _, group in sidebar.rows]
+    user.wait(20)
+    assert [group for _, group in sidebar.rows] == before
+    user.press(pygame.K_p)
+    assert [group for _, group in sidebar.rows] != before

@@ -1,6 +1,8 @@
 """The legend of a scene. Its samples are strokes, which the window and the player both draw."""
 
+import functools
 import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -10,7 +12,7 @@ from bots_env.render.drawing.palette import MUTED, WALL, tint
 from bots_env.render.drawing.pieces import looks_of
 from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.scenario import Scenario
-from bots_env.scenarios.scene import PINK, WHITE, Colour, Mark, Scene
+from bots_env.scenarios.scene import PINK, WHITE, Colour, Mark, Scene, format_name
 from bots_env.scenarios.settings import Settings
 from bots_env.scenarios.view import WorldView
 
@@ -21,7 +23,7 @@ EVENT_COLOUR = PINK
 """Of the ring round those whom an event involves."""
 
 _SHAPES = get_args(Mark.__annotations__["shape"])
-_MOST_LOOKS = 3  # of one kind of disc, in the legend of a game that has given none
+_MOST_COLOURS = 3  # of one kind of thing that a game has not explained; more share one line
 
 
 class Stroke(NamedTuple):
@@ -69,9 +71,13 @@ _MESSAGE = Entry(
     ],
 )
 _EVENT = Entry("An agent that takes part in an event", [*_ring(9.5, EVENT_COLOUR), _dot(5, MUTED)])
-_SELECTED = Entry(
-    "Selected. One alone shows its range of sight, what it sees, and an arrow for its acceleration",
-    [*_ring(9.5, WHITE), _dot(5, MUTED)],
+_SELECTION = (
+    Entry("A selected agent", [*_ring(9.5, WHITE), _dot(5, MUTED)]),
+    Entry(
+        "A disc that it sees. A large circle is its range of sight",
+        [_dot(9, tint(WHITE, 0.7)), _dot(8, tint(WHITE, 0)), _dot(5, MUTED)],
+    ),
+    Entry("Its acceleration", _arrow(WHITE)),
 )
 
 
@@ -82,37 +88,41 @@ def goal_of(scenario: Scenario[Settings], scene: Scene) -> str:
     if scenario.payoff_name == "margin":
         win = scenario.win_condition and f"; a win is {scenario.win_condition}"
         return f"Each team tries to end with the higher score{win}."
-    return f"Each agent tries for the most {scenario.payoff_name.replace('_', ' ')}."
+    return f"Each agent tries for the most {format_name(scenario.payoff_name)}."
 
 
 def legend_of(scene: Scene, world: WorldView, marks_events: bool = False) -> list[Entry]:
-    """The scene's marks, and then those that are drawn for every game."""
-    marks: Any = scene.legend or _plain_marks(scene, world)
-    if not isinstance(marks, list | tuple) or not all(isinstance(mark, Mark) for mark in marks):
-        raise UsageError(f"Scene.legend must be a list of Marks, not {marks!r:.80}.")
-    entries = [Entry(str(mark.meaning), _sample_of(mark)) for mark in marks]
+    """The scene's marks, plain ones for what it has not explained, and those of every game."""
+    given: Any = scene.legend
+    if not isinstance(given, list | tuple) or not all(isinstance(mark, Mark) for mark in given):
+        raise UsageError(f"Scene.legend must be a list of Marks, not {given!r:.80}.")
+    entries = []
+    for mark in [*given, *_unexplained(scene, world)]:
+        centre = None if mark.centre is None else _checked(mark.centre)
+        sample = _sample_of(mark.shape, _checked(mark.colour), bool(mark.hollow), centre)
+        entries.append(Entry(f"{'In the plot: ' * (mark.shape == 'line')}{mark.meaning}", sample))
     entries += [_MOVING, *([_MESSAGE] if bits_of(world.settings) else [])]
-    return [*entries, *([_EVENT] if marks_events else []), _SELECTED]
+    return [*entries, *([_EVENT] if marks_events else []), *_SELECTION]
 
 
-def _sample_of(mark: Mark) -> list[Stroke]:
-    colour = _checked(mark.colour)
-    if mark.shape not in _SHAPES:
-        raise UsageError(f"Scene.legend: {unknown('shape', mark.shape, _SHAPES)}")
-    if mark.shape == "arrow":
+@functools.lru_cache(maxsize=256)
+def _sample_of(shape: str, colour: Colour, hollow: bool, centre: Colour | None) -> list[Stroke]:
+    if shape not in _SHAPES:
+        raise UsageError(f"Scene.legend: {unknown('shape', shape, _SHAPES)}")
+    if shape == "arrow":
         return _arrow(colour)
-    if mark.shape == "line":
+    if shape == "line":
         return _path(colour, (-11, 5), (-4, 5), (-4, 0), (4, 0), (4, -5), (11, -5))
-    if mark.shape == "zone":
+    if shape == "zone":
         fill = [Stroke((-9, y), (9, y), 2, tint(colour, 0.16)) for y in range(-6, 7, 2)]
         return fill + _path(colour, (-10, -8), (10, -8), (10, 8), (-10, 8), (-10, -8))
     strokes = [_dot(8, colour)]
-    if mark.hollow:
+    if hollow:
         strokes.append(_dot(6.4, tint(colour, 0.2)))
-    if mark.shape == "agent":
-        strokes.append(_dot(1.8, tint(colour, 1 if mark.hollow else 0.12), 4))
-    if mark.centre is not None:
-        strokes.append(_dot(4.4, _checked(mark.centre)))
+    if shape == "agent":
+        strokes.append(_dot(1.8, tint(colour, 1 if hollow else 0.12), 4))
+    if centre is not None:
+        strokes.append(_dot(4.4, centre))
     return strokes
 
 
@@ -124,21 +134,36 @@ def _checked(colour: Any) -> Colour:
     return red, green, blue
 
 
-def _plain_marks(scene: Scene, world: WorldView) -> list[Mark]:
-    """For a game that does not say what its picture means: what can be told without it."""
+def _unexplained(scene: Scene, world: WorldView) -> Iterator[Mark]:
+    """Marks for what is drawn in a colour that the scene's legend lacks."""
     settings, looks = world.settings, looks_of(scene, world.settings.n_discs)
+    known = {(mark.shape, _checked(mark.colour)) for mark in scene.legend}
+    of_discs = {colour for shape, colour in known if shape not in ("arrow", "line")}
     teams = [f"An agent of {team}" for team in settings.teams]
     meanings = [*(teams if len(teams) > 1 else ["An agent"]), "An object"]
-    kinds = np.arange(len(meanings)).repeat([*settings.teams.values(), settings.n_objects])
-    shown = world.present & (looks.sizes > 0)
-    marks = []
-    for kind, meaning in enumerate(meanings):
-        own = np.column_stack([looks.colours, looks.hollow])[shown & (kinds == kind)]
-        for *colour, hollow in sorted({*map(tuple, own.tolist())})[:_MOST_LOOKS]:
-            shape: Any = "agent" if kind < len(teams) else "object"
-            marks.append(Mark(meaning, tuple(colour), shape, bool(hollow)))
-    zones = {str(zone.label) or "A zone": zone.colour for zone in scene.zones}
-    marks += [Mark(label, colour, "zone") for label, colour in zones.items()]
-    if len(looks.links):
-        marks.append(Mark("From one disc to another", MUTED, "arrow"))
-    return marks + [Mark(score.label, score.colour, "line") for score in scene.scores]
+    sizes = [*settings.teams.values(), settings.n_objects]
+    codes = looks.colours.round() @ (65536, 256, 1)  # a number for each colour, or -1 if unseen
+    codes[~world.present | (looks.sizes <= 0)] = -1
+    for kind, own in enumerate(np.split(codes.astype(int), np.cumsum(sizes[:-1]))):
+        some = np.unique(own[own >= 0])[: len(of_discs) + _MOST_COLOURS + 1].tolist()
+        colours = {_checked(code.to_bytes(3, "big")) for code in some}
+        shape = "agent" if kind < len(teams) else "object"
+        yield from _few(dict.fromkeys(sorted(colours - of_discs), meanings[kind]), shape)
+
+    zones: dict[Colour, str] = {}
+    for zone in scene.zones:
+        if ("zone", colour := _checked(zone.colour)) not in known:
+            zones[colour] = "A zone" if colour in zones else str(zone.label) or "A zone"
+    yield from _few(zones, "zone")
+    if len(looks.links) and not any(mark.shape == "arrow" for mark in scene.legend):
+        yield Mark("From one disc to another", MUTED, "arrow")
+    for score in scene.scores:
+        if ("line", _checked(score.colour)) not in known:
+            yield Mark(score.label, score.colour, "line")
+
+
+def _few(meanings: dict[Colour, str], shape: Any) -> list[Mark]:
+    if len(meanings) <= _MOST_COLOURS:
+        return [Mark(meaning, colour, shape) for colour, meaning in meanings.items()]
+    meaning = "A zone" if shape == "zone" else next(iter(meanings.values()))
+    return [Mark(f"{meaning}, in one of many colours", MUTED, shape)]

@@ -81,8 +81,8 @@ class Arena {
       this.box([x0, y0, x1, y1], colour, 0.16, 0.6);
       const width = (x1 - x0) * this.scale;
       pen.font = `${clamp(width / 9, 11, 18)}px system-ui, sans-serif`;
-      if (pen.measureText(label).width + 8 < width) {
-        pen.fillText(label, ...this.toPixels([(x0 + x1) / 2, (y0 + y1) / 2]));
+      if (0.7 * pen.measureText(label).width < width - 4) {
+        pen.fillText(label, ...this.toPixels([(x0 + x1) / 2, (y0 + y1) / 2]), width - 4);
       }
     }
   }
@@ -119,23 +119,27 @@ class Arena {
     this.plate(words, x, below, size);
   }
 
-  /** Each agent's name is on a stalk, on the first side where it covers no other name or named agent. */
+  /** Each agent's name is on a stalk, on the first side where neither covers another name or named agent. */
   drawNames(discs, cycle) {
-    const { episode, pen, canvas } = this, seats = discs.filter((disc) => disc < episode.seats.length);
+    const { episode, pen, canvas, radius } = this, seats = discs.filter((disc) => disc < episode.seats.length);
     if (seats.length > MOST_NAMES) return;
-    const reach = this.radius + 22, taken = seats.map((seat) => [...this.centre(seat, cycle), this.radius, this.radius]);
+    // A box is its middle, and half of its width and height.
+    const meet = ([x, y, w, h], [u, v, a, b]) => Math.abs(x - u) < w + a && Math.abs(y - v) < h + b;
+    const taken = seats.map((seat) => [...this.centre(seat, cycle), radius, radius]), reach = radius + 15;
     pen.font = "bold 12px system-ui, sans-serif";
-    for (const seat of seats) {
-      const { name } = episode.seats[seat], [x, y] = this.centre(seat, cycle), half = pen.measureText(name).width / 2 + 3;
-      const sides = [[0, -1], [1, 0], [-1, 0], [0, 1]], placeOn = ([dx, dy]) => [x + dx * (reach + half - 7), y + dy * reach];
-      const isFree = ([u, v]) =>
-        half < u && u < canvas.clientWidth - half && 7 < v && v < canvas.clientHeight - 7 &&
-        taken.every(([a, b, width, height]) => Math.abs(u - a) > half + width || Math.abs(v - b) > 7 + height);
-      const side = sides.find((each) => isFree(placeOn(each))) ?? sides[y < reach ? 3 : 0];
-      this.line(...[this.radius, reach - 7].map((far) => [x + side[0] * far, y + side[1] * far]), 1.5, this.white, 1);
-      this.plate(name, ...placeOn(side), 12);
-      taken.push([...placeOn(side), half, 7]);
-    }
+    seats.forEach((seat, k) => {
+      const { name } = episode.seats[seat], [x, y] = taken[k], half = pen.measureText(name).width / 2 + 3;
+      const places = [[0, -1], [0, 1], [1, 0], [-1, 0]].map(([dx, dy]) => ({
+        ends: [radius, reach].map((far) => [x + dx * far, y + dy * far]),
+        stalk: [x + (dx * reach) / 2, y + (dy * reach) / 2, Math.abs(dx * reach) / 2, Math.abs(dy * reach) / 2],
+        box: [clamp(x + dx * (reach + half), half, canvas.clientWidth - half), clamp(y + dy * (reach + 7), 7, canvas.clientHeight - 7), half, 7],
+      }));
+      const isFree = ({ stalk, box }) => taken.every((other, j) => !meet(box, other) && (j === k || !meet(stalk, other)));
+      const { ends, box } = places.find(isFree) ?? places[y < 2 * reach ? 1 : 0];
+      this.line(...ends, 1.5, this.white, 1);
+      this.plate(name, box[0], box[1], 12);
+      taken.push(box);
+    });
   }
 
   /** Words in the present font, on a dark ground, and within the picture. */

@@ -46,7 +46,7 @@ class Episode {
     this.said = new Int8Array(bytesOf(data.said).buffer);
     this.seats = data.seats.map(([name, policy, sight]) => ({ name, policy, sight }));
     this.events = data.events.map(([name, cycles, seats, times, stories]) => ({ name, cycles, seats, times, stories }));
-    this.groups = data.groups.map(([level, name, seats]) => ({ level, name, seats }));
+    this.groups = data.groups.map(([level, name, seats, hint]) => ({ level, name, seats, hint }));
     this.inPlay = [...data.present.keys()].filter((disc) => data.present[disc]);
     this.agents = this.inPlay.filter((disc) => disc < this.seats.length);
   }

@@ -36,32 +36,33 @@ function sampleOf(strokes, [width, height]) {
 class Panel {
   /** `choose` is called with the group of a row that is chosen. */
   constructor(episode, choose) {
-    Object.assign(this, { episode, cycle: episode.first });
+    Object.assign(this, { episode, isPointedAt: false });
     fillList(byId("facts"), episode.facts);
-    byId("note").textContent = episode.note;
-    // A row keeps its place and changes its words, so that it keeps the focus as the order changes.
     let body = null, above = null;
     this.rows = episode.places.map((place) => {
-      const groupAt = () => episode.groups[valueAt(place, this.cycle)[0]], { level } = groupAt();
+      const { level } = episode.groups[valueAt(place, episode.first)[0]];
       if (level !== above) {
         body = byId("table").createTBody();
         const heads = [level, ...episode.columns].map((words) => element("th", words));
         body.insertRow().append(...heads.map((head) => Object.assign(head, { scope: "col" })));
         above = level;
       }
-      const row = body.insertRow(), name = Object.assign(element("th"), { scope: "row" });
-      const button = name.appendChild(element("button"));
-      row.append(name, ...episode.columns.map(() => element("td")));
-      row.addEventListener("click", () => choose(groupAt()));
-      return { place, row, button };
+      const line = body.insertRow(), name = Object.assign(element("th"), { scope: "row" });
+      const row = { line, button: element("button"), hint: element("small"), group: null };
+      name.append(row.button, " ", row.hint);
+      line.append(name, ...episode.columns.map(() => element("td")));
+      line.addEventListener("click", () => choose(row.group));
+      return row;
     });
+    byId("table").addEventListener("pointerenter", () => (this.isPointedAt = true));
+    byId("table").addEventListener("pointerleave", () => (this.isPointedAt = false));
   }
 
   /** `selected` is a group or null. */
-  show(cycle, selected) {
+  show(cycle, selected, isPlaying) {
     this.cycle = cycle;
     this.showLegend();
-    this.showStandings(selected);
+    this.showStandings(selected, isPlaying && this.isPointedAt);
     fillList(byId("details"), selected?.seats.length === 1 ? this.agentRows(selected.seats[0]) : []);
   }
 
@@ -79,15 +80,22 @@ class Panel {
     );
   }
 
-  showStandings(selected) {
-    const { episode, cycle } = this, chosen = new Set(selected?.seats);
-    byId("when").textContent = `at cycle ${cycle.toLocaleString("en")}`;
-    for (const { place, row, button } of this.rows) {
-      const [index, ...cells] = valueAt(place, cycle), group = episode.groups[index];
+  /** With `keepsOrder` only the figures change, so that a row can be clicked. The focus follows its group. */
+  showStandings(selected, keepsOrder) {
+    const { episode, cycle, rows } = this, chosen = new Set(selected?.seats);
+    const ranked = episode.places.map((place) => valueAt(place, cycle));
+    const figures = new Map(ranked.map(([index, ...cells]) => [episode.groups[index], cells]));
+    const focused = rows.find(({ button }) => button === document.activeElement)?.group;
+    if (!keepsOrder) [...figures.keys()].forEach((group, k) => (rows[k].group = group));
+    write(byId("when"), `at cycle ${cycle.toLocaleString("en")}`);
+    write(byId("note"), valueAt(episode.note, cycle));
+    for (const { line, button, hint, group } of rows) {
       write(button, group.name);
-      cells.forEach((words, k) => write(row.cells[k + 1], words));
+      write(hint, group.hint);
+      episode.columns.forEach((_, k) => write(line.cells[k + 1], figures.get(group)?.[k] ?? ""));
       button.ariaPressed = group === selected;
-      row.classList.toggle("chosen", group === selected || (group.level === "Agent" && chosen.has(group.seats[0])));
+      line.classList.toggle("chosen", group === selected || (group.level === "Agent" && chosen.has(group.seats[0])));
+      if (group === focused) button.focus({ preventScroll: true });
     }
   }
 

@@ -3,10 +3,11 @@
 const LEAP = 25; // cycles, for an arrow key with Shift
 const MOST_TOLD = 20; // of the events of one cycle
 
-/** Whether a key is the focused control's. A button has no use for the arrows, and none for the rest of these. */
-function isForControl({ target, key }) {
-  const spare = ["[", "]", "-", "+", "=", "Escape", ...(target.matches("button") ? ["ArrowLeft", "ArrowRight"] : [])];
-  return target.matches("button, select, input, [tabindex]") && !spare.includes(key);
+/** Whether a key belongs to the focused control. All do, apart from a few that it has no use for. */
+function isForControl({ target, key, shiftKey }) {
+  if (!target.matches("button, select, input") || ["[", "]", "-", "+", "=", "Escape"].includes(key)) return false;
+  const isArrow = key === "ArrowLeft" || key === "ArrowRight";
+  return !(isArrow && (target.matches("button") || shiftKey));
 }
 
 class Player {
@@ -15,13 +16,13 @@ class Player {
     this.agents = episode.groups.filter(({ level }) => level === "Agent");
     this.arena = new Arena(byId("arena"), episode);
     this.timeline = new Timeline(byId("timeline"), episode);
-    this.panel = new Panel(episode, (group) => this.select(group === this.selected ? null : group));
+    this.panel = new Panel(episode, (group) => this.choose(group));
     byId("stage").style.setProperty("--shape", episode.width / episode.height);
     Object.assign(byId("scrubber"), { min: episode.first, max: episode.last });
     byId("scrubber").style.width = `calc(100% - ${this.timeline.left - THUMB}px)`;
     byId("speed").append(...episode.speeds.map((speed) => new Option(`${speed}\u00d7`, speed)));
     byId("speed").value = 1;
-    byId("agent").append(new Option("Click an agent, or choose one", ""));
+    byId("agent").append(new Option("", ""));
     for (const { name, seats } of this.agents) byId("agent").append(new Option(name, seats[0]));
     byId("kind").append(new Option("all events", ""), ...episode.events.map(({ name }, k) => new Option(name, k)));
     this.listen();
@@ -71,7 +72,10 @@ class Player {
       "+": () => this.shiftSpeed(1),
       "=": () => this.shiftSpeed(1),
       a: () => this.select(this.agents[(this.agents.indexOf(this.selected) + 1) % this.agents.length]),
-      escape: () => this.select(null),
+      escape: ({ target }) => {
+        target.blur();
+        this.select(null);
+      },
     };
     document.addEventListener("keydown", (event) => {
       const obey = keys[event.key.toLowerCase()];
@@ -89,6 +93,12 @@ class Player {
     menu.selectedIndex = clamp(menu.selectedIndex + notches, 0, menu.length - 1);
   }
 
+  /** A row of the standings. On a phone the picture may have been scrolled away by then. */
+  choose(group) {
+    this.select(group === this.selected ? null : group);
+    if (this.selected && byId("stage").getBoundingClientRect().top < 0) window.scrollTo(0, 0);
+  }
+
   selectSeat(seat) {
     this.select(this.agents.find(({ seats }) => seats[0] === seat) ?? null);
   }
@@ -99,6 +109,7 @@ class Player {
     this.selected = group;
     this.kinds = kind ? [kind] : events;
     this.stops = this.episode.stopsOf(this.kinds, group);
+    byId("agent").options[0].text = group?.seats.length > 1 ? group.name : "Click an agent, or choose one";
     byId("agent").value = group?.seats.length === 1 ? group.seats[0] : "";
     this.show();
   }
@@ -133,7 +144,7 @@ class Player {
     const involved = new Set(isAtStop ? stories[count - 1].flatMap(({ discs }) => discs) : []);
     this.arena.draw(cycle, selected?.seats ?? [], [...involved]);
     this.timeline.draw(cycle, selected, this.kinds);
-    this.panel.show(cycle, selected);
+    this.panel.show(cycle, selected, this.frame !== null);
     if (episode.events.length) this.tell(count, isAtStop);
     byId("scrubber").value = cycle;
     write(byId("play"), this.frame === null ? "Play" : "Pause");
@@ -149,11 +160,12 @@ class Player {
   tell(count, isAtStop) {
     const [cycles, stories] = this.stops, place = byId("story"), number = (value) => value.toLocaleString("en");
     const whose = this.selected ? ` for ${this.selected.name}` : "";
-    let words = cycles.length ? `The first stop${whose} is at cycle ${number(cycles[0])}.` : `There are none${whose}.`;
+    const event = this.kinds.length < this.episode.events.length ? "event of this kind" : "event";
+    let words = cycles.length ? `The first ${event}${whose} is at cycle ${number(cycles[0])}.` : `There is no ${event}${whose}.`;
     if (count) {
-      const told = stories[count - 1].map(({ text }) => text), rest = told.splice(MOST_TOLD).length;
+      const told = [...new Set(stories[count - 1].map(({ text }) => text))], rest = told.splice(MOST_TOLD).length;
       if (rest) told.push(`and ${number(rest)} more`);
-      words = `Cycle ${number(cycles[count - 1])}: ${told.join("; ")}. Stop ${number(count)} of ${number(cycles.length)}${whose}.`;
+      words = `Cycle ${number(cycles[count - 1])}: ${told.join("; ")} (${number(count)} of ${number(cycles.length)}${whose}).`;
     }
     place.ariaLive = this.frame === null ? "polite" : "off";
     place.classList.toggle("now", isAtStop);

@@ -1,7 +1,7 @@
 // The scores over time, a lane of marks for each kind of event, the cycles' numbers, and the present one.
 
 const PLOT_HEIGHT = 58, LANE_HEIGHT = 15;
-const FONT = "11px system-ui, sans-serif", WIDEST_LABEL = 110;
+const FONT = "11px system-ui, sans-serif", WIDEST_LABEL = 110, MOST_LANES = 4;
 const THUMB = 8; // half the width of the scrubber's, so that the two line up
 
 class Timeline {
@@ -15,9 +15,11 @@ class Timeline {
     const hasScores = episode.scores[1].some((scores) => scores.length);
     this.plotHeight = hasScores ? (window.innerHeight < 480 ? 0.6 : 1) * PLOT_HEIGHT : 0;
     const pen = Object.assign(canvas.getContext("2d"), { font: FONT });
-    const widths = episode.events.map(({ name }) => pen.measureText(name).width + 8);
-    this.left = clamp(Math.ceil(Math.max(...widths)), 44, WIDEST_LABEL);
-    canvas.style.height = `${this.plotHeight + LANE_HEIGHT * episode.events.length || LANE_HEIGHT}px`;
+    const widest = (lanes) => Math.ceil(Math.max(...lanes.map(([label]) => pen.measureText(label).width + 8)));
+    this.lanes = episode.events.map((event) => [event.name, [event]]); // each label, and its kinds
+    if (this.lanes.length > MOST_LANES || widest(this.lanes) > WIDEST_LABEL) this.lanes = [["events", episode.events]];
+    this.left = Math.max(widest(this.lanes), 44);
+    canvas.style.height = `${this.plotHeight + LANE_HEIGHT * this.lanes.length || LANE_HEIGHT}px`;
   }
 
   get span() {
@@ -55,8 +57,10 @@ class Timeline {
       if (this.plotHeight) this.drawScores(pen);
       else this.drawStrip(pen, 0, LANE_HEIGHT - 2, []);
       const chosen = new Set(selected?.seats ?? this.episode.agents);
-      this.episode.events.forEach((event, lane) => {
-        this.drawLane(pen, event, lane, chosen, kinds.includes(event) ? 1 : 0.3);
+      this.lanes.forEach(([label, events], lane) => {
+        const top = this.plotHeight + lane * LANE_HEIGHT;
+        this.drawStrip(pen, top, LANE_HEIGHT - 2, [[label, top + LANE_HEIGHT / 2 - 1]]);
+        for (const event of events) this.drawMarks(pen, event, top, chosen, kinds.includes(event) ? 1 : 0.25);
       });
       Object.assign(still, { width: canvas.width, height: canvas.height });
       still.getContext("2d").drawImage(canvas, 0, 0);
@@ -107,9 +111,8 @@ class Timeline {
   }
 
   /** A mark has its agent's colour. Only the events of the chosen seats are marked. */
-  drawLane(pen, { name, cycles, seats }, lane, chosen, strength) {
-    const top = this.plotHeight + lane * LANE_HEIGHT, { episode } = this;
-    this.drawStrip(pen, top, LANE_HEIGHT - 2, [[name, top + LANE_HEIGHT / 2 - 1]]);
+  drawMarks(pen, { cycles, seats }, top, chosen, strength) {
+    const { episode } = this;
     pen.globalAlpha = strength;
     cycles.forEach((cycle, k) => {
       if (cycle < episode.first || !chosen.has(seats[k])) return;

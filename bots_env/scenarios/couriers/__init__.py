@@ -37,6 +37,5 @@ class CouriersGame(Scenario[CouriersSettings]):
     def draw(self, world: CouriersView) -> Scene:
         return drawing.draw(world)
 
-    def describe_event(self, world: CouriersView, name: str, seat: int) -> Story:
-        story = drawing.describe_event(world, name, seat)
-        return story or super().describe_event(world, name, seat)
+    def describe_event(self, world: CouriersView, name: str, seat: int) -> Story | None:
+        return drawing.describe_event(world, name, seat)

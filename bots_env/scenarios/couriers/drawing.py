@@ -30,10 +30,13 @@ _LEGEND = (
     Mark("An agent that stands still to load", WHITE, hollow=True, centre=BLUE),
     Mark("A parcel, which gets its address when it is picked up", YELLOW, "object"),
     *(Mark(f"Depot {letter}", ink, "zone") for letter, ink in zip(_LETTERS, _COLOURS, strict=True)),
-    Mark("The team's deliveries to the right depot", WHITE, "line"),
-    Mark("The team's deliveries to a wrong one", ORANGE, "line"),
+    Mark("the team's deliveries to the right depot", WHITE, "line"),
+    Mark("the team's deliveries to a wrong one", ORANGE, "line"),
 )
-_OBJECT = Mark("An object", GREY, "object")
+_WHO_KNOWS = {
+    "courier": "only the carrier sees a parcel's address",
+    "partner": "only the carrier's partner sees a parcel's address, and must say it",
+}
 
 
 def draw(world: CouriersView) -> Scene:
@@ -64,11 +67,10 @@ def draw(world: CouriersView) -> Scene:
             "load timer": world.load_timers,
         },
         goal=(
-            "The team scores 1 for each parcel that reaches the depot of its address, which only "
-            + ("the carrier's partner" if drawn["told"] == "partner" else "its carrier")
-            + " is shown."
+            "The team scores 1 for each parcel that it takes to the right depot; "
+            f"{_WHO_KNOWS[drawn['told']]}."
         ),
-        legend=_LEGEND + (_OBJECT,) * (plain.n_objects > plain.n_parcels),
+        legend=_LEGEND,
     )
 
 

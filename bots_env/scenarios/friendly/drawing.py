@@ -12,7 +12,7 @@ _LEGEND = (
     Mark("An agent that has a friend", BLUE),
     Mark("An agent in a ring: a closed chain of friends", ORANGE),
     Mark("From an agent to its friend", BLUE, "arrow"),
-    Mark("How near the agents are to their friends now, from 0 to 1", BLUE, "line"),
+    Mark("how near the agents are to their friends, from 0 to 1", BLUE, "line"),
 )
 
 
@@ -43,5 +43,5 @@ def draw(world: FriendlyView) -> Scene:
             "Each agent chooses a friend, who cannot choose it back, and is paid for staying "
             "close to it and fined for collisions."
         ),
-        legend=_LEGEND + (Mark("An object", GREY, "object"),) * bool(settings.n_objects),
+        legend=_LEGEND,
     )

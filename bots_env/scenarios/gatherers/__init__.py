@@ -47,6 +47,5 @@ class GatherersGame(Scenario[GatherersSettings]):
     def draw(self, world: GatherersView) -> Scene:
         return drawing.draw(world)
 
-    def describe_event(self, world: GatherersView, name: str, seat: int) -> Story:
-        story = drawing.describe_event(world, name, seat)
-        return story or super().describe_event(world, name, seat)
+    def describe_event(self, world: GatherersView, name: str, seat: int) -> Story | None:
+        return drawing.describe_event(world, name, seat)

@@ -13,8 +13,10 @@ _LEGEND = (
     Mark("An agent that carries food", RED, centre=YELLOW),
     Mark("An agent that rests after a drop", RED, hollow=True),
     Mark("Food", YELLOW, "object"),
-    Mark("Red's base: the food in it is red's score", RED, "zone"),
+    Mark("Red's base. The food in it is red's score, until blue steals it", RED, "zone"),
     Mark("Blue's base, likewise", BLUE, "zone"),
+    Mark("red's score", RED, "line"),
+    Mark("blue's score", BLUE, "line"),
 )
 _OBSTACLE = Mark("An obstacle", GREY, "object")
 _DEEDS = {

@@ -32,6 +32,5 @@ class TagGame(Scenario[TagSettings]):
     def draw(self, world: TagView) -> Scene:
         return drawing.draw(world)
 
-    def describe_event(self, world: TagView, name: str, seat: int) -> Story:
-        story = drawing.describe_event(world, name, seat)
-        return story or super().describe_event(world, name, seat)
+    def describe_event(self, world: TagView, name: str, seat: int) -> Story | None:
+        return drawing.describe_event(world, name, seat)

@@ -13,7 +13,7 @@ _LEGEND = (
     Mark("It: the agent that chases", ORANGE),
     Mark("It, waiting after being tagged", ORANGE, hollow=True),
     Mark("An agent that is not it", BLUE),
-    Mark("The tags of all agents so far", ORANGE, "line"),
+    Mark("the tags of all agents so far", ORANGE, "line"),
 )
 
 
@@ -33,10 +33,10 @@ def draw(world: TagView) -> Scene:
         ),
         notes={"wait timer": waits, "tags": tags, "times tagged": times_tagged},
         goal=(
-            "Each agent tries not to be it: being it costs 1 a cycle, which the others share, "
-            "and a touch passes it on."
+            "Each agent tries not to be it: whoever is it loses 1 a cycle to the others, until it "
+            "tags one of them by a touch."
         ),
-        legend=_LEGEND + (Mark("An object", GREY, "object"),) * bool(objects),
+        legend=_LEGEND,
     )
 
 
@@ -45,8 +45,8 @@ def describe_event(world: WorldView, name: str, seat: int) -> Story | None:
     other = _other_of(world, seat) if name in EVENTS and isinstance(world, TagView) else None
     if other is None:
         return None
-    seats, verb = world.settings.seats, "tags" if name == "tags" else "is tagged by"
-    return Story(f"{seats[seat]} {verb} {seats[other]}", [other])
+    tagger, tagged = (seat, other) if name == "tags" else (other, seat)
+    return Story(f"{world.settings.seats[tagger]} tags {world.settings.seats[tagged]}", [other])
 
 
 def _other_of(world: TagView, seat: int) -> int | None:
@@ -55,13 +55,17 @@ def _other_of(world: TagView, seat: int) -> int | None:
     In a pile-up an agent may have touched several. A touch was a tag if it is the only one left
     for either of its agents.
     """
-    is_it, hit = world.is_it, world.hit
-    changed = set(np.flatnonzero(world.has_changed).tolist())
-    runs = ((i, int(hit[i])) for i in changed)
-    touches = {frozenset((i, j)) for i, j in runs if j in changed and is_it[i] != is_it[j]}
+    is_it, has_changed = world.is_it, world.has_changed
+    hit, pile = world.hit[: len(is_it)], [seat]
+    touches: set[frozenset[int]] = set()
+    for i in pile:  # which grows
+        for j in [int(hit[i]), *np.flatnonzero(hit == i).tolist()]:
+            if j in range(len(is_it)) and has_changed[j] and is_it[i] != is_it[j]:
+                touches.add(frozenset((i, j)))
+                pile += [] if j in pile else [j]
     while touches:
         counts = Counter(i for touch in touches for i in touch)
-        tag = min(touches, key=lambda touch: (min(counts[i] for i in touch), seat not in touch))
+        tag = min(touches, key=lambda touch: (min(counts[i] for i in touch), sorted(touch)))
         if seat in tag:
             return min(tag - {seat})
         touches = {touch for touch in touches if not touch & tag}
