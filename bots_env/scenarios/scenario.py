@@ -189,7 +189,7 @@ def story_of(scenario: Scenario[Settings], world: WorldView, name: str, seat: in
     discs = range(scenario.settings.n_discs)
     if not isinstance(story, Story) or not all(disc in discs for disc in story.marked):
         raise UsageTypeError(
-            f"{type(scenario).__name__}.describe_event must return a Story that marks discs from 0 to "
-            f"{discs[-1]}, not {story!r:.80}."
+            f"{type(scenario).__name__}.describe_event must return a Story that marks "
+            f"discs from 0 to {discs[-1]}, not {story!r:.80}."
         )
     return Story(str(story.text), [seat, *map(int, story.marked)])
