@@ -89,9 +89,10 @@ def check_scenario(game: type[Scenario[Settings]], cycles: int = 200, **settings
     batch.step(actions[0])
     batch.restart(np.arange(_WORLDS) == 0)
     _expect(_state(batch, slice(1, None)) == before, "kernels must touch only worlds.active")
-    _expect(isinstance(scenario.draw(alone.world[0]), Scene), "draw must return a Scene")
+    scene = scenario.draw(alone.world[0])
+    _expect(isinstance(scene, Scene), "draw must return a Scene")
     Display("rgb_array").render(scenario, alone.world, 0)
-    legend_of(scenario.draw(alone.world[0]), alone.world[0])
+    legend_of(scene, alone.world[0])
     read_outcome(scenario, batch.world, np.arange(0))
     if scenario.can_vary:
         _check_varying(scenario, actions)

@@ -119,11 +119,13 @@ def _data_of(playback: Playback, cycles: range) -> dict[str, object]:
 def _events(playback: Playback, commentary: Commentary, name: str, cycles: range) -> list[object]:
     """Those of one kind. Any before the first cycle only count, and have no story."""
     rows = playback.happenings[name]
-    rows, stories = rows[rows[:, 0] <= cycles[-1]], []
-    for cycle, seat, times in rows.tolist():
+    rows = rows[rows[:, 0] <= cycles[-1]]
+    n_before = int(rows[:, 0].searchsorted(cycles[0]))
+    stories: list[object] = [None] * n_before
+    for cycle, seat, times in rows[n_before:].tolist():
         if cycle != playback.cycle:
             playback.seek(cycle)
-        stories.append(commentary.story(name, seat, times) if cycle in cycles else None)
+        stories.append(commentary.story(name, seat, times))
     return [label_of(name), *rows.T.tolist(), stories]
 
 

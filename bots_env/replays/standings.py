@@ -108,8 +108,7 @@ class Standings:
         payoffs, column = self._payoffs(tally)
         teams = [payoffs[team.seats] for team in self._levels["Team"]]
         is_shared = self._payoff != "reward" and all(len(np.unique(own)) == 1 for own in teams)
-        ranking = self._scenario.ranking_event
-        merits = tally.events.get(ranking, np.zeros(len(payoffs)))
+        merits = tally.events.get(self._scenario.ranking_event, np.zeros(len(payoffs)))
         counts = np.array([*tally.events.values()], np.int64).reshape(-1, len(payoffs)).T
 
         rows = []
@@ -126,24 +125,28 @@ class Standings:
                 figure = self._format(means.item(k)) if is_own else ""
                 rows.append(Row(groups[k], [figure, *(f"{n:,}" for n in totals[k].tolist())]))
 
+        note = self._note(column, tally, is_shared, is_final)
+        column = f"final {column}" if is_final else column
+        events = [
+            f"total {name}" if name == column else name for name in map(label_of, tally.events)
+        ]
+        return Table([column, *events], rows, note, is_shared)
+
+    def _note(self, column: str, tally: Tally, is_shared: bool, is_final: bool) -> str:
         if self._payoff == "reward":
             notes = ["The reward is the mean per agent per cycle, from the episode's start."]
         else:
             whose = "belongs to a whole team" if is_shared else "is the mean per agent"
             notes = [f'"{column.capitalize()}" {whose}.']
         if is_final:
-            column = f"final {column}"
             notes.append("The file has it only for the episode's end.")
         if tally.events:
             notes.append("Events are totals from the start.")
-        if ranking in tally.events:
+        if (ranking := self._scenario.ranking_event) in tally.events:
             notes.append(f"Within a team, {label_of(ranking)} per agent break ties.")
         if (n_agents := len(self._levels["Agent"])) > MOST_AGENTS:
             notes.append(f"These are the leading {MOST_AGENTS} of {n_agents:,} agents.")
-        events = [
-            f"total {name}" if name == column else name for name in map(label_of, tally.events)
-        ]
-        return Table([column, *events], rows, " ".join(notes), is_shared)
+        return " ".join(notes)
 
     def _payoffs(self, tally: Tally) -> tuple[Array, str]:
         """Each seat's, and the name of their column."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from bots_env.errors import UsageError, unknown
-from bots_env.render.drawing.palette import MUTED, WALL, tint
+from bots_env.render.drawing.palette import MUTED, WALL, clipped, tint
 from bots_env.render.drawing.pieces import looks_of
 from bots_env.scenarios.messages import bits_of
 from bots_env.scenarios.scenario import Scenario
@@ -128,10 +128,9 @@ def _sample_of(shape: str, colour: Colour, hollow: bool, centre: Colour | None) 
 
 def _checked(colour: Any) -> Colour:
     try:
-        red, green, blue = (min(max(round(part), 0), 255) for part in colour)
+        return clipped(colour)
     except (TypeError, ValueError, OverflowError):
         raise UsageError(f"A Mark's colour is three numbers, not {colour!r:.80}.") from None
-    return red, green, blue
 
 
 def _unexplained(scene: Scene, world: WorldView) -> Iterator[Mark]:
@@ -146,7 +145,7 @@ def _unexplained(scene: Scene, world: WorldView) -> Iterator[Mark]:
     codes[~world.present | (looks.sizes <= 0)] = -1
     for kind, own in enumerate(np.split(codes.astype(int), np.cumsum(sizes[:-1]))):
         some = np.unique(own[own >= 0])[: len(of_discs) + _MOST_COLOURS + 1].tolist()
-        colours = {_checked(code.to_bytes(3, "big")) for code in some}
+        colours = {clipped(code.to_bytes(3, "big")) for code in some}
         shape = "agent" if kind < len(teams) else "object"
         yield from _few(dict.fromkeys(sorted(colours - of_discs), meanings[kind]), shape)
 

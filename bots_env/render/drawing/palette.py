@@ -28,6 +28,12 @@ def tint(colour: Colour, strength: float) -> Colour:
     return round(red), round(green), round(blue)
 
 
+def clipped(colour: Iterable[float]) -> Colour:
+    """In whole numbers from 0 to 255."""
+    red, green, blue = (min(max(round(part), 0), 255) for part in colour)
+    return red, green, blue
+
+
 def as_hex(colour: Iterable[float]) -> str:
     """As style sheets write it, such as "#e85e32"."""
-    return "#" + bytes(min(max(round(part), 0), 255) for part in colour).hex()
+    return "#" + bytes(clipped(colour)).hex()

@@ -1,6 +1,6 @@
 // The words beside the picture: the legend, the standings and the selected. Words only ever become text nodes.
 
-const SVG = byId("blank").namespaceURI;
+const SVG = byId("blank").namespaceURI; // from an element, so that the page holds no address
 
 function element(tag, words = "", colour = "") {
   const made = document.createElement(tag);
