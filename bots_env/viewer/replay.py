@@ -218,12 +218,15 @@ class ReplayViewer(BaseViewer):
     def _tell(self) -> list[Story]:
         """While it is paused: this cycle's events, of the chosen kind and the selected agents."""
         events = self.timeline.events(self._selected_seats()) if self.paused else {}
-        stories = (
+        return [
             self.replayed.commentary.story(name, seat, times)
             for name, rows in events.items()
             for _, seat, times in rows[rows[:, 0] == self.replayed.cycle].tolist()
-        )
-        return list({story.text: story for story in stories}.values())
+        ]
+
+    def _told(self) -> list[str]:
+        """Two agents' events may be in the same words, as a tag is."""
+        return list(dict.fromkeys(story.text for story in self.stories))
 
     def _involved(self) -> Sequence[int]:
         return list(dict.fromkeys(disc for story in self.stories for disc in story.marked))
@@ -236,12 +239,12 @@ class ReplayViewer(BaseViewer):
             counts = replayed.playback.columns_of("events").items()
             counted = [(label_of(name), f"{own[seat]:,}") for name, own in counts]
             rows += [row for row in counted if row[0] not in replayed.scene.notes]
-        return rows + [("event", story.text) for story in self.stories[_MOST_TOLD:]]
+        return rows + [("event", text) for text in self._told()[_MOST_TOLD:]]
 
     def _story(self) -> str:
         if not self.marks_events:
             return ""
-        told, stops = [s.text for s in self.stories], self.timeline.stops(self._selected_seats())
+        told, stops = self._told(), self.timeline.stops(self._selected_seats())
         kind = label_of(self.timeline.kind or "all events")
         if not told:
             return f"{kind.capitalize()}: in {len(stops):,} cycle{'s' * (len(stops) != 1)}."

@@ -7,6 +7,7 @@ from bots_env.render.drawing.legend import EVENT_COLOUR
 from bots_env.render.window import start_video
 from bots_env.replays.folders import Folder
 from bots_env.replays.replay import playback_to_draw
+from bots_env.scenarios.scene import Story
 from bots_env.viewer import replay
 from bots_env.viewer.controls import PANEL_WIDTH
 from bots_env.viewer.inspection import describe_agent
@@ -109,6 +110,23 @@ def test_a_kind_of_event_is_chosen_and_each_stop_tells_and_marks_it(open_viewer,
         centre = viewer.camera.to_pixels(viewer.replayed.world.positions[seat])
         assert 0 < np.hypot(*(ring - centre).T).max() < 16
     assert press(viewer, pygame.K_RIGHTBRACKET) == steals[-1].cycle
+
+
+class Terse(GatherersGame):
+    def describe_event(self, world, name, seat):
+        return Story("Got one")
+
+
+def test_events_with_the_same_words_are_told_once_and_all_marked(open_viewer, tmp_path, written):
+    path = recorded(tmp_path, Terse, n_food=150, max_cycles=60)
+    viewer, events = open_viewer(path), Replay.load(path).events
+    busiest = int(np.bincount([event.cycle for event in events]).argmax())
+    viewer.stop_at(busiest)
+    viewer.frame()
+    agents = {event.agent for event in events if event.cycle == busiest}
+    assert len(agents) > 1
+    assert set(written[: written.index("Legend")]) >= agents
+    assert written[-1].startswith("Got one (")
 
 
 def test_only_a_game_with_events_lists_their_keys(open_viewer, game, tmp_path, written):
