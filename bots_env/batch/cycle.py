@@ -47,7 +47,7 @@ class Listener:
         """In a share's thread: every seat has its action, and the rules have not yet seen them."""
 
     def concluded(self, worlds: Worlds) -> None:
-        """In a share's thread: its cycle is over, but absent agents may still have rewards."""
+        """In a share's thread: its cycle is over."""
 
     def played(self) -> None:
         """In the caller's thread: the cycle is over in every world."""
@@ -203,13 +203,13 @@ class Kernels:
         calls.append((self._interact, worlds, state, records))
         calls.append((self._move, worlds))
         calls.append((self._conclude, worlds, state, records))
-        if listener is not None:
-            calls.append((listener.concluded, worlds))
         if is_last or seating.has_bots or counts_vary:
             observers = worlds if is_last else worlds.for_observers(seating.span)
             calls.append((self._observe, observers, state, records, self._offsets, seen))
         if counts_vary:  # this also clears the rewards of the absent
             calls.append((self._blank_absent, worlds, self._world_settings.absent, seen))
+        if listener is not None:
+            calls.append((listener.concluded, worlds))
         return calls
 
     def _take_move(self, worlds: Worlds, chosen: Move) -> None:

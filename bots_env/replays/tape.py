@@ -291,7 +291,7 @@ def _note_frames(worlds: Worlds, tape: _Tape, sources: tuple[Array, ...]) -> boo
         store_halves(fine, frame, discs, 1 / head.unit)
         for k in range(len(sources)):
             copy_bytes(frame, tape.source_starts[k], sources[k][w], sources[k].shape[1])
-        _add_rewards(discs, worlds.rewards[w], tape.returns[w])
+        _add_rewards(worlds.rewards[w], tape.returns[w])
 
         count = _note_changes(tape, tape.last[w], changes, head.changes)
         blocks.cycles[w, row, 0] = worlds.clocks[w].cycle
@@ -322,10 +322,9 @@ def _write_marks(discs: Array, marks: Array) -> None:
 
 
 @helper
-def _add_rewards(discs: Array, rewards: Array, returns: Array) -> None:
+def _add_rewards(rewards: Array, returns: Array) -> None:
     for i in range(len(returns)):
-        if discs[unsigned(i)].present:
-            returns[unsigned(i)] += rewards[unsigned(i)]
+        returns[unsigned(i)] += rewards[unsigned(i)]
 
 
 @helper

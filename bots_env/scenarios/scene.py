@@ -105,7 +105,21 @@ class Scene:
     """For the legend: what the agents try to do, in a sentence."""
 
     legend: Sequence[Mark] = ()
-    """What each colour and shape means. Any that it leaves out gets a plain line."""
+    """What each colour and shape means. Any that it leaves out gets a plain line.
+
+    If `dataclasses.replace` changes the colours and not the legend, the discs' marks are dropped.
+    """
+
+    _explained: tuple[object, object] | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        """`replace` copies `_explained`, which has the legend and the colours that it came with."""
+        legend, colours = self._explained or (None, None)
+        if legend is self.legend and colours is not self.colours:
+            kept = [mark for mark in self.legend if mark.shape not in ("agent", "object")]
+            object.__setattr__(self, "legend", kept)
+        if self.colours is not GREY:
+            object.__setattr__(self, "_explained", (self.legend, self.colours))
 
 
 def notes_of(scene: Scene, n_seats: int) -> dict[str, Array]:

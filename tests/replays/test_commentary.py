@@ -252,3 +252,22 @@ def test_a_wrong_declaration_is_refused(members, reason, monkeypatch):
 
     with pytest.raises(UsageError, match=reason):
         check()
+
+
+def test_a_recoloured_scene_loses_what_its_legend_said_of_the_discs():
+    env = tag_v0.parallel_env()
+    env.reset(seed=0)
+    scene = TagGame().draw(env.world)
+    assert dataclasses.replace(scene, banner="Go").legend == scene.legend
+    swapped = dataclasses.replace(scene, colours=scene.colours[::-1])
+    meanings = [entry.meaning for entry in legend_of(swapped, env.world)]
+    assert meanings[:3] == ["In the plot: the tags of all agents so far", "An agent", "An agent"]
+    own = [Mark("Mine", (1, 2, 3))]
+    assert dataclasses.replace(scene, colours=(1, 2, 3), legend=own).legend == own
+    assert dataclasses.replace(Scene(legend=own), colours=(1, 2, 3)).legend == own
+
+
+def test_an_absent_seat_earns_nothing_in_the_file(tmp_path):
+    playback = Replay.load(recorded(tmp_path, "tag", vary={"n_agents": [5]})).playback
+    rewards = playback.track_of("rewards")
+    assert (rewards[1:, :5].all(), rewards[:, 5:].any()) == (True, False)
